@@ -1,0 +1,1 @@
+"""What every service shares: images, masks, settings, errors and queue plumbing."""

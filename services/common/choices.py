@@ -1,0 +1,10 @@
+"""The names that users choose between. This module imports nothing, so that help stays quick."""
+
+from typing import Literal
+
+Method = Literal["neural", "classic"]
+Tool = Literal["grabcut", "chan-vese", "lankton", "sam"]
+Strategy = Literal["adaptive", "coarse", "fine"]
+TaskKind = Literal["pick", "box", "outline", "draw"]
+LexiconName = Literal["objects", "geometry", "ellipse-low", "ellipse-high"]
+Queue = Literal["segment", "refine", "predict", "allocate", "lexicon"]

@@ -1,0 +1,55 @@
+"""What the segmenter is asked to do, what it hands the predictor, and what comes back."""
+
+from typing import Literal
+
+from .choices import Method, TaskKind, Tool
+from .masks import Box, MaskPatch, Point
+from .values import Array, Value
+
+
+class Order(Value):
+    """One piece of machine work on one image.
+
+    find     candidates for the primary object, or for the one that `box` or `point` marks
+    refine   run `tool` from `mask` or `box`
+    score    rate `mask` as it is
+    sharpen  look at `mask` again in a zoomed crop
+    """
+
+    kind: Literal["find", "refine", "score", "sharpen"] = "find"
+    method: Method = "neural"
+    tool: Tool | None = None
+    mask: MaskPatch | None = None
+    box: Box | None = None
+    point: Point | None = None
+    primary: bool = True  # False when a person or a file has said which object is meant
+
+
+class CandidateSet(Value):
+    """The segmenter's masks for an order, with whatever the network saw in each."""
+
+    order: Order
+    masks: list[MaskPatch]
+    origins: list[str]  # how each mask was made, such as "otsu" or "sam"
+    evidence: dict[str, Array] = {}
+
+
+class RatedMask(Value):
+    mask: MaskPatch
+    origin: str
+    quality: float  # predicted Jaccard index
+    low: float  # the ends of its 90% interval
+    high: float
+
+
+class Outcome(Value):
+    """The predictor's verdict on a candidate set."""
+
+    ranked: list[RatedMask]  # best first, never empty
+    shortlist: list[int] = []  # at most four distinct masks to offer a person, as indices
+    prospects: dict[TaskKind, float] = {}  # expected quality after an expert's pick, box, outline
+    follow_up: Order | None = None  # more machine work, whose outcome goes on top of this one
+
+    @property
+    def best(self) -> RatedMask:
+        return self.ranked[0]

@@ -1,0 +1,30 @@
+"""Values that travel between services as JSON, arrays included. Nothing is ever pickled."""
+
+import base64
+import zlib
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+
+
+def _pack(array: NDArray[Any]) -> dict[str, Any]:
+    data = base64.b64encode(zlib.compress(array.tobytes(), 1)).decode()
+    return {"dtype": array.dtype.str, "shape": array.shape, "data": data}
+
+
+def _unpack(value: NDArray[Any] | dict[str, Any]) -> NDArray[Any]:
+    if isinstance(value, np.ndarray):
+        return value
+    data = bytearray(zlib.decompress(base64.b64decode(value["data"])))
+    return np.frombuffer(data, value["dtype"]).reshape(value["shape"])
+
+
+Array = Annotated[NDArray[Any], PlainValidator(_unpack), PlainSerializer(_pack, when_used="json")]
+
+
+class Value(BaseModel):
+    """An immutable value. Store it with `model_dump_json`, read it with `model_validate_json`."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)

@@ -1,0 +1,1 @@
+"""Data sets, simulated people and experiments."""

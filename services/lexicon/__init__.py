@@ -1,0 +1,1 @@
+"""Selects an object from noisy yes/no answers."""

@@ -1,0 +1,1 @@
+"""The workers' steps composed in one process, and the launcher behind `serve`."""

@@ -1,0 +1,1 @@
+"""Predicts a mask's Jaccard index without seeing the truth."""

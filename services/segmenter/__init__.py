@@ -1,0 +1,1 @@
+"""Candidate masks, classic and neural, and the tools that refine them."""
