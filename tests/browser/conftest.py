@@ -1,0 +1,89 @@
+"""A real headless Chromium whose pages must run without errors and pass axe's WCAG checks."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+AXE = Path(__file__).parents[2] / ".tools/node_modules/axe-core/axe.min.js"
+WCAG_22_AA = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]
+PATIENCE_MS = 90_000
+LAPTOP = {"width": 1280, "height": 800}
+# The browser talks to the test's own server and to nothing else.
+NO_OUTSIDE_NETWORK = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--no-pings",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "The browser tests need `chromium` on the PATH."
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", *NO_OUTSIDE_NETWORK]
+        )
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens pages that share no cookies or storage. Takes Playwright's context options.
+
+    A script error, a console error or a breach of the content security policy fails the test.
+    """
+    contexts, problems = [], []
+
+    def note(message):
+        # Chromium logs every 4xx reply and dropped request, and tests cause those on purpose.
+        refused = message.text.startswith("Failed to load resource")
+        expected = refused and "/static/" not in message.location["url"]
+        offline = "ERR_INTERNET_DISCONNECTED" in message.text
+        if message.type == "error" and not (expected or offline):
+            problems.append(f"{message.text} ({message.location['url']})")
+
+    def open_one(**options):
+        context = browser.new_context(**{"viewport": LAPTOP, **options})
+        contexts.append(context)
+        context.set_default_timeout(PATIENCE_MS)
+        context.on("console", note)
+        context.on("weberror", lambda error: problems.append(error.error.stack))
+        return context.new_page()
+
+    yield open_one
+    for context in contexts:
+        context.close()
+    assert not problems
+
+
+@pytest.fixture
+def page(open_page):
+    return open_page()
+
+
+@pytest.fixture(scope="session")
+def check_accessibility():
+    """`check_accessibility(page)` fails if axe finds a violation in what the page shows now."""
+    assert AXE.exists(), "Run `npm install --prefix .tools axe-core`, as `make test` does."
+    source = AXE.read_text()
+
+    def check(page):
+        if not page.evaluate("'axe' in window"):
+            page.evaluate(source)
+        report = page.evaluate(
+            "tags => axe.run({runOnly: tags, resultTypes: ['violations'], preload: false})",
+            WCAG_22_AA,
+        )
+        violations = {
+            violation["id"]: [node["html"] for node in violation["nodes"]]
+            for violation in report["violations"]
+        }
+        assert not violations
+
+    return check
