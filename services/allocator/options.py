@@ -1,0 +1,129 @@
+"""What an operator chooses for a batch. Money and time are whole milliseconds inside."""
+
+import math
+from typing import Annotated, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from ..common.choices import Method, Strategy, TaskKind, Tool
+from ..common.values import Value
+
+MAX_BUDGET_SECONDS = 1e9
+
+Price = Annotated[float, Field(ge=0.001, le=86_400)]
+Coordinate = Annotated[float, Field(ge=0, le=1e9)]
+WorkerName = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Choice(Value):
+    """A value typed by a person: a misspelt field is an error, not a silent default."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Prices(Choice):
+    """Seconds charged for one task of each kind."""
+
+    pick: Price = 3
+    box: Price = 7
+    outline: Price = 20
+    draw: Price = 54
+
+    def ms(self, kind: TaskKind) -> int:
+        seconds: float = getattr(self, kind)
+        return round(seconds * 1000)
+
+
+class Budget(Choice):
+    """Human time, as seconds or as a share of doing every image by hand."""
+
+    seconds: float | None = Field(None, ge=0, le=MAX_BUDGET_SECONDS)
+    share: float | None = Field(None, ge=0, le=10)
+
+    @model_validator(mode="after")
+    def _one_unit(self) -> Self:
+        if (self.seconds is None) == (self.share is None):
+            raise ValueError("give either seconds or share")
+        return self
+
+
+class Hint(Choice):
+    """Says which object is meant."""
+
+    box: tuple[Coordinate, Coordinate, Coordinate, Coordinate] | None = None
+    point: tuple[Coordinate, Coordinate] | None = None
+
+    @model_validator(mode="after")
+    def _one_mark(self) -> Self:
+        if (self.box is None) == (self.point is None):
+            raise ValueError("give either box or point")
+        if self.box and min(self.box[2:]) <= 0:
+            raise ValueError("a box needs a width and a height above zero")
+        return self
+
+
+class Control(Choice):
+    """Quality control. All of it is paid from the batch's budget."""
+
+    redundancy: int = Field(1, ge=1, le=9, description="Different people who answer each task")
+    second_opinions: bool = Field(True, description="Ask again when an answer looks far worse")
+    score_workers: bool = Field(True, description="Stop serving workers who prove careless")
+    gold_share: float = Field(
+        0.05, ge=0, le=0.5, description="Most of the budget to spend on images with a known mask"
+    )
+    patience_seconds: float = Field(
+        120, gt=0, le=1e7, description="How long a task waits for a different or trusted worker"
+    )
+
+
+NO_CONTROL = Control(second_opinions=False, score_workers=False, gold_share=0)
+
+
+class BatchOptions(Choice):
+    """Everything about a batch that is the same for each image and never changes."""
+
+    strategy: Strategy = "adaptive"
+    method: Method | None = Field(None, description="neural; classic for coarse and fine")
+    tool: Tool | None = Field(None, description="sam; grabcut for coarse, lankton for fine")
+    target_quality: float | None = Field(None, gt=0, le=1)
+    audit_size: int = Field(50, ge=0, le=10_000, description="Images drawn to check the target")
+    trusted_workers: list[WorkerName] = Field([], max_length=1000, description="They do the audit")
+    prices: Prices = Prices()
+    hourly_rate: float | None = Field(None, gt=0, le=1e9, description="To show time as money")
+    workforce_quality: float = Field(
+        0.9, ge=0.3, le=1, description="Mean Jaccard index of a drawing: experts 1, a crowd 0.81"
+    )
+    control: Control | None = Field(None, description="On for adaptive, off for coarse and fine")
+    lease_seconds: float = Field(300, gt=0, le=7 * 86_400)
+    instruction: str = Field("", max_length=2000)
+    category: str = Field("object", min_length=1, max_length=200)
+    seed: int = Field(0, ge=0, lt=2**32, description="Fixes the random spot checks and audit")
+
+    @property
+    def chosen_method(self) -> Method:
+        return self.method or ("neural" if self.strategy == "adaptive" else "classic")
+
+    @property
+    def chosen_tool(self) -> Tool:
+        if self.tool:
+            return self.tool
+        if self.strategy == "fine":
+            return "lankton"
+        return "sam" if (self.strategy, self.chosen_method) == ("adaptive", "neural") else "grabcut"
+
+    @property
+    def chosen_control(self) -> Control:
+        return self.control or (Control() if self.strategy == "adaptive" else NO_CONTROL)
+
+    def budget_ms(self, budget: Budget, images: int) -> int:
+        """The paper's systems read a share as whole images, `adaptive` as drawing time."""
+        if budget.share is None:
+            return _floor((budget.seconds or 0) * 1000)
+        if self.strategy == "adaptive":
+            return _floor(budget.share * images * self.prices.ms("draw"))
+        price = self.prices.ms("outline" if self.strategy == "coarse" else "draw")
+        return _floor(budget.share * images) * price
+
+
+def _floor(number: float) -> int:
+    return math.floor(round(number, 6))  # 0.29 * 100 is a hair under 29
