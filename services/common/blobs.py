@@ -1,0 +1,74 @@
+"""Pixels and masks, stored by content behind one fsspec URL.
+
+A blob lives under the record that owns it, such as `batches/<id>`. Records therefore never share
+a blob, and deleting one cannot take anything from another.
+"""
+
+import hashlib
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import fsspec
+
+from .errors import NotFound
+
+
+def write_durably(path: Path, data: bytes) -> None:
+    """Write a file, readable by its owner alone, that is either whole or absent after a crash."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+class BlobStore:
+    def __init__(self, url: str) -> None:
+        self._files, self._root = fsspec.core.url_to_fs(url, use_listings_cache=False)
+
+    def put(self, owner: str, data: bytes) -> str:
+        """Store `data` and return its key. Do this before writing the record that names it."""
+        key = f"{owner}/{hashlib.sha256(data).hexdigest()[:32]}"
+        self.write(key, data)
+        return key
+
+    def write(self, key: str, data: bytes) -> None:
+        path = f"{self._root}/{key}"
+        if self._files.local_file:
+            write_durably(Path(path), data)
+        else:
+            self._files.pipe_file(path, data)
+
+    def get(self, key: str) -> bytes:
+        try:
+            return bytes(self._files.cat_file(f"{self._root}/{key}"))
+        except FileNotFoundError:
+            raise NotFound(f"The stored file {key} is missing or was deleted.") from None
+
+    def delete(self, key: str) -> None:
+        with suppress(FileNotFoundError):
+            self._files.rm_file(f"{self._root}/{key}")
+
+    def delete_owner(self, owner: str) -> None:
+        with suppress(FileNotFoundError):
+            self._files.rm(f"{self._root}/{owner}", recursive=True)
+
+    def keys(self) -> list[str]:
+        paths = self._files.find(self._root)
+        return [
+            path.removeprefix(f"{self._root}/")
+            for path in paths
+            if "/." not in path[len(self._root) :]
+        ]

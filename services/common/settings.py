@@ -1,0 +1,58 @@
+"""Every `MASKWRIGHT_*` variable, checked once at start. docs/settings.md describes each."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, FilePath, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from .choices import Method
+from .errors import Unauthorized
+
+
+class Settings(BaseSettings):
+    # Values stay out of validation errors because some of them are secrets.
+    model_config = SettingsConfigDict(
+        env_prefix="MASKWRIGHT_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    data: Path = Path("maskwright-data")
+    redis_url: SecretStr | None = None
+    blob_url: str | None = None
+
+    token: SecretStr | None = None
+    url: str = "http://127.0.0.1:8000"
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=1, le=65535)
+    public_url: str | None = Field(None, pattern=r"^https?://[^/?#]+/?$")
+    trusted_proxies: int = Field(0, ge=0)
+    gateway_processes: int = Field(1, ge=1)
+    max_sockets: int = Field(600, ge=1)
+    requests_per_second: int = Field(2000, ge=1)
+    link_requests_per_second: int = Field(100, ge=1)
+
+    sam_model: str = "facebook/sam2.1-hiera-tiny"
+    quality_model: FilePath | None = None
+    classic_quality_model: FilePath | None = None
+    threads: int = Field(1, ge=1)
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @property
+    def token_file(self) -> Path:
+        return self.data / "token"
+
+    def model_for(self, method: Method) -> Path | None:
+        """The user's own quality model for `method`, or None for the one in the package."""
+        return self.quality_model if method == "neural" else self.classic_quality_model
+
+    def admin_token(self) -> str:
+        """The token that was set, or else the one that the server's first start stored."""
+        if self.token:
+            return self.token.get_secret_value()
+        if self.token_file.exists():
+            return self.token_file.read_text().strip()
+        raise Unauthorized(
+            "No token. Set MASKWRIGHT_TOKEN, or set MASKWRIGHT_DATA to the server's data folder."
+        )

@@ -1,0 +1,47 @@
+"""Decodes uploads, and makes the copies that browsers show."""
+
+import io
+from functools import lru_cache
+
+from PIL import Image
+
+from ..common.backend import Backend
+from ..common.image_records import ImageRecord, image_owner
+from ..common.images import load_picture
+from ..common.picture import Picture, Pixels, shrink
+
+DISPLAY_SIDE = 4096
+THUMBNAIL_SIDE = 384
+_LOSSLESS_PIXELS = 256 * 256  # people zoom far into smaller images, where JPEG's blocks would show
+
+
+def stored_picture(backend: Backend, image_id: str) -> Picture:
+    record = backend.images.get(image_id)
+    picture = _decode(backend, record.original, record.plane)
+    if record.display is None:
+        _store_copies(backend, record, picture)
+    return picture
+
+
+# One is enough for a session's run of requests, and a decoded photo can be 300 MB.
+@lru_cache(maxsize=1)
+def _decode(backend: Backend, key: str, plane: str | None) -> Picture:
+    return load_picture(backend.blobs.get(key), plane=plane)
+
+
+def _store_copies(backend: Backend, record: ImageRecord, picture: Picture) -> None:
+    owner = image_owner(record.id)
+    backend.images.annotate(
+        record.id,
+        display=backend.blobs.put(owner, _encode(shrink(picture.pixels, DISPLAY_SIDE))),
+        thumbnail=backend.blobs.put(owner, _encode(shrink(picture.working, THUMBNAIL_SIDE))),
+    )
+
+
+def _encode(pixels: Pixels) -> bytes:
+    buffer = io.BytesIO()
+    if pixels.shape[0] * pixels.shape[1] <= _LOSSLESS_PIXELS:
+        Image.fromarray(pixels).save(buffer, "PNG", compress_level=1)
+    else:
+        Image.fromarray(pixels).save(buffer, "JPEG", quality=90)
+    return buffer.getvalue()
