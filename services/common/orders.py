@@ -53,3 +53,8 @@ class Outcome(Value):
     @property
     def best(self) -> RatedMask:
         return self.ranked[0]
+
+    def followed_by(self, later: "Outcome") -> "Outcome":
+        """Put the best mask of this outcome's follow-up in place of the one that it sharpened."""
+        sharpened = self.best.model_copy(update={"mask": later.best.mask})
+        return self.model_copy(update={"ranked": [sharpened, *self.ranked[1:]], "follow_up": None})

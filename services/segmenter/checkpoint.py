@@ -1,0 +1,63 @@
+"""A pretrained model's settings and weights, from a folder or the Hugging Face hub."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from ..common.errors import ModelUnavailable
+from .tensors import Floats
+
+FILES = ("config.json", "model.safetensors")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    config: dict[str, Any]
+    weights: Any  # an open safetensors file
+    prefix: str = ""
+
+    @classmethod
+    def open(cls, source: str, setting: str) -> Self:
+        """`source` is a folder or a hub name, and `setting` is the variable that changes it."""
+        try:
+            config, weights = (_fetch(source, name) for name in FILES)
+            return cls(json.loads(config.read_bytes()), safe_open(weights, "np"))
+        except (OSError, ValueError, SafetensorError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise ModelUnavailable(
+                f"The model {source} could not be loaded ({cause}). Let this machine reach "
+                f"huggingface.co once, or set {setting} to a folder that holds the model's "
+                f"{' and '.join(FILES)}, or do without it: use the classic method, or for "
+                "sessions the geometry lexicon."
+            ) from error
+
+    def __truediv__(self, name: str | int) -> "Checkpoint":
+        return Checkpoint(self.config, self.weights, f"{self.prefix}{name}.")
+
+    def __getitem__(self, name: str) -> Floats:
+        return np.asarray(self.weights.get_tensor(self.prefix + name), np.float32)
+
+    def affine(self, name: str) -> tuple[Floats, Floats]:
+        """A layer's weight and bias, with a 1x1 convolution's spare axes dropped."""
+        weight = self[f"{name}.weight"]
+        return weight[:, :, 0, 0] if weight.shape[2:] == (1, 1) else weight, self[f"{name}.bias"]
+
+
+def _fetch(source: str, name: str) -> Path:
+    folder = Path(source).expanduser()
+    if folder.is_dir() or folder.is_absolute():
+        return folder / name
+    import huggingface_hub
+
+    # Asking the cache first keeps every later start quick and off the network.
+    cached = huggingface_hub.try_to_load_from_cache(source, name)
+    if isinstance(cached, str):
+        return Path(cached)
+    try:
+        return Path(huggingface_hub.hf_hub_download(source, name))
+    except Exception as error:  # the hub's HTTP library has exceptions of its own
+        raise OSError(str(error) or type(error).__name__) from error
