@@ -1,0 +1,44 @@
+"""What a dialogue needs from a lexicon."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from ..common.masks import Box
+from ..common.proposals import ProposalRequest, Proposals
+from .channels import Channels
+from .dialogue import Answer, Estimate, Geometry
+
+
+class Belief(Protocol):
+    """A posterior that depends only on what `update` was last given, however it got there."""
+
+    def update(
+        self, answers: Sequence[Answer], channels: Channels, proposals: Sequence[Proposals]
+    ) -> None: ...
+
+    @property
+    def error_rates(self) -> tuple[float, float]: ...
+
+    @property
+    def estimate(self) -> Estimate: ...
+
+    @property
+    def progress(self) -> float: ...
+
+    def is_settled(self) -> bool:
+        """Whether more questions would gain little."""
+
+    def ask(self, rng: np.random.Generator) -> tuple[Geometry, Box]:
+        """The next question's geometry and view."""
+
+    def control(self) -> tuple[Geometry, Box]:
+        """A question whose answer is all but surely no."""
+
+    def offer(self) -> tuple[Geometry, Box]:
+        """The estimate, as the geometry and view of a question."""
+
+    def wanted(self, spare_time: bool) -> ProposalRequest | None: ...
+
+    def snapshot(self) -> bytes: ...

@@ -1,0 +1,92 @@
+"""The mask with the highest expected F1 score under a posterior."""
+
+import cv2
+import numpy as np
+
+from ..common.compiled import kernel
+from ..common.masks import MaskPatch, Shape
+from .channels import Floats
+from .dialogue import Estimate
+from .hypotheses import Hypotheses, box_overlaps
+from .likelihood import Singles
+from .particles import resample
+
+GRID_SIDE = 192
+DRAWN_MASKS = 16
+_LEVELS = 64
+
+
+def estimate(hypotheses: Hypotheses, shape: Shape) -> Estimate:
+    """Add up the hypotheses pixel by pixel, and cut the sum at the best level.
+
+    A guess of area s scores 2|guess ∩ h| / (s + |h|) against hypothesis h. With s fixed that is a
+    sum over the guess's pixels, each worth Σ weight(h) / (s + |h|) over the h that cover it. We
+    take s from the most central hypothesis.
+    """
+    corners, areas, weights = hypotheses.corners, hypotheses.areas, hypotheses.weights
+    tried = np.unique(resample(weights, 48))
+    overlaps = box_overlaps(corners[tried], corners)
+    central = tried[(overlaps / (1 + overlaps) @ weights).argmax()]
+    worth = weights / (areas[central] + areas)
+
+    low, high = corners[central, :2], corners[central, 2:]
+    margin = 0.3 * (high - low) + 2
+    x, y = np.floor(np.maximum(low - margin, 0)).tolist()
+    right, bottom = np.ceil(np.minimum(high + margin, shape[::-1])).tolist()
+    window = (x, y, right - x, bottom - y)
+    scale = min(1.0, GRID_SIDE / max(window[2:]))
+    grid = max(1, round(window[3] * scale)), max(1, round(window[2] * scale))
+
+    count = len(hypotheses.masks)
+    votes = _paint_ellipses(hypotheses.ellipses, worth[count:], window, grid)
+    for index in np.argsort(-worth[:count] * box_overlaps(corners[[central]], corners[:count])[0])[
+        :DRAWN_MASKS
+    ]:
+        votes += hypotheses.masks[index].render(grid, window) * np.float32(worth[index])
+
+    cell_area = window[2] * window[3] / votes.size
+    near = weights * box_overlaps(corners[[central]], corners)[0]
+    level, score = _best_cut(votes, cell_area, float(areas[central]), near @ areas / near.sum())
+    # Keeping the slope around the cut gives a smooth edge at any larger size.
+    steepness = 255 / max(float(votes.max()), 1e-30)
+    coverage = cv2.convertScaleAbs(np.clip((votes - level) * steepness + 128, 0, 255))
+    return Estimate(mask=MaskPatch.of(coverage, shape, window), confidence=min(score, 1.0))
+
+
+def _best_cut(
+    votes: Singles, cell_area: float, assumed_area: float, object_area: float
+) -> tuple[float, float]:
+    """The level with the highest expected F1, and that F1."""
+    step = max(float(votes.max()), 1e-30) / _LEVELS
+    bins = np.minimum(votes.ravel() / step, _LEVELS - 1).astype(np.intp)
+    area_above = np.bincount(bins, minlength=_LEVELS)[::-1].cumsum() * cell_area
+    worth_above = np.bincount(bins, votes.ravel(), _LEVELS)[::-1].cumsum() * cell_area
+    scores = 2 * worth_above * (assumed_area + object_area) / (area_above + object_area)
+    # Where several levels cut out much the same mask, the middle one gives the smoothest edge.
+    best = int(np.median(np.flatnonzero(scores[:-1] >= 0.998 * scores[:-1].max())))
+    return (_LEVELS - 1 - best) * step, float(scores[best])
+
+
+@kernel
+def _paint_ellipses(
+    ellipses: Singles, worth: Floats, window: tuple[float, float, float, float], grid: Shape
+) -> Singles:
+    """Sum the ellipses' worth over a grid, by marking where each row enters and leaves them."""
+    left, top, width, height = window
+    rows, columns = grid
+    cell_x, cell_y = width / columns, height / rows
+    changes = np.zeros((rows, columns + 1))
+    for i in range(len(worth)):
+        x, y, across, down, lean = ellipses[:, i]
+        first = max(int(np.ceil((y - down - top) / cell_y - 0.5)), 0)
+        last = min(int(np.floor((y + down - top) / cell_y - 0.5)), rows - 1)
+        for row in range(first, last + 1):
+            v = (top + (row + 0.5) * cell_y - y) / down
+            middle = (x + lean * across * v - left) / cell_x + 0.5
+            half = across * np.sqrt(max((1 - lean * lean) * (1 - v * v), 0)) / cell_x
+            changes[row, int(min(max(middle - half, 0), columns))] += worth[i]
+            changes[row, int(min(max(middle + half, 0), columns))] -= worth[i]
+    votes = np.empty((rows, columns), np.float32)
+    for row in range(rows):
+        votes[row] = np.maximum(np.cumsum(changes[row, :columns]), 0)
+    return votes
