@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from .errors import InvalidInput
 from .values import Array, Value
 
 Mask = NDArray[np.bool_]
@@ -24,6 +25,17 @@ def bounding_box(mask: Mask) -> tuple[int, int, int, int]:
     """The tight box, or zeros for an empty mask."""
     x, y, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
     return x, y, width, height
+
+
+def check_mask_shape(found: Shape, expected: Shape | None) -> None:
+    if expected is not None and found != tuple(expected):
+        is_turned = found[::-1] == tuple(expected)
+        raise InvalidInput(
+            f"The mask's size is {found[1]} x {found[0]}, but the image is {expected[1]} x "
+            f"{expected[0]} (width x height)."
+            + (" Masks must match the upright image, after any EXIF rotation." * is_turned),
+            code="wrong_mask_size",
+        )
 
 
 def resize_mask(mask: Mask, shape: Shape) -> Mask:
@@ -61,6 +73,15 @@ class MaskPatch(Value):
 
     def render(self, shape: Shape | None = None, view: Box | None = None) -> Mask:
         """Draw the mask over `view` (default: the image) at `shape` (default: full size)."""
+        part, left, top = self.render_part(shape, view)
+        mask = np.zeros(shape or self.image_shape, bool)
+        mask[top : top + part.shape[0], left : left + part.shape[1]] = part
+        return mask
+
+    def render_part(
+        self, shape: Shape | None = None, view: Box | None = None
+    ) -> tuple[Mask, int, int]:
+        """Only the part of `render` that the window covers, with its left and top."""
         height, width = self.image_shape
         rows, columns = shape or self.image_shape
         view_x, view_y, view_width, view_height = view or (0, 0, width, height)
@@ -69,19 +90,20 @@ class MaskPatch(Value):
         x, y, w, h = (x - view_x) * sx, (y - view_y) * sy, w * sx, h * sy
         x0, y0 = max(round(x), 0), max(round(y), 0)
         x1, y1 = min(round(x + w), columns), min(round(y + h), rows)
-        mask = np.zeros((rows, columns), bool)
-        if x1 > x0 and y1 > y0:
-            step_x, step_y = self.coverage.shape[1] / w, self.coverage.shape[0] / h
-            to_source = [
-                [step_x, 0, (x0 + 0.5 - x) * step_x - 0.5],
-                [0, step_y, (y0 + 0.5 - y) * step_y - 0.5],
-            ]
-            drawn = cv2.warpAffine(
-                self.coverage,
-                np.array(to_source),
-                (x1 - x0, y1 - y0),
-                flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-                borderMode=cv2.BORDER_REPLICATE,
-            )
-            np.greater_equal(drawn, 128, out=mask[y0:y1, x0:x1])
-        return mask
+        if x1 <= x0 or y1 <= y0:
+            return np.zeros((0, 0), bool), 0, 0
+        if (x, y, h, w) == (x0, y0, *self.coverage.shape):
+            return self.coverage[: y1 - y0, : x1 - x0] >= 128, x0, y0
+        step_x, step_y = self.coverage.shape[1] / w, self.coverage.shape[0] / h
+        to_source = [
+            [step_x, 0, (x0 + 0.5 - x) * step_x - 0.5],
+            [0, step_y, (y0 + 0.5 - y) * step_y - 0.5],
+        ]
+        drawn = cv2.warpAffine(
+            self.coverage,
+            np.array(to_source),
+            (x1 - x0, y1 - y0),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        return drawn >= 128, x0, y0

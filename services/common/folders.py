@@ -1,0 +1,143 @@
+"""Find the images among a user's files, and pair them with masks."""
+
+import os
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from .errors import InvalidInput
+from .rasters import open_raster
+
+IMAGE_SUFFIXES = frozenset(
+    [
+        ".avif",
+        ".bmp",
+        ".btf",
+        ".gif",
+        ".heic",
+        ".heif",
+        ".j2k",
+        ".jfif",
+        ".jp2",
+        ".jpeg",
+        ".jpg",
+        ".pbm",
+        ".pgm",
+        ".png",
+        ".pnm",
+        ".ppm",
+        ".tif",
+        ".tiff",
+        ".webp",
+    ]
+)
+RESULTS_MARKER = ".maskwright"  # in a folder whose `masks` were written by Maskwright
+_MASK_ENDINGS = ("", "_mask", "-mask", ".mask", "_gt", "_seg", "_label")
+
+
+@dataclass
+class Listing:
+    images: dict[str, Path] = field(default_factory=dict)  # by name: the path within its folder
+    skipped: list[Path] = field(default_factory=list)
+
+
+def list_images(paths: Iterable[Path], ignore: Callable[[Path], bool] | None = None) -> Listing:
+    """Every image in these files and folders, once, under a name of its own.
+
+    A file with an image's suffix is listed even if it is broken, so that it gets to fail. Folders
+    of masks that Maskwright wrote are entered only when they are asked for by name.
+    """
+    listing = Listing()
+    found: dict[Path, str] = {}
+    for given in paths:
+        if not given.exists():
+            raise InvalidInput(f"{given} does not exist.")
+        root = Path(os.path.abspath(given))  # noqa: PTH100 (resolving would rename links)
+        if not root.is_dir():
+            found.setdefault(root, root.name)
+            continue
+        for path in _walk(root, frozenset()):
+            if ignore and ignore(path):
+                continue
+            if _is_image(path):
+                found.setdefault(path, path.relative_to(root).as_posix())
+            else:
+                listing.skipped.append(path)
+    listing.images = _distinct_names(found)
+    return listing
+
+
+def pair_with_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, list[str]]:
+    """For each image name, the masks that fit it best: one, unless the folder is ambiguous.
+
+    `a/b.jpg` fits `a/b.jpg.png`, then `a/b.png`, then `a/b_mask.png` and the like, in any format.
+    """
+    by_stem = defaultdict(list)
+    for mask in masks:
+        by_stem[_comparable(_stem(mask))].append(mask)
+    pairs = {}
+    for image in images:
+        stems = [image, *(_stem(image) + ending for ending in _MASK_ENDINGS)]
+        fits = next((by_stem[key] for key in map(_comparable, stems) if key in by_stem), [])
+        same_case = [mask for mask in fits if _stem(mask) in stems]
+        pairs[image] = same_case or fits
+    return pairs
+
+
+def _stem(name: str) -> str:
+    return name.removesuffix(PurePosixPath(name).suffix)
+
+
+def _comparable(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    """Files in name order. Links are followed, except round a loop."""
+    if (real := folder.resolve()) in ancestors:
+        return
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise InvalidInput(f"Cannot read the folder {folder}: {error.strerror}.") from error
+    holds_results = (folder / RESULTS_MARKER).exists()
+    for path in entries:
+        if not path.is_dir():
+            yield path
+        elif not path.name.startswith(".") and not (holds_results and path.name == "masks"):
+            yield from _walk(path, ancestors | {real})
+
+
+def _is_image(path: Path) -> bool:
+    if path.name.startswith("._") or (path.exists() and not path.is_file()):
+        return False
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return True
+    try:
+        with open_raster(path):
+            return True
+    except InvalidInput:
+        return False
+
+
+def _distinct_names(found: dict[Path, str]) -> dict[str, Path]:
+    """Where two inputs hold the same name, lead each with the folders that tell them apart."""
+    names = {path: _as_text(name) for path, name in found.items()}
+    depths = {path: name.count("/") + 1 for path, name in found.items()}
+    while True:
+        counts = Counter(names.values())
+        clashing = [path for path, name in names.items() if counts[name] > 1]
+        if not clashing:
+            return {name: path for path, name in names.items()}
+        for number, path in enumerate(clashing, 1):
+            depths[path] += 1
+            is_whole = depths[path] >= len(path.parts)
+            name = f"{number}/{names[path]}" if is_whole else "/".join(path.parts[-depths[path] :])
+            names[path] = _as_text(name)
+
+
+def _as_text(name: str) -> str:
+    """Bytes of a file name that are not UTF-8 become escapes, which any output can hold."""
+    return os.fsencode(name).decode(errors="backslashreplace")
