@@ -1,0 +1,108 @@
+"""The paper's quality model: a linear function of nine shape features, here with intervals."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import ValidationError
+
+from ..common.errors import InvalidInput
+from ..common.masks import Mask, MaskPatch, jaccard
+from ..common.orders import CandidateSet, Outcome, RatedMask
+from ..common.picture import fit_within
+from ..common.values import Value
+from .regression import Floats, Regression
+from .shape import SIDE, shape_features
+
+SHIPPED_MODEL = Path(__file__).parent / "models" / "linear.json"
+INTERVAL = (0.05, 0.95)
+INTERVAL_BINS = 8
+SHORTLIST_LENGTH = 4
+SAME_MASK = 0.9  # the Jaccard index above which two masks are not worth offering side by side
+
+
+class LinearModel(Value):
+    format: Literal["maskwright-linear-1"] = "maskwright-linear-1"
+    regression: Regression
+    # The interval: at each predicted level, the quantiles of the true quality.
+    levels: list[float]
+    lows: list[float]
+    highs: list[float]
+
+    @classmethod
+    def fit(cls, features: Floats, qualities: Floats) -> Self:
+        """Fit to (n, 9) shape features and their masks' Jaccard indices."""
+        present = features.any(axis=1)
+        features, qualities = features[present], qualities[present]
+        if len(qualities) < INTERVAL_BINS:
+            raise InvalidInput("There are too few masks to fit a model. Give more labelled images.")
+        regression = Regression.fit(features, qualities)
+        predicted = regression.predict(features)
+        bins = np.array_split(np.argsort(predicted), INTERVAL_BINS)
+        lows, highs = np.transpose([np.quantile(qualities[rows], INTERVAL) for rows in bins])
+        levels = [predicted[rows].mean() for rows in bins]
+        return cls(regression=regression, levels=levels, lows=lows.tolist(), highs=highs.tolist())
+
+    def predict(self, features: Floats) -> Floats:
+        """Predicted Jaccard indices for rows of features. An empty mask gets 0."""
+        return np.where(features.any(axis=1), self.regression.predict(features).clip(0, 1), 0)
+
+    def interval(self, quality: float) -> tuple[float, float]:
+        low, high = (np.interp(quality, self.levels, ends) for ends in (self.lows, self.highs))
+        return min(float(low), quality), max(float(high), quality)
+
+    def save(self, path: Path) -> None:
+        path.write_text(self.model_dump_json(indent=2) + "\n")
+
+
+def load_linear_model(path: Path | None = None) -> LinearModel:
+    path = path or SHIPPED_MODEL
+    try:
+        return _parse(path.read_bytes())
+    except (OSError, ValidationError) as error:
+        raise InvalidInput(
+            f"{path} is not a classic quality model. `maskwright train --method classic` makes one."
+        ) from error
+
+
+@lru_cache(maxsize=4)
+def _parse(content: bytes) -> LinearModel:
+    return LinearModel.model_validate_json(content)
+
+
+def assess_classic(candidates: CandidateSet, model: Path | None = None) -> Outcome:
+    """Rank candidates by their shape alone, with the shipped model or the one in a file."""
+    return rank_by_shape(candidates, load_linear_model(model))
+
+
+def rank_by_shape(candidates: CandidateSet, model: LinearModel) -> Outcome:
+    masks = [draw_small(patch) for patch in candidates.masks]
+    qualities = model.predict(np.array([shape_features(mask) for mask in masks]))
+    # A mask of everything says as little as a mask of nothing, and blank images give only those.
+    qualities[[mask.all() for mask in masks]] = 0
+    best_first = np.argsort(-qualities, kind="stable")
+    ranked = []
+    for index in best_first:
+        quality = float(qualities[index])
+        low, high = model.interval(quality)
+        patch, origin = candidates.masks[index], candidates.origins[index]
+        ranked.append(RatedMask(mask=patch, origin=origin, quality=quality, low=low, high=high))
+    return Outcome(ranked=ranked, shortlist=_distinct([masks[index] for index in best_first]))
+
+
+def draw_small(patch: MaskPatch) -> Mask:
+    """A mask at the size at which its shape is measured."""
+    return patch.render(fit_within(patch.image_shape, SIDE))
+
+
+def _distinct(masks: Sequence[Mask]) -> list[int]:
+    chosen: list[int] = []
+    for index, mask in enumerate(masks):
+        if len(chosen) == SHORTLIST_LENGTH:
+            break
+        is_new = all(jaccard(mask, masks[other]) <= SAME_MASK for other in chosen)
+        if is_new and mask.any() and not mask.all():
+            chosen.append(index)
+    return chosen
