@@ -1,14 +1,13 @@
 """Carries out orders with the paper's candidates and tools, at a bounded size."""
 
-import math
-
 import numpy as np
 
 from ..common.errors import InvalidInput
-from ..common.masks import Box, Mask, MaskPatch, Shape, bounding_box, jaccard
+from ..common.masks import Box, Mask, MaskPatch, bounding_box, jaccard
 from ..common.orders import CandidateSet, Order
 from ..common.picture import Picture, Pixels, shrink
 from .classic import SIDE, classic_candidates
+from .crops import filled_box, look_round
 
 TOOL_SIDE = 512  # the tools see at most this many pixels a side
 TOOL_MARGIN = 0.35  # of the start's longer side, all round it
@@ -34,10 +33,10 @@ def refine_classic(picture: Picture, order: Order) -> MaskPatch:
     if order.mask:
         start = order.mask
     elif order.box:
-        start = _filled(order.box, picture.shape)
+        start = filled_box(order.box, picture.shape)
     else:
         raise InvalidInput("A refinement needs a mask or a box to start from.")
-    pixels, view = _look_round(picture, start.window, TOOL_MARGIN, TOOL_SIDE, TOOL_SIDE)
+    pixels, view = look_round(picture, start.window, TOOL_MARGIN, TOOL_SIDE, TOOL_SIDE)
     mask = start.render((pixels.shape[0], pixels.shape[1]), view)
     if not mask.any():
         return start
@@ -59,8 +58,8 @@ def _run_tool(pixels: Pixels, start: Mask, order: Order) -> Mask:
 
 def _find_in_box(picture: Picture, box: Box) -> dict[str, MaskPatch]:
     found = {"grabcut": refine_classic(picture, Order(kind="refine", tool="grabcut", box=box))}
-    pixels, view = _look_round(picture, box, HINT_MARGIN, 1, SIDE)
-    hint = _filled(box, picture.shape).render((pixels.shape[0], pixels.shape[1]), view)
+    pixels, view = look_round(picture, box, HINT_MARGIN, 1, SIDE)
+    hint = filled_box(box, picture.shape).render((pixels.shape[0], pixels.shape[1]), view)
     for name, mask in classic_candidates(pixels).items():
         x, y, width, height = bounding_box(mask)
         own_box = np.zeros_like(mask)
@@ -68,25 +67,3 @@ def _find_in_box(picture: Picture, box: Box) -> dict[str, MaskPatch]:
         if mask.any() and jaccard(own_box, hint) >= FILLS_BOX:
             found[name] = MaskPatch.of(mask & hint, picture.shape, view)
     return found
-
-
-def _filled(box: Box, shape: Shape) -> MaskPatch:
-    return MaskPatch.of(np.ones((1, 1), bool), shape, box)
-
-
-def _look_round(
-    picture: Picture, box: Box, margin: float, least: int, most: int
-) -> tuple[Pixels, Box]:
-    """Crop `box` with a margin, `least` pixels a side if there is room, and shrink it to `most`."""
-    x, y, width, height = box
-    pad = 2 * margin * max(width, height)
-    top, rows = _span(y + height / 2, max(height + pad, least), picture.shape[0])
-    left, columns = _span(x + width / 2, max(width + pad, least), picture.shape[1])
-    crop = picture.pixels[top : top + rows, left : left + columns]
-    return np.ascontiguousarray(shrink(crop, most)), (left, top, columns, rows)
-
-
-def _span(centre: float, length: float, limit: int) -> tuple[int, int]:
-    """The start and length of the run of whole pixels nearest `centre` that fits in `limit`."""
-    length = min(math.ceil(length), limit)
-    return min(max(round(centre - length / 2), 0), limit - length), length
