@@ -1,20 +1,17 @@
 """Every `MASKWRIGHT_*` variable, checked once at start. docs/settings.md describes each."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, FilePath, SecretStr
+from pydantic import Field, FilePath, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from .choices import Method
-from .errors import Unauthorized
+from .errors import InvalidInput, Unauthorized
 
 
 class Settings(BaseSettings):
-    # Values stay out of validation errors because some of them are secrets.
-    model_config = SettingsConfigDict(
-        env_prefix="MASKWRIGHT_", env_ignore_empty=True, hide_input_in_errors=True
-    )
+    model_config = SettingsConfigDict(env_prefix="MASKWRIGHT_", env_ignore_empty=True)
 
     data: Path = Path("maskwright-data")
     redis_url: SecretStr | None = None
@@ -33,11 +30,19 @@ class Settings(BaseSettings):
     link_requests_per_second: int = Field(100, ge=1)
 
     sam_model: str = "facebook/sam2.1-hiera-tiny"
+    dino_model: str = "facebook/dinov2-small"
     quality_model: FilePath | None = None
     classic_quality_model: FilePath | None = None
     threads: int = Field(1, ge=1)
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    def __init__(self, **overrides: Any) -> None:
+        try:
+            super().__init__(**overrides)
+        except ValidationError as error:
+            faults = (f"MASKWRIGHT_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors())
+            raise InvalidInput(" ".join(faults)) from None
 
     @property
     def token_file(self) -> Path:

@@ -1,0 +1,121 @@
+"""Assembles the Flask application."""
+
+import time
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import structlog
+from apiflask import APIFlask
+from flask import Request, Response, g, request
+from pydantic_core import from_json
+from werkzeug.middleware.proxy_fix import ProxyFix
+
+from .. import __version__
+from ..common import limits
+from ..common.backend import Backend
+from ..common.errors import InvalidInput
+from .access import Role, allow, check_access, csrf_token
+from .context import backend as current_backend
+from .failures import handle_errors
+from .openapi import complete_spec
+from .rate_limits import RateLimiter
+from .tokens import Tokens
+
+_AREAS = (
+    "accounts",
+    "health",
+    "images",
+    "pages",
+    "batches",
+    "crowd_tasks",
+    "crowd_links",
+    "exports",
+    "sessions",
+)
+_MAX_JSON_BYTES = 32 * 2**20
+
+_log = structlog.get_logger()
+
+
+class StrictRequest(Request):
+    def get_json(self, *_: Any, **__: Any) -> Any:
+        """Refuses NaN, lone surrogates and deep nesting. An empty body is an empty object."""
+        try:
+            return from_json(self.get_data() or b"{}", allow_inf_nan=False)
+        except ValueError as error:
+            raise InvalidInput(f"The body is not JSON: {error}.", code="not_json") from None
+
+
+def create_app(backend: Backend) -> APIFlask:
+    app = APIFlask(__name__, title="Maskwright", version=__version__, docs_path=None)
+    app.request_class = StrictRequest
+    app.config.update(OPENAPI_VERSION="3.1.0", AUTO_SERVERS=False, PROVIDE_AUTOMATIC_OPTIONS=False)
+    app.extensions.update(maskwright=backend, tokens=Tokens(backend), rate_limiter=RateLimiter())
+    for area in _AREAS:
+        try:
+            module = import_module(f".{area}", __package__)
+        except ModuleNotFoundError as error:
+            if error.name != f"{__package__}.{area}":
+                raise
+            continue
+        app.register_blueprint(module.blueprint)
+    allow(Role.PUBLIC)(app.view_functions["static"])
+    allow(Role.CROWD, Role.SESSION, Role.METRICS)(app.view_functions["openapi.spec"])
+    app.spec_processor(partial(complete_spec, app))  # type: ignore[arg-type]
+    app.jinja_env.globals["csrf_token"] = csrf_token
+    app.before_request(_begin)
+    app.before_request(check_access)
+    app.after_request(_protect)
+    app.after_request(_record)
+    handle_errors(app)
+    if proxies := backend.settings.trusted_proxies:
+        app.wsgi_app = ProxyFix(app.wsgi_app, x_for=proxies, x_proto=proxies, x_host=proxies)  # type: ignore[method-assign]
+    return app
+
+
+def _begin() -> None:
+    g.started = time.perf_counter()
+    is_upload = request.endpoint == "images.upload_image"
+    request.max_content_length = limits.MAX_UPLOAD_BYTES if is_upload else _MAX_JSON_BYTES
+    ids = {
+        name.removesuffix("_id"): value
+        for name, value in (request.view_args or {}).items()
+        if name.endswith("_id")
+    }
+    structlog.contextvars.clear_contextvars()
+    structlog.contextvars.bind_contextvars(
+        **{name: ids[name][:32] for name in ids.keys() & {"batch", "task", "session", "image"}}
+    )
+
+
+def _protect(reply: Response) -> Response:
+    public = current_backend().settings.public_url or ""
+    reply.headers["Content-Security-Policy"] = (
+        f"default-src 'self'; img-src 'self' blob: data: {public}; object-src 'none'; "
+        "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    )
+    reply.headers["Referrer-Policy"] = "no-referrer"
+    reply.headers["X-Content-Type-Options"] = "nosniff"
+    reply.headers.setdefault("Cache-Control", "no-store")
+    return reply
+
+
+def _record(reply: Response) -> Response:
+    # The route's pattern stands for the address: paths and query strings can hold secrets.
+    route = request.url_rule.rule if request.url_rule else "unknown"
+    seconds = time.perf_counter() - g.started
+    metrics = current_backend().metrics
+    metrics.count("http_requests", route=route, status=str(reply.status_code))
+    if not (request.url_rule and request.url_rule.websocket):
+        metrics.observe("http_request_seconds", seconds, route=route)
+    is_routine = route == "/readyz" or (request.method == "GET" and reply.status_code < 400)
+    write = _log.debug if is_routine else _log.info
+    write(
+        "request",
+        method=request.method,
+        route=route,
+        status=reply.status_code,
+        seconds=round(seconds, 4),
+    )
+    return reply
