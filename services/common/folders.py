@@ -1,13 +1,13 @@
 """Find the images among a user's files, and pair them with masks."""
 
 import os
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from .errors import InvalidInput
+from .mask_names import MASK_FOLDER, comparable, without_suffix
 from .rasters import open_raster
 
 IMAGE_SUFFIXES = frozenset(
@@ -76,22 +76,14 @@ def pair_with_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, li
     """
     by_stem = defaultdict(list)
     for mask in masks:
-        by_stem[_comparable(_stem(mask))].append(mask)
+        by_stem[comparable(without_suffix(mask))].append(mask)
     pairs = {}
     for image in images:
-        stems = [image, *(_stem(image) + ending for ending in _MASK_ENDINGS)]
-        fits = next((by_stem[key] for key in map(_comparable, stems) if key in by_stem), [])
-        same_case = [mask for mask in fits if _stem(mask) in stems]
+        stems = [image, *(without_suffix(image) + ending for ending in _MASK_ENDINGS)]
+        fits = next((by_stem[key] for key in map(comparable, stems) if key in by_stem), [])
+        same_case = [mask for mask in fits if without_suffix(mask) in stems]
         pairs[image] = same_case or fits
     return pairs
-
-
-def _stem(name: str) -> str:
-    return name.removesuffix(PurePosixPath(name).suffix)
-
-
-def _comparable(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
@@ -106,7 +98,7 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
     for path in entries:
         if not path.is_dir():
             yield path
-        elif not path.name.startswith(".") and not (holds_results and path.name == "masks"):
+        elif not path.name.startswith(".") and not (holds_results and path.name == MASK_FOLDER):
             yield from _walk(path, ancestors | {real})
 
 
