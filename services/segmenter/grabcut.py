@@ -1,7 +1,8 @@
 """GrabCut (Rother, Kolmogorov and Blake, 2004), run coarse to fine.
 
 The iterations that learn the colours run on a small copy. Each finer copy then cuts once more,
-and only in a band round the boundary that it inherits.
+and only in a band round the boundary that it inherits. Two departures keep small and faint objects
+from shrinking away: smoothness follows the object's size, and an outline counts as weak evidence.
 """
 
 import math
@@ -11,19 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.compiled import kernel
-from ..common.masks import Mask, resize_mask
+from ..common.masks import Mask, bounding_box, resize_mask
 from ..common.picture import Pixels, shrink
-from .colour_models import Mixture, colour_cost, fit_mixture
+from .colour_models import SAMPLE, Mixture, colour_cost, fit_mixture
 from .min_cut import DEGREE, Flows, Links, min_cut
 
 Models = tuple[Mixture, Mixture]  # the object's, the background's
 
 ITERATIONS = 5
-SMOOTHNESS = 50.0  # the paper's gamma
+SMOOTHNESS = 0.125  # times the root of the start's area; the paper's 50 at 400 pixels across
+OUTLINE_TRUST = 1.0  # the log odds that a pixel stays on its side of an outline
+SLACK = 0.1
 COARSE_AREA = 6000  # the most undecided pixels on the smallest copy
 BAND = 3  # pixels on either side of the inherited boundary
-SLACK = 0.1
-POWER = 1.0
 
 STEPS = np.array([(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)])
 
@@ -34,27 +35,30 @@ def grabcut(pixels: Pixels, start: Mask, slack: float = SLACK) -> Mask:
     With no slack, as for a box, everything outside `start` is background for certain.
     """
     allowed = reach_of(start, slack)
-    side = max(start.shape)
-    halvings = math.ceil(math.log(max(np.count_nonzero(allowed) / COARSE_AREA, 1), 4))
-    copies = [pixels]
-    for _ in range(halvings):
+    _, _, width, height = bounding_box(start)
+    is_box = np.count_nonzero(start) == width * height  # which says nothing about the shape
+    trust = np.float32(0 if is_box else OUTLINE_TRUST)
+    copies = [np.ascontiguousarray(pixels)]
+    for _ in range(math.ceil(math.log(max(np.count_nonzero(allowed) / COARSE_AREA, 1), 4))):
         copies.append(shrink(copies[-1], math.ceil(max(copies[-1].shape[:2]) / 2)))
 
     mask, models = start, None
     for copy in reversed(copies):
-        shape = copy.shape[0], copy.shape[1]
-        mask, undecided = resize_mask(mask, shape), resize_mask(allowed, shape)
-        coarsest = copy is copies[-1]
-        if not coarsest:
-            mask = mask & undecided
-            undecided = undecided & _near_boundary(mask)
-        # Halving an image quarters its areas but only halves its boundaries.
-        smoothness = SMOOTHNESS * (max(shape) / side) ** POWER
+        shape, coarsest = (copy.shape[0], copy.shape[1]), copy is copies[-1]
+        outline, undecided = resize_mask(start, shape), resize_mask(allowed, shape)
+        mask = resize_mask(mask, shape) & undecided
+        undecided = np.ascontiguousarray(undecided if coarsest else undecided & _band(mask))
+        colours, prior = _pick(copy, undecided), np.where(outline[undecided], trust, -trust)
+        smoothness, beta = SMOOTHNESS * math.sqrt(np.count_nonzero(outline)), _beta(copy)
         for _ in range(ITERATIONS if coarsest else 1):
             if not mask.any():
                 return np.zeros_like(start)
             models = _learn_colours(copy, mask, models)
-            previous, mask = mask, _cut(copy, mask, undecided, models, smoothness)
+            excess = prior + colour_cost(colours, models[1]) - colour_cost(colours, models[0])
+            previous, mask = mask, mask.copy()
+            mask[undecided] = min_cut(
+                excess, *_link(copy, mask, undecided, excess, smoothness, beta)
+            )
             if np.array_equal(mask, previous):
                 break
     return mask
@@ -68,14 +72,14 @@ def reach_of(start: Mask, slack: float = SLACK) -> Mask:
     return np.asarray(distance <= slack * math.sqrt(np.count_nonzero(start)))
 
 
-def _near_boundary(mask: Mask) -> Mask:
+def _band(mask: Mask) -> Mask:
     square = np.ones((2 * BAND + 1, 2 * BAND + 1), np.uint8)
     return np.asarray(cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_GRADIENT, square) > 0)
 
 
 def _learn_colours(pixels: Pixels, mask: Mask, previous: Models | None) -> Models:
-    stride = max(1, math.isqrt(np.count_nonzero(mask) // 2000))
-    if mask[::stride, ::stride].any():
+    stride = max(1, math.isqrt(np.count_nonzero(mask) // SAMPLE))
+    if mask[::stride, ::stride].any():  # a striped mask can fall between the samples
         pixels, mask = pixels[::stride, ::stride], mask[::stride, ::stride]
     background = ~mask
     if not background.any():  # the border is then the best guess at it
@@ -86,16 +90,6 @@ def _learn_colours(pixels: Pixels, mask: Mask, previous: Models | None) -> Model
 
 def _pick(pixels: Pixels, mask: Mask) -> NDArray[np.uint8]:
     return pixels.reshape(-1, 3).take(np.flatnonzero(mask), axis=0)
-
-
-def _cut(pixels: Pixels, mask: Mask, undecided: Mask, models: Models, smoothness: float) -> Mask:
-    """Relabel the undecided pixels at least cost, while the others keep their labels."""
-    colours = _pick(pixels, undecided)
-    excess = colour_cost(colours, models[1]) - colour_cost(colours, models[0])
-    pixels, mask = np.ascontiguousarray(pixels), mask.copy()
-    links = _link(pixels, mask, np.ascontiguousarray(undecided), excess, smoothness, _beta(pixels))
-    mask[undecided] = min_cut(excess, *links)
-    return mask
 
 
 def _beta(pixels: Pixels) -> float:

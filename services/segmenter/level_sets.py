@@ -6,12 +6,11 @@ Region-Based Active Contours" (2008), measure that energy in a window round each
 that the two colours may change along the contour.
 
 The level set `phi` is positive inside. The *front* is every pixel with a 4-neighbour on the other
-side, and only those pixels move. Each one's force is divided by the contrast that it sees, which
-makes one smoothness weight right for dim and vivid images alike.
+side, and only those pixels move. Each is pushed by the colours of its own window. The force is
+divided by the contrast, which makes one smoothness weight right for dim and vivid images alike.
 """
 
 import math
-from typing import Any
 
 import cv2
 import numpy as np
@@ -22,43 +21,45 @@ from ..common.masks import Mask
 from ..common.picture import Pixels
 
 Field = NDArray[np.float32]  # (rows, columns)
-Sums = NDArray[np.int32]  # (..., 4): red, green, blue, and the number of pixels
+Speeds = NDArray[np.float64]  # outwards, one for each pixel of the front
+Sums = NDArray[np.float64]  # (rows, columns, 4): red, green, blue, and the number of pixels
 Places = NDArray[np.int32]  # (n, 2): row, column
 
 STEP = 0.9  # pixels an iteration, at most: the contour cannot jump over the front
 CHECK_EVERY = 10
 SETTLED = 0.004  # stop once fewer than this share of the front changes sides between checks
-CONTRAST_FLOOR = 0.1  # in standard deviations of the image; below it, smoothing takes over
+CONTRAST_FLOOR = 2.0  # in standard deviations of the image; fainter contrast pushes more gently
+# These two are shares of the start's size, the square root of its area.
+SMOOTHNESS = 1 / 300
+RADIUS = 0.12
+STABLE_SMOOTHNESS = 0.5  # more would make the contour oscillate
 
 
-def chan_vese(pixels: Pixels, start: Mask, smoothness: float = 0.5, iterations: int = 300) -> Mask:
+def chan_vese(pixels: Pixels, start: Mask, iterations: int = 300) -> Mask:
     """Refine `start` towards one colour inside and another outside."""
-    return _level_set(pixels, start, 0, smoothness, iterations)
+    return _level_set(pixels, start, 0, iterations)
 
 
-def lankton(
-    pixels: Pixels,
-    start: Mask,
-    smoothness: float = 0.5,
-    iterations: int = 200,
-    radius: int | None = None,
-) -> Mask:
+def lankton(pixels: Pixels, start: Mask, iterations: int = 200, radius: int | None = None) -> Mask:
     """Refine `start` by the colours within `radius` pixels, in a square, of each contour point.
 
     A larger radius finds edges from farther away and behaves more like `chan_vese`. The default
     follows the size of `start`.
     """
-    radius = radius or int(np.clip(RADIUS_SHARE * math.sqrt(np.count_nonzero(start)), 5, 25))
-    return _level_set(pixels, start, radius, smoothness, iterations)
+    radius = radius or int(np.clip(RADIUS * _size(start), 5, 25))
+    return _level_set(pixels, start, radius, iterations)
 
 
-RADIUS_SHARE = 0.12
+def _size(mask: Mask) -> float:
+    return math.sqrt(np.count_nonzero(mask))
 
 
-def _level_set(pixels: Pixels, start: Mask, radius: int, smoothness: float, steps: int) -> Mask:
+def _level_set(pixels: Pixels, start: Mask, radius: int, steps: int) -> Mask:
+    start = np.ascontiguousarray(start)
+    smoothness = min(SMOOTHNESS * _size(start), STABLE_SMOOTHNESS)
     colours = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
     colours[..., 3] = 1
-    inside = _window_sums(cv2.copyTo(colours, np.ascontiguousarray(start).view(np.uint8)), radius)
+    inside = _window_sums(cv2.copyTo(colours, start.view(np.uint8)), radius)
     variance = float(np.square(cv2.meanStdDev(pixels)[1]).sum())
     floor = CONTRAST_FLOOR**2 * variance + 1e-3
     phi = np.where(start, np.float32(0.5), np.float32(-0.5))
@@ -66,13 +67,13 @@ def _level_set(pixels: Pixels, start: Mask, radius: int, smoothness: float, step
     return phi > 0
 
 
-def _window_sums(colours: NDArray[np.uint8], radius: int) -> NDArray[Any]:
+def _window_sums(colours: NDArray[np.uint8], radius: int) -> Sums:
     """Sums over each pixel's window. With radius 0, one window holds the whole image."""
     if not radius:
         return np.array(cv2.sumElems(colours), np.float64).reshape(1, 1, 4)
     side = 2 * radius + 1
     return np.asarray(
-        cv2.boxFilter(colours, cv2.CV_32F, (side, side), None, (-1, -1), False, cv2.BORDER_CONSTANT)
+        cv2.boxFilter(colours, cv2.CV_64F, (side, side), None, (-1, -1), False, cv2.BORDER_CONSTANT)
     )
 
 
@@ -80,8 +81,8 @@ def _window_sums(colours: NDArray[np.uint8], radius: int) -> NDArray[Any]:
 def _evolve(
     phi: Field,
     colours: NDArray[np.uint8],
-    inside: NDArray[Any],
-    total: NDArray[Any],
+    inside: Sums,
+    total: Sums,
     radius: int,
     floor: float,
     smoothness: float,
@@ -89,7 +90,6 @@ def _evolve(
 ) -> None:
     rows, columns = phi.shape
     front, band = np.empty((phi.size, 2), np.int32), np.empty((phi.size, 2), np.int32)
-    speeds = np.empty(phi.size, np.float32)
     visited = np.zeros((rows, columns), np.int32)
     for y in range(rows):
         for x in range(columns):
@@ -107,15 +107,12 @@ def _evolve(
             if moved <= SETTLED * size:
                 return
             checked = phi > 0
-        for i in range(size):
-            y, x = front[i, 0], front[i, 1]
-            v, u = (y, x) if radius else (0, 0)
-            force = _region_force(colours[y, x], inside[v, u], total[v, u], floor)
-            speeds[i] = min(max(force + smoothness * _curvature(phi, y, x), -1), 1)
+        speeds = smoothness * _curvatures(phi, front[:size])
+        _add_region_force(speeds, front[:size], colours, inside, total, floor)
         for i in range(size):
             y, x = front[i, 0], front[i, 1]
             was_inside = phi[y, x] > 0
-            phi[y, x] = min(max(phi[y, x] + STEP * speeds[i], -1), 1)
+            phi[y, x] = min(max(phi[y, x] + STEP * min(max(speeds[i], -1), 1), -1), 1)
             if was_inside != (phi[y, x] > 0):
                 _change_side(colours, inside, y, x, radius, -1 if was_inside else 1)
 
@@ -168,37 +165,49 @@ def _rebuild_band(
 
 
 @kernel
-def _region_force(colour: NDArray[np.uint8], inside: Sums, total: Sums, floor: float) -> float:
-    """How much better a colour fits the inside's mean than the outside's: 1 at that mean."""
-    within, without = 1 / max(inside[3], 1), 1 / max(total[3] - inside[3], 1)
-    gain, contrast = 0.0, floor
-    for channel in range(3):
-        u, v = inside[channel] * within, (total[channel] - inside[channel]) * without
-        gain += (u - v) * (2 * colour[channel] - u - v)  # (I - v)² - (I - u)²
-        contrast += (u - v) ** 2
-    return gain / contrast
+def _add_region_force(
+    speeds: Speeds, front: Places, colours: Pixels, inside: Sums, total: Sums, floor: float
+) -> None:
+    """How much better each colour fits its window's inside mean than its outside mean."""
+    for i in range(len(front)):
+        y, x = front[i, 0], front[i, 1]
+        v, u = (y, x) if inside.size > 4 else (0, 0)
+        within = 1 / max(inside[v, u, 3], 1)
+        without = 1 / max(total[v, u, 3] - inside[v, u, 3], 1)
+        gain, contrast = 0.0, floor
+        for channel in range(3):
+            inner = inside[v, u, channel] * within
+            outer = (total[v, u, channel] - inside[v, u, channel]) * without
+            # (colour - outer)² - (colour - inner)²
+            gain += (inner - outer) * (2.0 * colours[y, x, channel] - inner - outer)
+            contrast += (inner - outer) ** 2
+        speeds[i] += gain / contrast
 
 
 @kernel
-def _curvature(phi: Field, y: int, x: int) -> float:
-    up, down = max(y - 1, 0), min(y + 1, phi.shape[0] - 1)
-    left, right = max(x - 1, 0), min(x + 1, phi.shape[1] - 1)
-    dx, dy = (phi[y, right] - phi[y, left]) / 2, (phi[down, x] - phi[up, x]) / 2
-    dxx = phi[y, right] - 2 * phi[y, x] + phi[y, left]
-    dyy = phi[down, x] - 2 * phi[y, x] + phi[up, x]
-    dxy = (phi[down, right] - phi[down, left] - phi[up, right] + phi[up, left]) / 4
-    # The 0.01 terms give a lone pixel, whose gradient vanishes, a curvature that removes it.
-    bend = dxx * (dy * dy + 0.01) - 2 * dx * dy * dxy + dyy * (dx * dx + 0.01)
-    return float(bend / (dx * dx + dy * dy + 0.02))
+def _curvatures(phi: Field, front: Places) -> Speeds:
+    curvatures = np.empty(len(front))
+    for i in range(len(front)):
+        y, x = front[i, 0], front[i, 1]
+        up, down = max(y - 1, 0), min(y + 1, phi.shape[0] - 1)
+        left, right = max(x - 1, 0), min(x + 1, phi.shape[1] - 1)
+        dx, dy = (phi[y, right] - phi[y, left]) / 2, (phi[down, x] - phi[up, x]) / 2
+        dxx = phi[y, right] - 2 * phi[y, x] + phi[y, left]
+        dyy = phi[down, x] - 2 * phi[y, x] + phi[up, x]
+        dxy = (phi[down, right] - phi[down, left] - phi[up, right] + phi[up, left]) / 4
+        # The 0.01 gives a lone pixel, whose gradient vanishes, a curvature that removes it.
+        dx2, dy2 = dx * dx + 0.01, dy * dy + 0.01
+        curvatures[i] = (dxx * dy2 - 2 * dx * dy * dxy + dyy * dx2) / (dx2 + dy2)
+    return curvatures
 
 
 @kernel
 def _change_side(
-    colours: NDArray[np.uint8], inside: NDArray[Any], y: int, x: int, radius: int, sign: int
+    colours: NDArray[np.uint8], inside: Sums, y: int, x: int, radius: int, sign: int
 ) -> None:
     """Add a pixel to the inside sums of every window that holds it, or take it out."""
-    red, green = np.float32(sign * colours[y, x, 0]), np.float32(sign * colours[y, x, 1])
-    blue, one = np.float32(sign * colours[y, x, 2]), np.float32(sign)
+    red, green = float(sign * colours[y, x, 0]), float(sign * colours[y, x, 1])
+    blue, one = float(sign * colours[y, x, 2]), float(sign)
     if not radius:
         y = x = 0
     left, right = max(x - radius, 0), min(x + radius + 1, inside.shape[1])
