@@ -8,13 +8,15 @@ from redis import BlockingConnectionPool, Redis, exceptions
 
 from .blobs import BlobStore
 from .broker import celery_app, wake
-from .errors import InvalidInput, MaskwrightError, Unavailable
+from .errors import Conflict, InvalidInput, MaskwrightError, Unavailable
 from .image_records import ImageRecords
 from .jobs import Jobs
 from .metrics import Metrics
 from .settings import Settings
 
 FORMAT_VERSION = 1
+BACKUP_KEY = "backup-running"
+RESTORE_KEY = "restore-unfinished"
 
 
 def check_format(version: int) -> None:
@@ -50,7 +52,10 @@ class Backend:
             url, decode_responses=True, max_connections=64, timeout=5, socket_connect_timeout=2
         )
         self.redis = Redis(connection_pool=pool)
-        self.blobs = BlobStore(settings.blob_url or str(settings.data / "blobs"))
+        self.blobs = BlobStore(
+            settings.blob_url or str(settings.data / "blobs"),
+            partial(self.redis.exists, BACKUP_KEY),
+        )
         self.celery = celery_app(url)
         self.jobs = Jobs(self.redis, partial(wake, self.celery, self.redis))
         self.images = ImageRecords(self.redis, self.blobs)
@@ -58,6 +63,8 @@ class Backend:
 
     def open(self) -> None:
         """Mark an empty store with the format version, and refuse a store from a later release."""
+        if self.redis.exists(RESTORE_KEY):
+            raise Conflict("A restore into this store did not finish. Run it again.")
         self.redis.set("format", FORMAT_VERSION, nx=True)
         check_format(int(str(self.redis.get("format"))))
 

@@ -7,12 +7,15 @@ a blob, and deleting one cannot take anything from another.
 import hashlib
 import os
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import fsspec
 
 from .errors import NotFound
+
+SET_ASIDE = "set-aside"  # owns a copy of each blob that is deleted while a backup runs
 
 
 def write_durably(path: Path, data: bytes) -> None:
@@ -35,7 +38,8 @@ def write_durably(path: Path, data: bytes) -> None:
 
 
 class BlobStore:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, is_backup_running: Callable[[], object]) -> None:
+        self._is_backup_running = is_backup_running
         self._files, self._root = fsspec.core.url_to_fs(url, use_listings_cache=False)
 
     def put(self, owner: str, data: bytes) -> str:
@@ -58,17 +62,26 @@ class BlobStore:
             raise NotFound(f"The stored file {key} is missing or was deleted.") from None
 
     def delete(self, key: str) -> None:
+        """Do this after the record has stopped naming the blob."""
         with suppress(FileNotFoundError):
+            if self._is_backup_running():
+                self._set_aside(key)
             self._files.rm_file(f"{self._root}/{key}")
 
     def delete_owner(self, owner: str) -> None:
+        if not self._files.exists(f"{self._root}/{owner}"):
+            return
+        if owner != SET_ASIDE and self._is_backup_running():
+            for key in self.keys(owner):
+                self._set_aside(key)
         with suppress(FileNotFoundError):
             self._files.rm(f"{self._root}/{owner}", recursive=True)
 
-    def keys(self) -> list[str]:
-        paths = self._files.find(self._root)
-        return [
-            path.removeprefix(f"{self._root}/")
-            for path in paths
-            if "/." not in path[len(self._root) :]
-        ]
+    def keys(self, owner: str = "") -> list[str]:
+        paths = self._files.find(f"{self._root}/{owner}")
+        keys = (path.removeprefix(f"{self._root}/") for path in paths)
+        return [key for key in keys if "/." not in key]  # a dot marks an unfinished write
+
+    def _set_aside(self, key: str) -> None:
+        with suppress(NotFound):
+            self.write(f"{SET_ASIDE}/{key}", self.get(key))

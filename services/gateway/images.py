@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from ..common.errors import InvalidInput, Unavailable
 from ..common.image_records import ImageRecord
-from ..common.images import read_shape
+from ..common.images import parse_plane, read_shape
 from ..common.jobs import Job, Stop
 from .access import Role, allow
 from .context import backend
@@ -57,7 +57,7 @@ def upload_image(upload: Upload) -> Image:
     if len(name) > MAX_NAME_LENGTH:
         raise InvalidInput(f"The file's name is longer than {MAX_NAME_LENGTH} characters.")
     data, plane = upload.file.read(), upload.plane or None
-    shape = read_shape(data, plane=plane)
+    shape = read_shape(data, plane=parse_plane(plane))
     return _describe(backend().images.add(request_id(), name, data, shape, plane))
 
 

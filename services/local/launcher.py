@@ -43,7 +43,7 @@ def open_storage(settings: Settings) -> Iterator[tuple[Supervisor, Backend]]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise Conflict(f"Another Maskwright is using {settings.data}.") from None
+            raise Conflict(f"Another Maskwright is using {settings.data}.", code="in_use") from None
         supervisor = Supervisor(log_file(settings), settings.data / "processes.json")
         try:
             if settings.redis_url is None:
@@ -52,7 +52,6 @@ def open_storage(settings: Settings) -> Iterator[tuple[Supervisor, Backend]]:
                 settings = settings.model_copy(update={"redis_url": SecretStr(url)})
             backend = Backend(settings)
             _wait(supervisor, settings, lambda: bool(backend.redis.ping()))
-            backend.open()
             yield supervisor, backend
         finally:
             supervisor.stop(last="redis")
@@ -61,6 +60,7 @@ def open_storage(settings: Settings) -> Iterator[tuple[Supervisor, Backend]]:
 def serve(settings: Settings, on_ready: Callable[[Backend], None]) -> None:
     """Run until interrupted."""
     with open_storage(settings) as (supervisor, backend):
+        backend.open()
         _check_port(settings)
         backend.redis.delete(*map(presence_key, QUEUES))
         _start_services(supervisor, backend.settings)

@@ -37,6 +37,7 @@ def configure_redis(data: Path) -> tuple[list[str], str]:
         "appendfsync always",
         'save ""',
         "maxmemory-policy noeviction",
+        "repl-diskless-sync-delay 0",  # a backup starts as a replica
         "loglevel warning",
     ]
     # The password goes in a file, since anyone on the machine can read a command line.

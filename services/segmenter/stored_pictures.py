@@ -7,7 +7,7 @@ from PIL import Image
 
 from ..common.backend import Backend
 from ..common.image_records import ImageRecord, image_owner
-from ..common.images import load_picture
+from ..common.images import load_picture, parse_plane
 from ..common.picture import Picture, Pixels, shrink
 
 DISPLAY_SIDE = 4096
@@ -26,7 +26,7 @@ def stored_picture(backend: Backend, image_id: str) -> Picture:
 # One is enough for a session's run of requests, and a decoded photo can be 300 MB.
 @lru_cache(maxsize=1)
 def _decode(backend: Backend, key: str, plane: str | None) -> Picture:
-    return load_picture(backend.blobs.get(key), plane=plane)
+    return load_picture(backend.blobs.get(key), plane=parse_plane(plane))
 
 
 def _store_copies(backend: Backend, record: ImageRecord, picture: Picture) -> None:

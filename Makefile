@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PORT ?= 8000
+
+.PHONY: run setup test lint test-slow test-faults test-integrations bench
+
+run: setup
+	$(BIN)/maskwright serve --port $(PORT) --sample
+
+setup: .venv/.installed
+	@scripts/need redis-server redis-server redis
+
+test: lint .tools/.installed setup
+	@scripts/need chromium chromium chromium
+	@scripts/need ip iproute2
+	$(BIN)/pytest
+
+lint: .venv/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-slow: .venv/.dev-installed setup
+	$(BIN)/pytest -m slow
+
+test-faults: .venv/.dev-installed setup
+	$(BIN)/pytest -m faults -s
+
+test-integrations: .venv/.dev-installed setup
+	$(BIN)/pytest -m integrations
+
+bench: .venv/.dev-installed setup
+	$(BIN)/python -m benchmarks $(TOPICS)
+
+.venv/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/.dev-installed: .venv/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+.tools/.installed:
+	@scripts/need npm npm node
+	npm install --silent --prefix .tools axe-core
+	touch $@
