@@ -1,14 +1,22 @@
 """What a dialogue needs from a lexicon."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..common.masks import Box
 from ..common.proposals import ProposalRequest, Proposals
 from .channels import Channels
-from .dialogue import Answer, Estimate, Geometry
+from .dialogue import Answer, Estimate, Geometry, QuestionKind
+
+
+class Query(NamedTuple):
+    """A question before it has a number."""
+
+    kind: QuestionKind
+    geometry: Geometry
+    view: Box
 
 
 class Belief(Protocol):
@@ -30,14 +38,14 @@ class Belief(Protocol):
     def is_settled(self) -> bool:
         """Whether more questions would gain little."""
 
-    def ask(self, rng: np.random.Generator) -> tuple[Geometry, Box]:
-        """The next question's geometry and view."""
+    def ask(self, rng: np.random.Generator) -> Query:
+        """The question that tells most."""
 
-    def control(self) -> tuple[Geometry, Box]:
+    def control(self) -> Query:
         """A question whose answer is all but surely no."""
 
-    def offer(self) -> tuple[Geometry, Box]:
-        """The estimate, as the geometry and view of a question."""
+    def offer(self) -> Query:
+        """The estimate, put up for confirmation."""
 
     def wanted(self, spare_time: bool) -> ProposalRequest | None: ...
 

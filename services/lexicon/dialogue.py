@@ -12,14 +12,13 @@ from pydantic import Field, TypeAdapter, model_validator
 from ..common.choices import LexiconName
 from ..common.masks import Box, Mask, MaskPatch, Shape
 from ..common.values import Value
+from .ellipses import ELLIPSE_LEXICONS, EllipseLexicon, Letters
 
 MAX_TURNS = 500  # answers in one session; after that it can only be accepted or given up
 
 ErrorRate = Annotated[float, Field(ge=0, lt=0.5)]
 Probability = Annotated[float, Field(ge=0, le=1)]
-AlphabetSize = Annotated[int, Field(ge=1, le=1000)]
-Alphabet = tuple[AlphabetSize, AlphabetSize, AlphabetSize, AlphabetSize, AlphabetSize]
-Letters = tuple[int, int, int, int, int]
+Alphabet = Annotated[tuple[int, ...], Field(min_length=5, max_length=5)]
 QuestionKind = Literal["region", "order", "confirm"]
 Ending = Literal["confirmed", "accepted", "given_up"]
 
@@ -39,12 +38,14 @@ class Options(Value):
     alphabet: Alphabet | None = None  # replaces an ellipse lexicon's five alphabet sizes
 
     @property
-    def is_ellipse(self) -> bool:
-        return self.lexicon in ("ellipse-low", "ellipse-high")
+    def ellipses(self) -> EllipseLexicon | None:
+        """The ellipse lexicon, if that is what the session uses."""
+        preset = ELLIPSE_LEXICONS.get(self.lexicon)
+        return EllipseLexicon(self.alphabet) if preset and self.alphabet else preset
 
     @model_validator(mode="after")
     def _alphabet_needs_ellipses(self) -> Self:
-        if self.alphabet and not self.is_ellipse:
+        if self.alphabet and not self.ellipses:
             raise ValueError("alphabet sizes need the lexicon ellipse-low or ellipse-high")
         return self
 
@@ -90,7 +91,7 @@ class Word(Value):
     alphabet: Alphabet
 
     def render(self, shape: Shape) -> Mask:
-        raise NotImplementedError
+        return EllipseLexicon(self.alphabet).mask(self.letters, shape)
 
 
 Geometry = HalfPlane | Disc | Outline | Word

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..common.choices import Tool
 from ..common.errors import Conflict
-from ..common.masks import Box, MaskPatch, Shape
+from ..common.masks import MaskPatch, Shape
 from ..common.orders import Order
 from ..common.proposals import ProposalRequest, Proposals
 from .beliefs import Belief
@@ -19,18 +19,17 @@ from .dialogue import (
     Ending,
     Entry,
     Estimate,
-    Geometry,
     Options,
     Outline,
     Practice,
     Question,
-    QuestionKind,
     standing,
     standing_answers,
 )
+from .order_belief import OrderBelief
 from .region_belief import RegionBelief
 
-_LEAST_CONFIRMATION_ERROR = 0.02  # however good the device, a person can misjudge an outline
+_LEAST_OFFER_ERROR = 0.02  # however good the device, a person can misjudge an outline
 
 
 class Dialogue:
@@ -53,7 +52,11 @@ class Dialogue:
         self.shape, self.options = shape, options
         self.log = list(log)
         self.proposals = list(proposals)
-        self._belief: Belief = RegionBelief(shape, options.seed, snapshot)
+        self._belief: Belief = (
+            OrderBelief(shape, options.ellipses)
+            if options.ellipses
+            else RegionBelief(shape, options.seed, snapshot)
+        )
         self._think()
         is_current = pending and pending.number == len(self.log) + 1 and not self.ending
         self.question = pending if is_current else self._next_question()
@@ -86,7 +89,7 @@ class Dialogue:
     @property
     def estimate(self) -> Estimate:
         """The best guess. While one is being confirmed, it stays as it was offered."""
-        offer = self.question if self.question and self.question.kind == "confirm" else None
+        offer = self.question if self.question and self.question.error_rates else None
         offer = offer or self._confirmation.offer
         if offer and isinstance(offer.geometry, Outline):
             return self._belief.estimate.model_copy(update={"mask": offer.geometry.mask})
@@ -126,21 +129,18 @@ class Dialogue:
         if again := self._question_to_repeat():
             return again.model_copy(update={"number": number})
 
-        def question(kind: QuestionKind, asked: tuple[Geometry, Box]) -> Question:
-            return Question(number=number, kind=kind, geometry=asked[0], view=asked[1])
-
-        ordinary: QuestionKind = "order" if self.options.is_ellipse else "region"
-        confirmation = self._confirmation
+        confirmation, rates = self._confirmation, None
         if confirmation.needs_control:
-            return question(ordinary, self._belief.control())
-        if confirmation.offer:
+            query = self._belief.control()
+        elif confirmation.offer:
             return confirmation.offer.model_copy(update={"number": number})
-        if self.options.auto_finish and not confirmation.pause and self._belief.is_settled():
-            rates = tuple(max(rate, _LEAST_CONFIRMATION_ERROR) for rate in self.error_rates)
-            offer = question("confirm", self._belief.offer())
-            return offer.model_copy(update={"error_rates": rates})
-        rng = np.random.default_rng([self.options.seed, number, 1])
-        return question(ordinary, self._belief.ask(rng))
+        elif self.options.auto_finish and not confirmation.pause and self._belief.is_settled():
+            query = self._belief.offer()
+            meant_yes, meant_no = self.error_rates
+            rates = max(meant_yes, _LEAST_OFFER_ERROR), max(meant_no, _LEAST_OFFER_ERROR)
+        else:
+            query = self._belief.ask(np.random.default_rng([self.options.seed, number, 1]))
+        return Question(number=number, error_rates=rates, **query._asdict())
 
     def _question_to_repeat(self) -> Question | None:
         """The question that got no decision, or whose answer was just undone."""

@@ -41,14 +41,15 @@ def choose_area(
     return from_probe(probes[bits.argmax()])
 
 
-def choose_control(hypotheses: Hypotheses, shape: Shape) -> Disc | HalfPlane:
-    """A plainly visible spot of the whole image that the object most surely does not touch."""
+def least_likely_spot(hypotheses: Hypotheses, shape: Shape) -> tuple[HalfPlane | Disc, float]:
+    """The plainly visible spot that the object least likely touches, and how likely that is."""
     height, width = shape
     across = np.linspace(0.03, 0.97, 7)
     radius = max(1.0, 2 * LEAST_RADIUS * max(shape))
     spots = [(DISC, x * width, y * height, radius) for x in across for y in across]
     probes = np.array(spots, np.float32)
-    return from_probe(probes[(hypotheses.touch(probes) @ hypotheses.weights).argmin()])
+    chances = hypotheses.touch(probes) @ hypotheses.weights
+    return from_probe(probes[chances.argmin()]), float(chances.min())
 
 
 def _half_planes(hypotheses: Hypotheses, view: Box, rng: np.random.Generator) -> Singles:

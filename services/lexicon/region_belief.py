@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..common.masks import Box, Shape
+from ..common.masks import MaskPatch, Shape
 from ..common.proposals import ProposalRequest, Proposals, whole_image
 from . import growth, particles, questions
+from .beliefs import Query
 from .channels import Channels, capacity
-from .dialogue import Answer, Disc, Estimate, Geometry, HalfPlane, Outline
+from .dialogue import Answer, Disc, Estimate, HalfPlane, Outline
 from .estimates import estimate
 from .hypotheses import Hypotheses, Pool
 from .likelihood import to_probes
@@ -66,17 +67,24 @@ class RegionBelief:
     def is_settled(self) -> bool:
         return self._bits() > _TYPICAL_BITS / 3 and self.estimate.confidence >= self._bar()
 
-    def ask(self, rng: np.random.Generator) -> tuple[Geometry, Box]:
+    def ask(self, rng: np.random.Generator) -> Query:
         view = questions.choose_view(self._hypotheses, self._shape)
-        return questions.choose_area(self._hypotheses, view, self.error_rates, rng), view
+        area = questions.choose_area(self._hypotheses, view, self.error_rates, rng)
+        return Query("region", area, view)
 
-    def control(self) -> tuple[Geometry, Box]:
-        return questions.choose_control(self._hypotheses, self._shape), whole_image(self._shape)
+    def control(self) -> Query:
+        spot, chance_of_yes = questions.least_likely_spot(self._hypotheses, self._shape)
+        if chance_of_yes < 0.2:
+            return Query("region", spot, whole_image(self._shape))
+        # An object that fills the image touches every area, but it is not that small spot.
+        decoy = Outline(mask=MaskPatch.of(spot.render(self._shape)))
+        return Query("confirm", decoy, whole_image(self._shape))
 
-    def offer(self) -> tuple[Geometry, Box]:
+    def offer(self) -> Query:
         mask = self.estimate.mask
         corner, size = np.array(mask.window, np.float32).reshape(2, 2)
-        return Outline(mask=mask), questions.frame(corner + size / 2, 1.6 * size, self._shape)
+        view = questions.frame(corner + size / 2, 1.6 * size, self._shape)
+        return Query("confirm", Outline(mask=mask), view)
 
     def wanted(self, spare_time: bool) -> ProposalRequest | None:
         turn = len(self._evidence)

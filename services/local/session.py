@@ -1,0 +1,188 @@
+"""A session in one process: the workers' engine and proposals, called in turn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from ..common.choices import LexiconName, Tool
+from ..common.errors import Conflict, InvalidInput
+from ..common.images import Source, load_picture
+from ..common.masks import Box, Mask, Shape
+from ..common.picture import Picture
+from ..common.proposals import ProposalRequest, Proposals
+from ..lexicon import dialogue
+from ..lexicon.dialogue import Answer, Command, Ending, Entry, Options, Practice, QuestionKind
+from ..lexicon.ellipses import Letters
+from ..lexicon.engine import Dialogue, refinement
+
+Model = TypeVar("Model", bound=BaseModel)
+Proposer = Callable[[Picture, ProposalRequest], Proposals]
+
+
+@dataclass(frozen=True)
+class Question:
+    number: int
+    kind: QuestionKind
+    text: str
+    view: Box  # the box to zoom to
+    letters: Letters | None
+    geometry: dialogue.Geometry
+    image_shape: Shape
+
+    @cached_property
+    def region(self) -> Mask:
+        """The highlighted area."""
+        return self.geometry.render(self.image_shape)
+
+
+class Session:
+    """Selects one object in an image by yes/no answers, some of which may be wrong.
+
+    Args:
+        image: A path, or a grey or RGB array.
+        lexicon: `objects`; `geometry`, which asks the same questions with no neural model; or
+            `ellipse-low` or `ellipse-high`.
+        error_rate: How often an answer is wrong: a number, a pair (meant yes, meant no), or None
+            to estimate it from the answers.
+        seed: The same seed and answers give the same session.
+        auto_finish: Whether to offer the estimate for confirmation once it has settled.
+        alphabet: Five alphabet sizes to replace those of an ellipse lexicon.
+        thorough: Also survey zoomed windows between answers, as a server does while the person
+            thinks. Small objects take fewer answers, and early answers take longer.
+        proposer: Stands in for the segmenter, for example to cache its masks.
+    """
+
+    def __init__(
+        self,
+        image: Source | Picture,
+        lexicon: LexiconName = "objects",
+        error_rate: float | tuple[float, float] | None = None,
+        seed: int = 0,
+        auto_finish: bool = True,
+        *,
+        alphabet: tuple[int, ...] | None = None,
+        thorough: bool = False,
+        proposer: Proposer | None = None,
+    ) -> None:
+        options = _checked(
+            Options,
+            lexicon=lexicon,
+            error_rate=error_rate,
+            seed=seed,
+            auto_finish=auto_finish,
+            alphabet=alphabet,
+        )
+        self._picture = image if isinstance(image, Picture) else load_picture(image)
+        self._dialogue = Dialogue(self._picture.shape, options)
+        self._thorough, self._proposer = thorough, proposer or _propose
+        self._is_informed = False
+
+    @property
+    def question(self) -> Question | None:
+        """What to ask now, or None once the session is done. The first needs no model."""
+        if not (asked := self._dialogue.question):
+            return None
+        shown = asked.number, asked.kind, asked.text, asked.view, asked.letters, asked.geometry
+        return Question(*shown, self._picture.shape)
+
+    @property
+    def mask(self) -> Mask:
+        """The best estimate so far."""
+        return self._informed().estimate.mask.render()
+
+    @property
+    def confidence(self) -> float:
+        """The estimate's expected F1 score or, with an ellipse lexicon, its probability."""
+        return self._informed().estimate.confidence
+
+    @property
+    def letters(self) -> Letters | None:
+        """The estimate's letters, with an ellipse lexicon."""
+        return self._informed().estimate.letters
+
+    @property
+    def progress(self) -> float:
+        return self._informed().progress
+
+    @property
+    def error_rates(self) -> tuple[float, float]:
+        """The present estimate of the error rates when yes and when no is meant."""
+        return self._informed().error_rates
+
+    @property
+    def ending(self) -> Ending | None:
+        return self._dialogue.ending
+
+    @property
+    def done(self) -> bool:
+        return self.ending is not None
+
+    def answer(self, answer: bool | None = None, *, p_yes: float | None = None) -> None:
+        """Give a decision, or a classifier's probability of yes, where 0.5 is no decision."""
+        if not self._dialogue.question:
+            raise Conflict("This session is done. Undo or start over to go on.")
+        yes = answer.item() if isinstance(answer, np.generic) else answer
+        self._record(_checked(Answer, question=self._dialogue.question, yes=yes, p_yes=p_yes))
+
+    def undo(self) -> None:
+        """Take back the last answer or command, if there is one."""
+        self._command("undo")
+
+    def start_over(self) -> None:
+        self._command("start_over")
+
+    def accept(self) -> None:
+        """Finish with the present estimate."""
+        self._informed()
+        self._command("accept")
+
+    def give_up(self) -> None:
+        self._command("give_up")
+
+    def practised(self, yes_trials: int, yes_errors: int, no_trials: int, no_errors: int) -> None:
+        """Report a practice round: how often each signal was asked for, and came out wrong."""
+        yes = {"yes_trials": yes_trials, "yes_errors": yes_errors}
+        self._record(_checked(Practice, **yes, no_trials=no_trials, no_errors=no_errors))
+
+    def refined(self, tool: Tool = "sam") -> Mask:
+        """The estimate, fitted to the image by `sam`, `grabcut` or another refinement tool."""
+        from .pipeline import run_order
+
+        estimate = self._informed().estimate.mask
+        order = _checked(refinement, mask=estimate, tool=tool)
+        return run_order(self._picture, order).best.mask.render()
+
+    def _command(self, name: Literal["undo", "start_over", "accept", "give_up"]) -> None:
+        self._dialogue.record(Command(type=name))
+        self._is_informed = False
+
+    def _record(self, entry: Entry) -> None:
+        self._informed().record(entry)
+        self._is_informed = False
+
+    def _informed(self) -> Dialogue:
+        """The dialogue, with the masks that a server would find while the person thinks."""
+        if not self._is_informed:
+            if request := self._dialogue.wanted(self._thorough):
+                self._dialogue.join(self._proposer(self._picture, request))
+            self._is_informed = True
+        return self._dialogue
+
+
+def _propose(picture: Picture, request: ProposalRequest) -> Proposals:
+    from ..segmenter.proposals import propose  # the other lexicons never load the network
+
+    return propose(picture, request)
+
+
+def _checked(build: Callable[..., Model], **fields: Any) -> Model:
+    try:
+        return build(**fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = "".join(f"{name}: " for name in problem["loc"][:1])
+        raise InvalidInput(place + problem["msg"].removeprefix("Value error, ")) from None
