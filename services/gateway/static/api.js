@@ -24,34 +24,47 @@ export function useToken(token) {
   credentials = { Authorization: `Bearer ${token}` };
 }
 
-/** The reply's JSON, or null for a 204. `body` is an object or FormData; `key` an Idempotency-Key. */
-export async function call(method, path, body, { key } = {}) {
-  const isUpload = body instanceof FormData;
+/** The reply's `{body, headers}`. It sends an object or FormData, and `key` is an Idempotency-Key. */
+export async function exchange(method, path, content, { key } = {}) {
+  const isUpload = content instanceof FormData;
   const headers = { ...credentials };
   if (key) headers["Idempotency-Key"] = key;
-  if (body && !isUpload) headers["Content-Type"] = "application/json";
+  if (content && !isUpload) headers["Content-Type"] = "application/json";
 
-  let response, text;
+  let response, body;
   try {
     response = await fetch(path, {
       method,
       headers,
-      body: isUpload ? body : JSON.stringify(body),
+      body: isUpload ? content : JSON.stringify(content),
       signal: isUpload ? null : AbortSignal.timeout(REPLY_WAIT_MS),
     });
-    text = await response.text();
+    const isJson = response.headers.get("Content-Type")?.includes("json");
+    body = response.status === 204 ? null : await (isJson ? response.json() : response.blob());
   } catch {
     throw new ApiError(0, "offline", "The server cannot be reached. Check your connection.");
   }
+  if (response.ok) return { body, headers: response.headers };
   // A proxy in front of the gateway answers its own errors in HTML.
-  const reply = text && response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : null;
-  if (response.ok) return reply;
-  const { code = "failed", message = `The server replied with status ${response.status}.` } = reply?.error ?? {};
+  const { code = "failed", message = `The server replied with status ${response.status}.` } = body.error ?? {};
   throw new ApiError(response.status, code, message);
 }
 
+/** The reply's JSON, a Blob for a file, or null for a 204. */
+export const call = async (...request) => (await exchange(...request)).body;
 export const get = (path) => call("GET", path);
 export const post = (path, body = {}, options) => call("POST", path, body, options);
+
+/** `path?name=value&...`, leaving out null values. */
+export function withQuery(path, parameters) {
+  return `${path}?${new URLSearchParams(Object.entries(parameters).filter(([, value]) => value != null))}`;
+}
+
+/** A signed image link on this page's own host, which may not be the server's public one. */
+export function localUrl(url) {
+  const { pathname, search } = new URL(url, location.href);
+  return pathname + search;
+}
 
 /** A random Idempotency-Key. (`crypto.randomUUID` is missing on plain HTTP.) */
 export function newKey() {

@@ -94,6 +94,10 @@ export class Mask {
     return [left, top, right - left, bottom - top];
   }
 
+  cleared() {
+    return new Mask(this.width, this.height);
+  }
+
   /** Set the pixels whose centres lie in the ring of `[x, y]` points, by the even-odd rule. */
   withPolygon(ring, inside) {
     const crossings = new Map();

@@ -1,0 +1,60 @@
+"""The pages that people open. Each is a shell whose scripts call the public API."""
+
+from apiflask import APIBlueprint
+from flask import render_template
+
+from ..allocator.options import BatchOptions
+from ..common.folders import IMAGE_SUFFIXES
+from ..common.limits import MAX_BATCH_IMAGES
+from .access import Role, allow
+
+blueprint = APIBlueprint("pages", __name__, enable_openapi=False)
+
+_ERROR_TITLES = {
+    401: "You are not signed in",
+    403: "You cannot open this page",
+    404: "There is no such page",
+    429: "Too many requests",
+    503: "The server is not ready",
+}
+
+
+@blueprint.get("/")
+@allow()
+def batch_list() -> str:
+    return render_template("batch_list.html")
+
+
+@blueprint.get("/batches/new")
+@allow()
+def new_batch() -> str:
+    return render_template(
+        "new_batch.html",
+        defaults=BatchOptions(),
+        suffixes=sorted(IMAGE_SUFFIXES),
+        max_images=MAX_BATCH_IMAGES,
+    )
+
+
+@blueprint.get("/batches/<batch_id>")
+@allow()
+def batch(batch_id: str) -> str:
+    return render_template("batch.html", batch_id=batch_id)
+
+
+@blueprint.get("/batches/<batch_id>/annotate")
+@allow()
+def annotate(batch_id: str) -> str:
+    return render_template("annotate.html", batch_id=batch_id)
+
+
+@blueprint.get("/work/<token>")
+@allow(Role.PUBLIC)
+def work(token: str) -> str:
+    """The page holds no data. The API checks the token at each call that the page makes."""
+    return render_template("annotate.html", token=token)
+
+
+def error_page(status: int, message: str) -> tuple[str, int]:
+    title = _ERROR_TITLES.get(status, "Something went wrong")
+    return render_template("error.html", status=status, title=title, message=message), status

@@ -1,0 +1,45 @@
+// A worker's unfinished and unsent work, kept in this browser.
+
+export class Notebook {
+  /** `{task, edits, seconds}` for each task on lease. The first is the one being worked on. */
+  held = [];
+  /** The same, with an `answer`, until the server has acknowledged it. */
+  unsent = [];
+  /** The Idempotency-Key of a lease call that has had no reply yet. */
+  leaseKey = null;
+  answered = 0;
+
+  #key;
+  #isStored = true;
+
+  /** `onTakeover` is called if another tab opens the same notebook. This one must then stop. */
+  constructor(name, onTakeover) {
+    this.#key = `maskwright:work:${name}`;
+    try {
+      Object.assign(this, JSON.parse(localStorage.getItem(this.#key)));
+    } catch {
+      this.#isStored = false;
+    }
+    this.openedAt = Date.now();
+    this.save();
+    addEventListener("storage", ({ key, newValue }) => {
+      if (key !== this.#key || !newValue || JSON.parse(newValue).openedAt <= this.openedAt) return;
+      this.#key = null;
+      onTakeover();
+    });
+    addEventListener("beforeunload", (event) => {
+      if (this.unsent.length || (!this.#isStored && this.held[0]?.edits.length)) event.preventDefault();
+    });
+  }
+
+  save() {
+    if (!this.#key) return;
+    try {
+      localStorage.setItem(this.#key, JSON.stringify(this));
+      this.#isStored = true;
+    } catch {
+      // Storage is blocked or full. Work goes on in memory, and leaving the page asks first.
+      this.#isStored = false;
+    }
+  }
+}
