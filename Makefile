@@ -27,7 +27,10 @@ test-slow: .venv/.dev-installed setup
 test-faults: .venv/.dev-installed setup
 	$(BIN)/pytest -m faults -s
 
-test-integrations: .venv/.dev-installed setup
+test-integrations: .venv/.dev-installed .tools/.installed setup
+	@scripts/need chromium chromium chromium
+	@scripts/need ip iproute2
+	scripts/integration-tools
 	$(BIN)/pytest -m integrations
 
 bench: .venv/.dev-installed setup

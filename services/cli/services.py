@@ -6,6 +6,7 @@ import signal
 import time
 from enum import StrEnum
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
@@ -91,6 +92,9 @@ def worker(
     processes: Annotated[
         int | None, typer.Option(min=1, help="[default: one a core for segment, else 1]")
     ] = None,
+    alive_file: Annotated[
+        Path | None, typer.Option(help="Touch this each second, for health checks.")
+    ] = None,
 ) -> None:
     """Run one worker alone, against MASKWRIGHT_REDIS_URL."""
     from ..common.worker import run_worker
@@ -101,7 +105,9 @@ def worker(
     for queue in names:
         for module in STEP_MODULES[queue]:
             try:
-                import_module(f"..{module}", __package__)
+                steps = import_module(f"..{module}", __package__)
+                if hasattr(steps, "warm_up"):
+                    steps.warm_up()
             except ModuleNotFoundError as error:
                 if not str(error.name).endswith(module):
                     raise
@@ -109,7 +115,7 @@ def worker(
         os.nice(_BULK_NICENESS)  # people who are waiting come first
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     default = max(1, (cores or 1) // settings.threads) if "segment" in names else 1
-    run_worker(backend, names, processes or default)
+    run_worker(backend, names, processes or default, alive_file)
 
 
 def _ensure_token(settings: "Settings") -> None:

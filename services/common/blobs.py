@@ -49,7 +49,7 @@ class BlobStore:
         return key
 
     def write(self, key: str, data: bytes) -> None:
-        path = f"{self._root}/{key}"
+        path = self._path(key)
         if self._files.local_file:
             write_durably(Path(path), data)
         else:
@@ -57,7 +57,7 @@ class BlobStore:
 
     def get(self, key: str) -> bytes:
         try:
-            return bytes(self._files.cat_file(f"{self._root}/{key}"))
+            return bytes(self._files.cat_file(self._path(key)))
         except FileNotFoundError:
             raise NotFound(f"The stored file {key} is missing or was deleted.") from None
 
@@ -66,22 +66,27 @@ class BlobStore:
         with suppress(FileNotFoundError):
             if self._is_backup_running():
                 self._set_aside(key)
-            self._files.rm_file(f"{self._root}/{key}")
+            self._files.rm_file(self._path(key))
 
     def delete_owner(self, owner: str) -> None:
-        if not self._files.exists(f"{self._root}/{owner}"):
+        if not self._files.exists(self._path(owner)):
             return
         if owner != SET_ASIDE and self._is_backup_running():
             for key in self.keys(owner):
                 self._set_aside(key)
         with suppress(FileNotFoundError):
-            self._files.rm(f"{self._root}/{owner}", recursive=True)
+            self._files.rm(self._path(owner), recursive=True)
 
     def keys(self, owner: str = "") -> list[str]:
-        paths = self._files.find(f"{self._root}/{owner}")
+        paths = self._files.find(self._path(owner))
         keys = (path.removeprefix(f"{self._root}/") for path in paths)
         return [key for key in keys if "/." not in key]  # a dot marks an unfinished write
 
     def _set_aside(self, key: str) -> None:
         with suppress(NotFound):
             self.write(f"{SET_ASIDE}/{key}", self.get(key))
+
+    def _path(self, key: str) -> str:
+        if ".." in key.split("/"):
+            raise NotFound(f"{key!r} is not the name of a stored file.")
+        return f"{self._root}/{key}"

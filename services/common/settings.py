@@ -18,6 +18,7 @@ class Settings(BaseSettings):
     blob_url: str | None = None
 
     token: SecretStr | None = None
+    metrics_token: SecretStr | None = None
     url: str = "http://127.0.0.1:8000"
 
     host: str = "127.0.0.1"

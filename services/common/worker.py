@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import structlog
@@ -32,7 +33,9 @@ def sweep_once(backend: Backend, queues: Sequence[Queue], now: float) -> None:
         sweep(backend, now)
 
 
-def run_worker(backend: Backend, queues: Sequence[Queue], processes: int) -> None:
+def run_worker(
+    backend: Backend, queues: Sequence[Queue], processes: int, alive_file: Path | None
+) -> None:
     """Serve `queues` until told to stop. Their steps must have been imported."""
 
     def drain(queue: Queue) -> None:
@@ -45,6 +48,8 @@ def run_worker(backend: Backend, queues: Sequence[Queue], processes: int) -> Non
     def sweep_safely() -> None:
         try:
             sweep_once(backend, queues, time.time())
+            if alive_file:
+                alive_file.touch()
         except Exception as error:
             _log.warning("sweep failed", cause=str(error), exc_info=not is_outage(error))
         # This process forks, so it must not leave a metrics timer running.

@@ -32,6 +32,8 @@ _AREAS = (
     "crowd_links",
     "exports",
     "sessions",
+    "session_socket",
+    "session_page",
 )
 _MAX_JSON_BYTES = 32 * 2**20
 

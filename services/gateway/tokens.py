@@ -6,7 +6,6 @@ signin:<digest>        a sign-in code that has not been used
 """
 
 import hashlib
-import hmac
 import secrets
 import time
 from enum import StrEnum
@@ -55,10 +54,14 @@ class Tokens:
         self._backend = backend
         self._redis = backend.redis
         self._owner_digest = digest(backend.settings.admin_token())
+        metrics_token = backend.settings.metrics_token
+        self._metrics_digest = metrics_token and digest(metrics_token.get_secret_value())
 
     def identify(self, token: str) -> Caller:
-        if hmac.compare_digest(digest(token), self._owner_digest):
+        if digest(token) == self._owner_digest:
             return Caller(role=Role.ADMIN, subject=OWNER)
+        if digest(token) == self._metrics_digest:
+            return Caller(role=Role.METRICS, subject="metrics")
         if "." in token:
             return self._read_link(token)
         return self._stored(digest(token))
