@@ -2,38 +2,19 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .errors import InvalidInput
-from .mask_names import MASK_FOLDER, comparable, without_suffix
+from .mask_names import comparable, without_suffix
+from .output_folder import written_files
 from .rasters import open_raster
 
-IMAGE_SUFFIXES = frozenset(
-    [
-        ".avif",
-        ".bmp",
-        ".btf",
-        ".gif",
-        ".heic",
-        ".heif",
-        ".j2k",
-        ".jfif",
-        ".jp2",
-        ".jpeg",
-        ".jpg",
-        ".pbm",
-        ".pgm",
-        ".png",
-        ".pnm",
-        ".ppm",
-        ".tif",
-        ".tiff",
-        ".webp",
-    ]
-)
-RESULTS_MARKER = ".maskwright"  # in a folder whose `masks` were written by Maskwright
+IMAGE_SUFFIXES = {
+    *(".avif", ".bmp", ".btf", ".gif", ".heic", ".heif", ".j2k", ".jfif", ".jp2", ".jpeg"),
+    *(".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
+}
 _MASK_ENDINGS = ("", "_mask", "-mask", ".mask", "_gt", "_seg", "_label")
 
 
@@ -43,26 +24,25 @@ class Listing:
     skipped: list[Path] = field(default_factory=list)
 
 
-def list_images(paths: Iterable[Path], ignore: Callable[[Path], bool] | None = None) -> Listing:
+def list_images(paths: Iterable[Path], out: Path | None = None) -> Listing:
     """Every image in these files and folders, once, under a name of its own.
 
-    A file with an image's suffix is listed even if it is broken, so that it gets to fail. Folders
-    of masks that Maskwright wrote are entered only when they are asked for by name.
+    A file with an image's suffix is listed even if it is broken, so that it gets to fail. What
+    Maskwright wrote, in `out` or in any output folder met on the way down, is left out.
     """
     listing = Listing()
     found: dict[Path, str] = {}
+    written = written_files(out) if out else set()
     for given in paths:
-        if not given.exists():
+        if not os.path.lexists(given):
             raise InvalidInput(f"{given} does not exist.")
         root = Path(os.path.abspath(given))  # noqa: PTH100 (resolving would rename links)
-        if not root.is_dir():
-            found.setdefault(root, root.name)
-            continue
-        for path in _walk(root, frozenset()):
-            if ignore and ignore(path):
+        for path in _walk(root, frozenset(), written) if root.is_dir() else [root]:
+            if written and Path(os.path.realpath(path)) in written:
                 continue
             if _is_image(path):
-                found.setdefault(path, path.relative_to(root).as_posix())
+                name = path.name if path == root else path.relative_to(root).as_posix()
+                found.setdefault(path, name)
             else:
                 listing.skipped.append(path)
     listing.images = _distinct_names(found)
@@ -86,20 +66,20 @@ def pair_with_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, li
     return pairs
 
 
-def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
-    """Files in name order. Links are followed, except round a loop."""
+def _walk(folder: Path, ancestors: frozenset[Path], written: set[Path]) -> Iterator[Path]:
+    """Files in name order, following links but not loops. Adds outputs it meets to `written`."""
     if (real := folder.resolve()) in ancestors:
         return
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
         raise InvalidInput(f"Cannot read the folder {folder}: {error.strerror}.") from error
-    holds_results = (folder / RESULTS_MARKER).exists()
+    written |= written_files(folder)
     for path in entries:
         if not path.is_dir():
             yield path
-        elif not path.name.startswith(".") and not (holds_results and path.name == MASK_FOLDER):
-            yield from _walk(path, ancestors | {real})
+        elif not path.name.startswith("."):
+            yield from _walk(path, ancestors | {real}, written)
 
 
 def _is_image(path: Path) -> bool:

@@ -1,0 +1,43 @@
+"""Progress and messages. Names from users' files are shown as text, never as markup or escapes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import typer
+
+MOST_LISTED = 5
+
+
+@contextmanager
+def progress_bar(description: str, total: int) -> Iterator[Callable[[], None]]:
+    """Yields the function that advances it. It is drawn on standard error."""
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn(description),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        refresh_per_second=4,
+    ) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda: bar.advance(task)
+
+
+def say(text: str, *, err: bool = False) -> None:
+    typer.echo("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), err=err)
+
+
+def say_list(heading: str, lines: Sequence[str], *, err: bool = False) -> None:
+    if lines:
+        say(heading, err=err)
+    for line in lines[:MOST_LISTED]:
+        say(f"  {line}", err=err)
+    if len(lines) > MOST_LISTED:
+        say(f"  and {len(lines) - MOST_LISTED:,} more", err=err)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

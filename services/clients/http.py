@@ -1,0 +1,168 @@
+"""A client for the HTTP API that retries safely: every POST carries an idempotency key."""
+
+import random
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from ..common.errors import InvalidInput, MaskwrightError, Unavailable
+from ..common.settings import Settings
+
+PASSING_TROUBLE = (429, 502, 503, 504)
+FIRST_PAUSE_SECONDS = 0.25
+LONGEST_PAUSE_SECONDS = 10
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+
+
+class Refused(MaskwrightError):
+    """The server answered with an error, whose `status` and `code` this carries."""
+
+    def __init__(self, reply: httpx.Response) -> None:
+        try:
+            error = reply.json()["error"]
+            message, code = str(error["message"]), str(error["code"])
+        except (ValueError, KeyError, TypeError):
+            message = f"The server answered {reply.status_code} {reply.reason_phrase}."
+            code = "unexpected_reply"
+        super().__init__(message, code=code)
+        self.status = reply.status_code
+
+
+class Client:
+    """Safe to share between threads. A call keeps trying for `patience_seconds`."""
+
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        *,
+        patience_seconds: float = 30,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        address = _parse_address(url)
+        if not (token.isascii() and token.isprintable() and token.strip()):
+            raise InvalidInput("The token holds characters that no token has. Copy it again.")
+        self.url = str(address.copy_with(username=None, password=None)).rstrip("/")
+        self._patience_seconds = patience_seconds
+        self._http = httpx.Client(
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {token.strip()}"},
+            timeout=httpx.Timeout(120, connect=10),
+            transport=transport,
+            trust_env=address.host not in _LOOPBACK,  # a proxy has no business with this machine
+        )
+
+    @classmethod
+    def from_settings(cls, url: str | None = None, *, patience_seconds: float = 30) -> Self:
+        settings = Settings()
+        return cls(url or settings.url, settings.admin_token(), patience_seconds=patience_seconds)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def get(self, path: str, **query: Any) -> Any:
+        params = {name: value for name, value in query.items() if value is not None}
+        return self._json(self.request("GET", path, params=params or None))
+
+    def post(self, path: str, body: Any = None, *, key: str | None = None) -> Any:
+        """Pass a stored `key` to make a call count once even across a restart."""
+        return self._json(self.request("POST", path, json=body, headers=_once(key)))
+
+    def upload(self, path: Path, name: str, plane: str | None = None) -> Any:
+        fields = {"name": name, "plane": plane} if plane else {"name": name}
+        with path.open("rb") as file:
+            files = {"file": ("image", file)}
+            reply = self.request("POST", "/v1/images", data=fields, files=files, headers=_once())
+        return self._json(reply)
+
+    def items(self, batch: str, **query: Any) -> Iterator[Any]:
+        page = {"next": None}
+        while True:
+            page = self.get(f"{batch_path(batch)}/items", cursor=page["next"], **query)
+            yield from page["items"] or ()
+            if page["next"] is None:
+                return
+
+    def download(self, path: str, into: IO[bytes], **query: Any) -> None:
+        """Stream a reply into a file, from the start again if the connection drops."""
+
+        def attempt() -> httpx.Response:
+            into.seek(0)
+            into.truncate()
+            with self._http.stream("GET", path, params=query or None) as reply:
+                if reply.is_success:
+                    into.writelines(reply.iter_bytes())
+                else:
+                    reply.read()
+            return reply
+
+        self._persist(attempt)
+        into.seek(0)
+
+    def request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Takes httpx's options. Raises `Refused`, or `Unavailable` if no answer comes."""
+        return self._persist(lambda: self._http.request(method, path, **options))
+
+    def _persist(self, attempt: Callable[[], httpx.Response]) -> httpx.Response:
+        deadline: float | None = None
+        pause = FIRST_PAUSE_SECONDS
+        while True:
+            failure: MaskwrightError
+            try:
+                reply = attempt()
+            except httpx.TransportError as error:
+                wait = 0.0
+                failure = Unavailable(
+                    f"No answer from {self.url} ({error}). Start it with `maskwright serve`, "
+                    "or set MASKWRIGHT_URL."
+                )
+            else:
+                if reply.is_success:
+                    return reply
+                failure = Refused(reply)
+                if reply.status_code not in PASSING_TROUBLE:
+                    raise failure
+                asked = reply.headers.get("Retry-After", "")
+                wait = float(asked) if asked.isdecimal() else 0.0
+            # Patience starts at the first failure, so that a long upload still gets its retries.
+            deadline = deadline or time.monotonic() + self._patience_seconds
+            wait = max(wait, pause * random.uniform(0.5, 1))
+            if time.monotonic() + wait > deadline:
+                raise failure
+            time.sleep(wait)
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    def _json(self, reply: httpx.Response) -> Any:
+        try:
+            return reply.json() if reply.content else None
+        except ValueError:
+            raise Unavailable(f"{self.url} does not answer like a Maskwright server.") from None
+
+
+def batch_path(batch: str) -> str:
+    return f"/v1/batches/{quote(batch, safe='')}"
+
+
+def _once(key: str | None = None) -> dict[str, str]:
+    return {"Idempotency-Key": key or uuid.uuid4().hex}
+
+
+def _parse_address(url: str) -> httpx.URL:
+    try:
+        address = httpx.URL(url.strip())
+    except httpx.InvalidURL:
+        address = httpx.URL()
+    if address.scheme not in ("http", "https") or not address.host:
+        raise InvalidInput("The server's address must look like http://127.0.0.1:8000.")
+    return address

@@ -1,0 +1,171 @@
+"""Work through a folder on every core, keep what is done, and write the results."""
+
+import json
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from math import prod
+
+from pydantic import ValidationError
+
+from ..allocator.forecast import Forecast, Outlook, forecast
+from ..allocator.options import BatchOptions, Budget
+from ..common import rle
+from ..common.errors import InvalidInput
+from ..common.exports import ExportItem, write_coco, write_csv
+from ..common.images import read_shape
+from ..common.mask_files import to_png
+from ..common.mask_names import MaskNames, without_suffix
+from ..common.masks import Shape
+from ..common.output_folder import OutputFolder
+from ..common.settings import Settings
+from .ratings import Failure, Fresh, Rating, Recipe, Verdict, rate_image
+from .report import Entry, write_report
+from .targets import ImageWork, Workload
+
+SUMMARIES = ("results.csv", "coco.json", "report.html")
+PIXELS_IN_FLIGHT = 100_000_000  # bounds memory, however many cores there are
+MOST_THREADS = 8  # beyond this they mostly wait for the interpreter
+
+
+@dataclass
+class Row:
+    key: str
+    item: ExportItem  # without its mask, which stays in the ledger until it is written out
+    outlook: Outlook | None = None
+    interval: tuple[float, float] = (0, 1)
+    is_resumed: bool = False
+
+
+def default_threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, min((cores or 1) // Settings().threads, MOST_THREADS))
+
+
+class FolderRun:
+    def __init__(self, folder: OutputFolder, workload: Workload, recipe: Recipe) -> None:
+        folder.check_writable(SUMMARIES)
+        self._folder, self._workload, self._recipe = folder, workload, recipe
+        self._names = MaskNames(folder.paths(), folder.is_occupied)
+        self._rows: list[list[Row]] = [[] for _ in workload.images]
+        self.kept_edits: list[str] = []
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for rows in self._rows for row in rows]
+
+    def work(self, threads: int, advance: Callable[[], None]) -> None:
+        waiting = deque(enumerate(self._workload.images))
+        running: dict[Future[tuple[Shape | None, list[Verdict]]], tuple[int, int]] = {}
+        paths: dict[int, list[str]] = {}
+        most = 1  # until one image has loaded the models, which the others then share
+        with ThreadPoolExecutor(threads) as pool:
+            while waiting or running:
+                while waiting and len(running) < most:
+                    index, work = waiting[0]
+                    pixels = self._pixel_count(work)
+                    if running and pixels + sum(p for _, p in running.values()) > PIXELS_IN_FLIGHT:
+                        break
+                    waiting.popleft()
+                    paths[index] = self._mask_paths(work)
+                    earlier = [self._recall(key) for key in _keys(work)]
+                    running[pool.submit(rate_image, work, self._recipe, earlier)] = index, pixels
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    index, _ = running.pop(future)
+                    shape, verdicts = future.result()
+                    self._keep(index, shape, verdicts, paths.pop(index))
+                    if any(isinstance(verdict, Fresh) for verdict in verdicts):
+                        most = threads + 1  # one is ready while this thread writes
+                    advance()
+
+    def summarise(self, budget: Budget | None, options: BatchOptions, is_scoring: bool) -> Forecast:
+        """Write the three summaries. Scores are listed worst first, and failures after them."""
+        rated = [(row, row.outlook) for row in self.rows if row.outlook]
+        outlook = forecast([outlook for _, outlook in rated], budget, options)
+        for (row, _), task in zip(rated, outlook.tasks, strict=True):
+            row.item = replace(row.item, suggested_task=task)
+        worst_first = sorted(self.rows, key=lambda row: (not row.outlook, row.item.quality or 0))
+        listed = worst_first if is_scoring else self.rows
+        self._folder.write("results.csv", write_csv(row.item for row in listed))
+        self._folder.write("coco.json", write_coco(map(self._with_mask, self.rows)))
+        entries = [Entry(row.item, row.interval, f"overlay {row.key}") for row in worst_first]
+        seconds = options.budget_ms(budget, len(rated)) / 1000 if budget else None
+        report = write_report(entries, self._folder.recall, outlook, seconds, options, is_scoring)
+        self._folder.write("report.html", report)
+        return outlook
+
+    def _pixel_count(self, work: ImageWork) -> int:
+        with suppress(InvalidInput):  # the image's own turn reports it
+            return prod(read_shape(work.path, self._recipe.plane))
+        return 0
+
+    def _mask_paths(self, work: ImageWork) -> list[str]:
+        """Chosen in the order of the input, and kept from run to run."""
+        paths = []
+        for key, target in zip(_keys(work), work.targets, strict=True):
+            path = (self._folder.recall(f"path {key}") or b"").decode()
+            if path and self._folder.is_occupied(path):
+                self.kept_edits.append(path)
+                path = ""
+            numbered = f"{without_suffix(work.name)}-{target.annotation}.png"
+            paths.append(path or self._names.claim(numbered if work.targets[1:] else work.name))
+        return paths
+
+    def _keep(
+        self, index: int, shape: Shape | None, verdicts: list[Verdict], paths: list[str]
+    ) -> None:
+        work = self._workload.images[index]
+        for key, target, verdict, path in zip(
+            _keys(work), work.targets, verdicts, paths, strict=True
+        ):
+            item = ExportItem(
+                work.name, "failed", shape, category=target.category, annotation=target.annotation
+            )
+            if isinstance(verdict, Failure):
+                if not work.error:
+                    self._folder.discard(path)  # it shows an earlier version of the image
+                self._rows[index].append(Row(key, replace(item, error=verdict.error)))
+                continue
+            rating = self._store(key, verdict, path)
+            item = replace(
+                item,
+                status="ok",
+                quality=rating.outlook.quality,
+                quality_basis="predicted",
+                source="given" if target.load else "auto",
+                origin=None if target.load else rating.origin,
+                mask_path=path,
+            )
+            interval = rating.low, rating.high
+            self._rows[index].append(Row(key, item, rating.outlook, interval, rating is verdict))
+
+    def _store(self, key: str, verdict: Rating | Fresh, path: str) -> Rating:
+        folder = self._folder
+        folder.remember(f"path {key}", path.encode())
+        if isinstance(verdict, Rating):
+            if not folder.holds(path):
+                folder.write(path, to_png(rle.decode(verdict.mask)))
+            return verdict
+        # The rating is what a later run trusts, so it is away while its files change.
+        folder.remember(f"rating {key}", b"")
+        folder.write(path, verdict.png)
+        folder.remember(f"overlay {key}", verdict.overlay)
+        folder.remember(f"rating {key}", verdict.rating.model_dump_json().encode())
+        return verdict.rating
+
+    def _recall(self, key: str) -> Rating | None:
+        try:
+            return Rating.model_validate_json(self._folder.recall(f"rating {key}") or b"")
+        except ValidationError:  # absent, or from a version that kept other fields
+            return None
+
+    def _with_mask(self, row: Row) -> ExportItem:
+        rating = self._recall(row.key) if row.outlook else None
+        return replace(row.item, mask=rating.mask) if rating else row.item
+
+
+def _keys(work: ImageWork) -> Iterator[str]:
+    return (json.dumps([work.name, position]) for position in range(len(work.targets)))
