@@ -8,19 +8,33 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import ValidationError
 
+from ..common.choices import TaskKind, Tool
 from ..common.errors import InvalidInput
-from ..common.masks import Mask, MaskPatch, jaccard
+from ..common.masks import Mask, jaccard
 from ..common.orders import CandidateSet, Outcome, RatedMask
 from ..common.picture import fit_within
 from ..common.values import Value
 from .regression import Floats, Regression
-from .shape import SIDE, shape_features
+from .shape import FEATURE_NAMES, SIDE, shape_features
 
 SHIPPED_MODEL = Path(__file__).parent / "models" / "linear.json"
 INTERVAL = (0.05, 0.95)
 INTERVAL_BINS = 8
 SHORTLIST_LENGTH = 4
 SAME_MASK = 0.9  # the Jaccard index above which two masks are not worth offering side by side
+
+
+class Spread(Value):
+    """Jaccard indices in brief: their mean and 90% range."""
+
+    mean: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, qualities: Sequence[float]) -> Self:
+        low, high = np.quantile(qualities, INTERVAL)
+        return cls(mean=float(np.mean(qualities)), low=low, high=high)
 
 
 class LinearModel(Value):
@@ -30,6 +44,8 @@ class LinearModel(Value):
     levels: list[float]
     lows: list[float]
     highs: list[float]
+    # What each tool makes of a person's box or outline. That says more than the result's shape.
+    after_person: dict[Tool, dict[TaskKind, Spread]] = {}
 
     @classmethod
     def fit(cls, features: Floats, qualities: Floats) -> Self:
@@ -46,12 +62,14 @@ class LinearModel(Value):
         return cls(regression=regression, levels=levels, lows=lows.tolist(), highs=highs.tolist())
 
     def predict(self, features: Floats) -> Floats:
-        """Predicted Jaccard indices for rows of features. An empty mask gets 0."""
-        return np.where(features.any(axis=1), self.regression.predict(features).clip(0, 1), 0)
+        """Predicted Jaccard indices for rows of features. A mask of all or nothing gets 0."""
+        coverage = features[:, FEATURE_NAMES.index("coverage")]
+        predicted = self.regression.predict(features).clip(0, 1)
+        return np.where((coverage > 0) & (coverage < 1), predicted, 0)
 
-    def interval(self, quality: float) -> tuple[float, float]:
+    def spread(self, quality: float) -> Spread:
         low, high = (np.interp(quality, self.levels, ends) for ends in (self.lows, self.highs))
-        return min(float(low), quality), max(float(high), quality)
+        return Spread(mean=quality, low=min(float(low), quality), high=max(float(high), quality))
 
     def save(self, path: Path) -> None:
         path.write_text(self.model_dump_json(indent=2) + "\n")
@@ -78,23 +96,31 @@ def assess_classic(candidates: CandidateSet, model: Path | None = None) -> Outco
 
 
 def rank_by_shape(candidates: CandidateSet, model: LinearModel) -> Outcome:
-    masks = [draw_small(patch) for patch in candidates.masks]
+    masks = [patch.render(fit_within(patch.image_shape, SIDE)) for patch in candidates.masks]
     qualities = model.predict(np.array([shape_features(mask) for mask in masks]))
-    # A mask of everything says as little as a mask of nothing, and blank images give only those.
-    qualities[[mask.all() for mask in masks]] = 0
     best_first = np.argsort(-qualities, kind="stable")
+    order = candidates.order
+    record = model.after_person.get(order.tool or "grabcut", {})
+    known = None
+    if order.kind == "refine" and not order.primary and masks[0].any():
+        known = record.get("outline" if order.mask else "box")
     ranked = []
     for index in best_first:
-        quality = float(qualities[index])
-        low, high = model.interval(quality)
-        patch, origin = candidates.masks[index], candidates.origins[index]
-        ranked.append(RatedMask(mask=patch, origin=origin, quality=quality, low=low, high=high))
-    return Outcome(ranked=ranked, shortlist=_distinct([masks[index] for index in best_first]))
-
-
-def draw_small(patch: MaskPatch) -> Mask:
-    """A mask at the size at which its shape is measured."""
-    return patch.render(fit_within(patch.image_shape, SIDE))
+        spread = known or model.spread(float(qualities[index]))
+        ranked.append(
+            RatedMask(
+                mask=candidates.masks[index],
+                origin=candidates.origins[index],
+                quality=spread.mean,
+                low=spread.low,
+                high=spread.high,
+            )
+        )
+    return Outcome(
+        ranked=ranked,
+        shortlist=_distinct([masks[index] for index in best_first]),
+        prospects={kind: spread.mean for kind, spread in record.items()},
+    )
 
 
 def _distinct(masks: Sequence[Mask]) -> list[int]:
