@@ -1,0 +1,232 @@
+"""The session page, worked by keyboard alone. Set SCREENSHOTS to a folder to keep each state."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from maskwright.common import rle
+from tests.session_scenes import PIXELS, f1, truthful
+
+SELECT, NEXT = "Enter", "Space"
+
+
+class Person:
+    def __init__(self, page, server, session, **settings):
+        self.page, self.server = page, server
+        self.path = f"/v1/sessions/{session['id']}"
+        stored = json.dumps(json.dumps({"deadSeconds": 0} | settings))
+        page.add_init_script(f"localStorage['maskwright.switches'] ??= {stored}")
+        page.goto(session["link"]["url"])
+        self.sees("Question 1")
+
+    @property
+    def session(self):
+        return self.server.http.get(self.path).json()
+
+    def sees(self, text):
+        expect(self.page.locator(".prompt")).to_contain_text(text)
+        expect(self.page.locator("#panels")).to_have_attribute("aria-busy", "false")
+
+    def press(self, key):
+        self.page.keyboard.press(key)
+
+    def hold(self, key, until):
+        self.page.keyboard.down(key)
+        expect(self.page.locator(".armed")).to_contain_text(until)
+        self.page.keyboard.up(key)
+
+    def answer(self):
+        before = self.page.locator("#eyebrow").text_content()
+        self.press(SELECT if truthful(self.session["question"]) else NEXT)
+        expect(self.page.locator("#eyebrow")).not_to_have_text(before)
+
+    def step_to(self, label, key=NEXT):
+        for _ in range(8):
+            if label in self.page.locator(".highlighted").text_content():
+                return
+            self.press(key)
+        pytest.fail(f"{label} is not on offer")
+
+    def choose(self, label):
+        self.step_to(label)
+        self.press(SELECT)
+
+    def from_menu(self, label):
+        self.hold(NEXT, "more")
+        self.choose(label)
+
+    def insist(self):
+        while self.page.locator("#panel-sure").is_visible():
+            self.press(SELECT)
+
+
+@pytest.fixture
+def visit(open_page, server):
+    def visit(viewport=None, error_rate=None, **settings):
+        body = {"image": server.upload(PIXELS), "lexicon": "geometry", "error_rate": error_rate}
+        session = server.http.post("/v1/sessions", json=body).raise_for_status().json()
+        options = {"viewport": viewport} if viewport else {}
+        return Person(open_page(reduced_motion="reduce", **options), server, session, **settings)
+
+    return visit
+
+
+@pytest.fixture
+def inspect(check_accessibility):
+    def inspect(page, name):
+        check_accessibility(page)
+        if folder := os.environ.get("SCREENSHOTS"):
+            page.screenshot(path=Path(folder) / f"session-{name}.png", full_page=True)
+
+    return inspect
+
+
+def test_two_switches_practise_select_refine_and_download(visit, inspect):
+    person = visit(longSeconds=0.4)
+    inspect(person.page, "first")
+    person.from_menu("Practice round")
+    person.sees("Trial 1 of 12")
+    inspect(person.page, "practice")
+    while person.session["state"] == "asking":
+        person.answer()
+    person.sees("Your object is selected")
+    assert person.session["outcome"] == "confirmed"
+    inspect(person.page, "done")
+
+    person.choose("Improve the edges")
+    inspect(person.page, "finish")
+    person.choose("Fit it by colour")
+    person.sees("Your object is selected")
+    assert f1(person.session) > 0.97
+    mask, files = rle.decode(person.session["estimate"]["mask"]), []
+    for label in ("Download the mask", "Download the cut-out"):
+        with person.page.expect_download() as download:
+            person.choose(label)
+        files.append(np.asarray(Image.open(download.value.path())))
+        person.sees("Your object is selected")
+    np.testing.assert_array_equal(files[0], mask * 255)
+    assert np.count_nonzero(files[1][..., 3]) == mask.sum()
+
+
+def test_step_and_select_reaches_every_command_and_one_slip_is_no_confirmation(visit, inspect):
+    person = visit(mode="step", error_rate=0.25)
+
+    def from_menu(label):
+        person.choose("more")
+        person.choose(label)
+
+    for number, label in enumerate(["No", "Yes"], start=2):
+        person.choose(label)
+        person.sees(f"Question {number}")
+    from_menu("Undo")
+    person.sees("Question 4")
+    assert person.session["answers"] == 1
+
+    from_menu("Start over")
+    person.choose("Yes")
+    person.sees("2 of 3")
+    inspect(person.page, "sure")
+    person.choose("No")
+    person.sees("Question 4")
+    from_menu("Start over")
+    person.insist()
+    person.sees("Question 5")
+    assert person.session["answers"] == 0
+
+    from_menu("Give up")
+    person.insist()
+    person.sees("You gave up")
+    person.choose("Undo")
+    person.sees("Question 7")
+    person.choose("more")
+    inspect(person.page, "menu")
+    person.choose("Accept")
+    person.choose("Keep it as it is")
+    person.sees("Your object is selected")
+
+
+def test_one_switch_by_the_length_of_a_press_with_hold_and_dead_times(visit):
+    person = visit(mode="press", holdSeconds=0.3, deadSeconds=2, longSeconds=1)
+    clock, keyboard = person.page.clock, person.page.keyboard
+    clock.install(time=0)
+    clock.pause_at(3600)
+
+    def press_for(milliseconds, then_rest=2100):
+        keyboard.down(NEXT)
+        clock.run_for(milliseconds)
+        keyboard.down(NEXT)  # the keyboard's own repeat
+        keyboard.up(NEXT)
+        clock.run_for(then_rest)
+
+    press_for(200)
+    press_for(1500, then_rest=0)
+    person.sees("Question 2")
+    assert person.session["last_answer"] == 1
+    press_for(1500)
+    press_for(500)
+    person.sees("Question 3")
+    assert (person.session["answers"], person.session["last_answer"]) == (2, 0)
+    press_for(60_000)
+    person.sees("Menu")
+    press_for(500)
+    press_for(1500)
+    person.sees("Question 4")
+    assert person.session["answers"] == 1
+
+
+def test_scanning_selects_rests_and_resumes_with_a_remapped_key(visit, inspect):
+    person = visit()
+    page = person.page
+    page.clock.install(time=0)
+    for key in ["Tab", "Enter", "ArrowUp", "Tab", "Enter", "j"]:
+        person.press(key)
+    expect(page.locator("#remap-select")).to_have_text("J")
+    inspect(page, "settings")
+    page.clock.pause_at(3600)
+    person.press("Escape")
+    expect(page.locator(".highlighted")).to_contain_text("Yes")
+
+    page.clock.run_for(60_000)
+    expect(page.locator("#switch-help")).to_contain_text("resting")
+    person.press("j")
+    page.clock.run_for(1300)
+    expect(page.locator(".highlighted")).to_contain_text("No")
+    person.press("j")
+    person.sees("Question 2")
+    assert (person.session["answers"], person.session["last_answer"]) == (1, 0)
+    page.reload()
+    expect(page.locator("#switch-help")).to_contain_text("Press J")
+
+
+def test_the_page_follows_another_device_and_resumes_after_a_lost_connection(
+    visit, server, inspect
+):
+    person = visit(viewport={"width": 320, "height": 640})
+    page = person.page
+    server.http.post(f"{person.path}/answers", json={"question": 1, "p_yes": 0.8})
+    person.sees("Question 2")
+    expect(page.locator("#status")).to_have_text("Last answer: yes (80% sure)")
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    inspect(page, "phone")
+
+    page.context.set_offline(True)
+    person.press(NEXT)
+    expect(page.locator("#connection")).to_contain_text("Reconnecting")
+    page.context.set_offline(False)
+    person.sees("Question 3")
+    page.reload()
+    person.sees("Question 3")
+
+    for key in ["Tab", "Tab", "Space"]:  # a focused button keeps its usual keys
+        person.press(key)
+    person.sees("Question 4")
+    assert person.session["last_answer"] == 1
+
+    server.http.delete(person.path)
+    expect(page.locator("h1")).to_have_text("This session cannot be opened")
+    inspect(page, "gone")

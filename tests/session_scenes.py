@@ -1,0 +1,58 @@
+"""A picture with an object in it, and a scripted person who selects that object."""
+
+import json
+
+import numpy as np
+import websocket
+
+from maskwright.common import rle
+from maskwright.evaluation.session_users import GOOD_ENOUGH, Target
+
+SHAPE = (120, 160)
+_ROWS, _COLUMNS = np.indices(SHAPE)
+OBJECT = ((_COLUMNS - 108) / 30) ** 2 + ((_ROWS - 46) / 19) ** 2 <= 1
+PIXELS = np.where(OBJECT[..., None], [220, 70, 40], [30, 90, 120]).astype(np.uint8)
+TARGET = Target(OBJECT)
+
+
+def truthful(question):
+    if question["kind"] == "practice":
+        return question["practice"]["wanted"]
+    region = rle.decode(question["region"])
+    if question["kind"] == "confirm":
+        return TARGET.f1(region) >= GOOD_ENOUGH
+    return TARGET.touches(region)
+
+
+def f1(session):
+    return TARGET.f1(rle.decode(session["estimate"]["mask"]))
+
+
+class Socket:
+    """A session's stream, through a library that the server does not use."""
+
+    def __init__(self, server, session_id, token=None, **options):
+        url = f"{server.url.replace('http', 'ws')}/v1/sessions/{session_id}/stream"
+        header = [f"Authorization: Bearer {token}"] if token else []
+        self.connection = websocket.create_connection(
+            url, timeout=120, header=header, http_no_proxy=["*"], **options
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.connection.close()
+
+    def send(self, **message):
+        self.connection.send(json.dumps(message))
+
+    def receive(self):
+        """The next message, or None once the server has closed the socket."""
+        return json.loads(self.connection.recv() or "null")
+
+    def after(self, turn):
+        """The session, once it has moved on from `turn` and has stopped thinking."""
+        while (session := self.receive())["turn"] <= turn or session["state"] == "thinking":
+            pass
+        return session
