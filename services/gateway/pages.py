@@ -48,6 +48,12 @@ def annotate(batch_id: str) -> str:
     return render_template("annotate.html", batch_id=batch_id)
 
 
+@blueprint.get("/sessions")
+@allow()
+def session_list() -> str:
+    return render_template("session_list.html")
+
+
 @blueprint.get("/work/<token>")
 @allow(Role.PUBLIC)
 def work(token: str) -> str:

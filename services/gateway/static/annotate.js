@@ -1,13 +1,14 @@
 // The annotation page, for the operator and for anyone with a crowd link.
 
 import { get, pause, persist, useToken, withQuery } from "./api.js";
-import { byId, copyFrom, onSubmit, setText } from "./dom.js";
+import { attempt, byId, copyFrom, onSubmit, setText } from "./dom.js";
 import { Editor } from "./editor.js";
 import { Notebook } from "./notebook.js";
 import { Stopwatch } from "./stopwatch.js";
 import { TaskFeed } from "./task_feed.js";
 
 const ASK_AGAIN_MS = 1500;
+const BEFORE_SESSION_MS = 2000;
 const NOTICE_MS = 12_000;
 const REFUSALS = {
   link_expired: "This link has expired",
@@ -18,6 +19,8 @@ const REFUSALS = {
 
 const { batch, token } = byId("job").dataset;
 const stopwatch = new Stopwatch();
+// Someone who answers by switch goes from one yes/no session to the next, and never sees the editor.
+const usesSwitches = Boolean(history.state?.usesSwitches);
 let isOver = false;
 
 /** Replace the editor with a message and, of the controls that can go with one, those named. */
@@ -27,7 +30,7 @@ function tell(title, text, ...controls) {
   showEditor(false);
   setText("interlude-title", title);
   setText("interlude-text", text);
-  for (const id of ["name-form", "completion", "return", "resume"]) byId(id).hidden = !controls.includes(id);
+  for (const id of ["name-form", "completion", "return", "resume", "use-pointer"]) byId(id).hidden = !controls.includes(id);
   if (isNew) byId("interlude-title").focus();
 }
 
@@ -77,7 +80,7 @@ async function identify(parameter, isFromPlatform) {
   byId("name").focus();
   const { name } = await new Promise((resolve) => onSubmit("name-form", resolve));
   address.searchParams.set(parameter, name.trim());
-  history.replaceState(null, "", address);
+  history.replaceState(history.state, "", address);
   return name.trim();
 }
 
@@ -102,7 +105,8 @@ async function work() {
     end("This work is open in another tab", "Carry on there, or continue here.", "resume");
   });
   if (link) notebook.answered = link.answered + notebook.unsent.length;
-  const feed = new TaskFeed(notebook, { worker, batch: batch || undefined }, stopwatch, {
+  const request = { worker, batch: batch || undefined, kinds: usesSwitches ? ["box", "outline", "draw"] : undefined };
+  const feed = new TaskFeed(notebook, request, stopwatch, {
     connected: showConnection,
     notice: showNotice,
     lost: () => finishTask?.(null),
@@ -129,6 +133,13 @@ async function work() {
     end("You are taking a break", "What you have done so far is saved.", "resume");
   });
 
+  const openSession = async () => {
+    const url = await feed.handOver(entry);
+    history.replaceState({ usesSwitches: true }, "");
+    location.assign(url);
+  };
+  byId("use-switches").addEventListener("click", ({ target }) => attempt(target, "task-notice", openSession));
+
   while (!isOver) {
     const quota = link?.tasks_per_worker;
     setText("tally", quota ? `${Math.min(quota, notebook.answered)} of ${quota} done` : `${worker} · ${notebook.answered} done`);
@@ -141,6 +152,10 @@ async function work() {
 
     if (next?.entry) {
       ({ entry } = next);
+      if (usesSwitches) {
+        end("Opening the next task", "You will answer it with yes and no.", "use-pointer");
+        return pause(BEFORE_SESSION_MS).then(openSession);
+      }
       byId("editor").inert = false;
       showEditor(true);
       editor.open(entry.task, next.picture, entry.edits);
@@ -154,7 +169,7 @@ async function work() {
     if (link?.finished) return complete(link);
     if (next?.error) throw next.error;
     if (feed.isFinished) tell("There are no more tasks", "Everything has been saved. You can close this page.");
-    else tell("Waiting for the next task", "More may come in a moment. This page keeps looking.");
+    else tell("Waiting for the next task", "More may come in a moment. This page keeps looking.", usesSwitches && "use-pointer");
     await pause(feed.isFinished ? 4 * ASK_AGAIN_MS : ASK_AGAIN_MS);
   }
 }
@@ -162,5 +177,11 @@ async function work() {
 byId("help").addEventListener("click", () => byId("help-dialog").showModal());
 byId("help-dialog").addEventListener("close", () => byId("stage").focus());
 byId("resume").addEventListener("click", () => location.reload());
+byId("use-pointer").addEventListener("click", () => {
+  history.replaceState(null, "");
+  location.reload();
+});
+// A page restored from the browser's memory holds tasks that it has long since given up.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 byId("copy-code").addEventListener("click", ({ target }) => copyFrom(byId("code"), target));
 work().catch(refuse);

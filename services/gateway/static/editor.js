@@ -86,7 +86,7 @@ export class Editor {
     setText("task-instruction", task.instruction ?? "");
     for (const tool of Object.keys(TOOLS)) byId(`tool-${tool}`)?.toggleAttribute("hidden", !KINDS[kind].tools.includes(tool));
     byId("none").hidden = kind !== "pick";
-    byId("clear").hidden = kind === "pick";
+    byId("clear").hidden = byId("use-switches").hidden = kind === "pick";
     byId("stage").replaceChildren(...(kind === "pick" ? this.candidates.map((_, i) => this.#panel(i)) : [element("canvas")]));
     Object.assign(byId("stage").dataset, { kind, task: task.id, panels: this.candidates.length || 1 });
 

@@ -62,6 +62,15 @@ export class TaskFeed {
     await Promise.all(untouched.map((entry) => this.#release(entry)));
   }
 
+  /** Pass a task on to a yes/no session, which renews and answers it. Returns that page's address. */
+  async handOver(entry) {
+    const { id, lease } = entry.task;
+    const session = await this.#persist(() => post("/v1/sessions", { task: id, lease }));
+    this.#drop(entry);
+    await Promise.all([this.rest(), this.#send()]);
+    return session.link.url;
+  }
+
   async #persist(attempt) {
     try {
       return await persist(attempt, () => this.listeners.connected(false));
