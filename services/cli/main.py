@@ -51,8 +51,8 @@ def build() -> typer.Typer:
     for function, module in _COMMANDS.items():
         _add(app, function.replace("_", "-"), module, function)
     token = _group("Create, list and revoke tokens.")
-    for action in ("create", "list", "revoke"):
-        _add(token, action, "tokens", f"{action}_token")
+    for function in ("create_token", "list_tokens", "revoke_token"):
+        _add(token, function.partition("_")[0], "tokens", function)
     app.add_typer(token, name="token")
     evaluate = _group("Run an experiment with simulated people on labelled data.")
     for topic in _EXPERIMENTS:
