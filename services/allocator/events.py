@@ -5,15 +5,20 @@ An event that comes twice, or too late, returns None and leaves the item as it w
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..common.choices import TaskKind
 from ..common.errors import Conflict
-from ..common.masks import MaskPatch
+from ..common.masks import Box
 from ..common.orders import Order, Outcome
-from .items import Answer, Item, MaskStore, MaskVersion, Offer, Source, Task
-from .options import BatchOptions
+from .checks import SAME_SHAPE, examine
+from .consensus import consensus
+from .expectations import ACCEPTABLE
+from .items import Answer, Item, Lesson, MaskStore, MaskVersion, Task
+from .options import CAREFUL_DRAWING, BatchOptions
+from .overlap import extent
 from .plans import Directive
+from .versions import Versions, amend, rating, topic_of
+
+_KEPT_EXTENTS = 12
 
 
 class Change(NamedTuple):
@@ -29,56 +34,49 @@ class Events:
     def __init__(self, options: BatchOptions, masks: MaskStore) -> None:
         self.options = options
         self.masks = masks
+        self._versions = Versions(options, masks)
 
     def begin(self, item: Item) -> Change:
         """Ask for a new item's first masks."""
         box, point = (item.hint.box, item.hint.point) if item.hint else (None, None)
-        order = Order(
-            method=self.options.chosen_method, box=box, point=point, primary=item.hint is None
-        )
         item.awaiting = "find"
         item.ticket += 1
-        return Change(order)
+        method = self.options.chosen_method
+        return Change(Order(method=method, box=box, point=point, primary=item.hint is None))
 
     def outcome(self, item: Item, ticket: int, outcome: Outcome) -> Change | None:
         if ticket != item.ticket or not item.awaiting:
             return None
         item.revision += 1
-        stage, item.awaiting = item.awaiting, None
-        best = outcome.best
-        answered = [task for task in item.tasks if task.answer]
-        source: Source = answered[-1].kind if answered else "auto"
-        item.offers = [
-            Offer(
-                mask=self.masks.put(r.mask),
-                origin=r.origin,
-                quality=r.quality,
-                low=r.low,
-                high=r.high,
-            )
-            for r in (outcome.ranked[i] for i in outcome.shortlist)
-        ]
-        item.prospects = outcome.prospects
-        item.versions.append(
-            MaskVersion(
-                mask=self.masks.put(best.mask),
-                source=source,
-                origin=best.origin,
-                quality=best.quality,
-                low=best.low,
-                high=best.high,
-            )
-        )
-        if stage == "find" and self.options.strategy == "fine":
-            return self._refine(item, best.mask, None)
+        stage, item.awaiting, item.error = item.awaiting, None, None
+        if stage == "find":
+            return self._found(item, outcome)
+        if stage == "refine":
+            item.stand(self._versions.automatic(outcome, rough=False))
+            return Change()
+        task = item.tasks[item.settling]
+        if stage == "answer":
+            box = self._verdict(item, task).box
+            self._conclude(item, task, self._versions.refined(item, task, box, outcome))
+        elif doubted := self._versions.rescored(item, task, outcome.best.quality):
+            item.stand(doubted)
         return Change()
 
     def failure(self, item: Item, ticket: int, cause: str) -> Change | None:
-        """An order kept failing. An item that already has a mask keeps it."""
+        """An order kept failing. An item that has a mask keeps it, and paid work is not redone."""
         if ticket != item.ticket or not item.awaiting:
             return None
         item.revision += 1
-        item.awaiting, item.error = None, cause
+        stage, item.awaiting, item.error = item.awaiting, None, cause
+        if item.current and stage != "score":
+            prospects = item.current.prospects.copy()
+            if stage == "answer":
+                task = item.tasks[item.settling]
+                if outline := self._verdict(item, task).mask:
+                    self._conclude(item, task, self._versions.drawn(outline, "outline"))
+                    return Change()
+                prospects.pop(task.kind, None)
+            item.stand(amend(item.current, rough=False, prospects=prospects))
         return Change()
 
     def answer(self, item: Item, number: int, answer: Answer) -> Change | None:
@@ -87,32 +85,14 @@ class Events:
             return None
         item.revision += 1
         task.state, task.answer = "answered", answer
-        if answer.no_object:
-            key = self.masks.put(MaskPatch.of(np.zeros((1, 1), bool), item.shape))
-        elif answer.choice is not None:
-            key = task.candidates[answer.choice]
-        elif answer.mask and task.kind == "draw":
-            key = answer.mask
-        elif task.kind == "pick":
+        if task.purpose == "audit":
+            self._audited(item, task, answer)
             return Change()
-        else:
-            return self._refine(item, self.masks.get(answer.mask) if answer.mask else None, answer)
-        quality = self.options.workforce_quality
-        item.versions.append(
-            MaskVersion(
-                mask=key,
-                source=task.kind,
-                origin="person",
-                quality=quality,
-                low=quality,
-                high=quality,
-                workers=[answer.worker],
-            )
-        )
-        return Change()
+        examine(item, task, answer, self.masks)
+        return Change() if task.purpose == "gold" else self._settle(item, item.tasks[task.question])
 
     def accept(self, item: Item) -> Change:
-        """The operator approves the standing mask."""
+        """The operator approves the standing mask, which can then serve as gold."""
         if not item.versions:
             raise Conflict("This image has no mask to accept.")
         item.accepted, item.requested, item.awaiting = True, None, None
@@ -123,7 +103,9 @@ class Events:
         if not item.versions:
             raise Conflict("This image has no mask to improve.")
         item.revision += 1
-        item.accepted, item.requested = False, kind
+        task = item.open_task
+        is_under_way = task is not None and (task.kind, task.purpose) == (kind, "work")
+        item.accepted, item.requested = False, None if is_under_way else kind
         return Change()
 
     def withdraw(self, item: Item) -> Change:
@@ -136,30 +118,149 @@ class Events:
     def follow(self, item: Item, directive: Directive) -> Change | None:
         if directive.revision != item.revision or not item.current:
             return None
+        if directive.action == "withdraw":
+            item.unstaffed = True
+            return self.withdraw(item)
         item.revision += 1
         if directive.action == "refine":
-            return self._refine(item, self.masks.get(item.current.mask), None)
-        shown = {"pick": [offer.mask for offer in item.offers], "draw": [item.current.mask]}
-        task = Task(
-            number=len(item.tasks),
-            kind=directive.kind,
-            purpose=directive.purpose,
-            price_ms=self.options.prices.ms(directive.kind),
-            candidates=shown.get(directive.kind, []),
-        )
+            return self._refine_own(item)
+        if directive.action == "distrust":
+            return self._distrust(item, directive.workers)
+        task = self._task(item, directive)
         item.tasks.append(task)
-        item.requested = None
+        if task.purpose == "work":
+            item.requested = None
         return Change(opened=task)
 
-    def _refine(self, item: Item, mask: MaskPatch | None, answer: Answer | None) -> Change:
-        item.awaiting = "refine"
+    def _found(self, item: Item, outcome: Outcome) -> Change:
+        if item.gold:
+            item.stand(self._versions.known(item.gold))
+            item.accepted = True
+            return Change()
+        item.extents = [extent(rated.mask) for rated in outcome.ranked[:_KEPT_EXTENTS]]
+        item.stand(self._versions.automatic(outcome, rough=self.options.strategy != "adaptive"))
+        return self._refine_own(item) if self.options.strategy == "fine" else Change()
+
+    def _task(self, item: Item, directive: Directive) -> Task:
+        number, about = len(item.tasks), len(item.versions) - 1
+        question, kind, purpose = number, directive.kind, directive.purpose
+        if directive.action == "repeat" and (first := item.last_question):
+            question, kind, about = first.number, first.kind, first.about
+        version = item.versions[about]
+        candidates = []
+        if kind == "pick":
+            candidates = [offer.mask for offer in version.offers or [version]]
+        elif kind == "draw" and purpose != "audit":
+            candidates = [version.mask]
+        only = self.options.trusted_workers if purpose == "audit" else []
+        if purpose == "audit":
+            excluded = [] if only else list(directive.workers)
+        elif purpose == "work" and self.options.chosen_control.redundancy == 1:
+            # Going on from one's own pick to a box needs no fresh pair of eyes.
+            excluded = []
+        else:
+            excluded = item.workers
+        return Task(
+            number=number,
+            kind=kind,
+            purpose=purpose,
+            price_ms=self.options.prices.ms(kind),
+            candidates=candidates,
+            excluded=excluded,
+            only=only,
+            question=question,
+            about=about,
+            audit=directive.audit,
+            requested=bool(item.requested) or any(task.requested for task in item.tasks),
+        )
+
+    def _settle(self, item: Item, task: Task) -> Change:
+        """Bring the mask up to date with the answers to the question that `task` began."""
+        verdict = self._verdict(item, task)
+        if verdict.no_object:
+            self._conclude(item, task, self._versions.empty(item, task))
+        elif task.kind == "pick":
+            self._conclude(item, task, self._versions.picked(item, task, verdict.choice))
+        elif task.kind == "draw" and verdict.mask:
+            return self._drawn(item, task, verdict.mask)
+        else:
+            item.awaiting, item.settling = "answer", task.number
+            return self._refine(item, verdict.mask, verdict.box)
+        return Change()
+
+    def _drawn(self, item: Item, task: Task, key: str) -> Change:
+        """A drawing stands at once. If it is a surprise, the predictor has a look at it."""
+        origin = "consensus" if len(item.answers_to(task.number)) > 1 else "person"
+        drawing, before = self._versions.drawn(key, origin=origin), item.versions[task.about]
+        self._conclude(item, task, amend(drawing, offers=[rating(drawing), rating(before)]))
+        if (
+            not self.options.chosen_control.second_opinions
+            or self.options.drawing_quality == 1
+            or self._versions.agreement(key, before.mask) >= ACCEPTABLE
+        ):
+            return Change()
+        item.awaiting, item.settling = "score", task.number
         item.ticket += 1
+        method, mask = self.options.chosen_method, self.masks.get(key)
+        return Change(Order(kind="score", method=method, mask=mask, primary=False), urgent=True)
+
+    def _conclude(self, item: Item, task: Task, version: MaskVersion) -> None:
+        workers = {answer.worker for answer in item.answers_to(task.number)}
+        workers = (workers | set(version.workers)) - {""}
+        version = amend(version, question=task.number, workers=sorted(workers))
+        if not task.lessons:
+            task.lessons = self._versions.lessons(item.versions[task.about], version, task)
+        item.stand(version)
+
+    def _audited(self, item: Item, task: Task, answer: Answer) -> None:
+        """Measure the mask, and keep the auditor's drawing where it is surely the better one."""
+        before = item.versions[task.about]
+        drawing = (
+            self._versions.drawn(answer.mask) if answer.mask else self._versions.empty(item, task)
+        )
+        agreement = self._versions.agreement(before.mask, drawing.mask)
+        is_expert = bool(task.only) or (self.options.workforce_quality or 0) >= CAREFUL_DRAWING
+        task.lessons = [
+            Lesson(answer.worker, topic_of(before), before.quality, agreement, not is_expert)
+        ]
+        is_poor = max(agreement, before.quality) < SAME_SHAPE
+        if (is_expert or is_poor) and not item.accepted:
+            workers = [answer.worker] if answer.worker else []
+            item.stand(amend(drawing, question=task.number, workers=workers, doubt="none"))
+            if is_expert:
+                item.audited_quality = max(drawing.quality, CAREFUL_DRAWING)
+        else:
+            item.audited_quality = agreement
+
+    def _distrust(self, item: Item, workers: tuple[str, ...]) -> Change:
+        question = item.versions[-1].question
+        if question is None:
+            return Change()
+        for task in item.tasks:
+            if task.question == question and task.answer and task.answer.worker in workers:
+                task.distrusted = True
+        first = item.tasks[question]
+        if item.answers_to(question):
+            return self._settle(item, first)
+        item.stand(item.versions[first.about])
+        return Change()
+
+    def _verdict(self, item: Item, task: Task) -> Answer:
+        return consensus(item.answers_to(task.number), item.versions[task.about].mask, self.masks)
+
+    def _refine_own(self, item: Item) -> Change:
+        item.awaiting = "refine"
+        return self._refine(item, item.versions[-1].mask, None)
+
+    def _refine(self, item: Item, mask: str | None, box: Box | None) -> Change:
+        item.ticket += 1
+        from_person = item.awaiting == "answer"
         order = Order(
             kind="refine",
             method=self.options.chosen_method,
             tool=self.options.chosen_tool,
-            mask=mask,
-            box=answer.box if answer else None,
-            primary=answer is None,
+            mask=self.masks.get(mask) if mask else None,
+            box=box,
+            primary=not from_person and item.hint is None,
         )
-        return Change(order, urgent=answer is not None)
+        return Change(order, urgent=from_person)

@@ -3,11 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from ..common.choices import TaskKind
 from ..common.orders import Outcome
 from ..common.values import Value
+from .expectations import first_prospects
 from .options import BatchOptions, Budget
 from .plans import CurvePoint
+from .strategies import FIRST_TASK, Beliefs, curve, spending_order, task_prices
+from .summaries import KINDS, prospect_row
 
 
 class Outlook(Value):
@@ -22,7 +27,7 @@ class Outlook(Value):
 
 
 class Forecast(NamedTuple):
-    tasks: list[TaskKind | None]  # for each image, the task that the budget would buy
+    tasks: list[TaskKind | None]  # for each image, the first task that the budget would buy
     expected_quality: float
     curve: list[CurvePoint]
 
@@ -30,11 +35,19 @@ class Forecast(NamedTuple):
 def forecast(
     outlooks: Sequence[Outlook], budget: Budget | None = None, options: BatchOptions | None = None
 ) -> Forecast:
+    """What a served batch's first plan would expect, before any answer has come."""
     options = options or BatchOptions()
-    count = options.budget_ms(budget or Budget(seconds=0), len(outlooks)) // options.prices.ms(
-        "draw"
-    )
-    worst = set(sorted(range(len(outlooks)), key=lambda i: outlooks[i].quality)[:count])
-    mean = sum(outlook.quality for outlook in outlooks) / max(len(outlooks), 1)
-    tasks: list[TaskKind | None] = ["draw" if i in worst else None for i in range(len(outlooks))]
-    return Forecast(tasks, mean, [CurvePoint(seconds=0, quality=mean)])
+    images = len(outlooks)
+    quality = np.array([outlook.quality for outlook in outlooks])
+    prospects = [prospect_row(first_prospects(options, each.prospects)) for each in outlooks]
+    beliefs = Beliefs(quality, np.reshape(prospects, (images, len(KINDS))), quality)
+    prices = task_prices(options) * float(options.chosen_control.redundancy)
+    budget_ms = options.budget_ms(budget, images) if budget else 0
+
+    bought = spending_order(options, beliefs, prices, budget_ms).within(budget_ms)
+    tasks: list[TaskKind | None] = [None] * images
+    for row, option in zip(*bought.choices(), strict=True):
+        tasks[row] = KINDS[FIRST_TASK[option]]
+    start = CurvePoint(seconds=0, quality=quality.sum() / max(images, 1))
+    expected = start.quality + float(bought.gain.sum()) / max(images, 1)
+    return Forecast(tasks, expected, curve(spending_order(options, beliefs, prices), start, images))

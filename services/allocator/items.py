@@ -1,6 +1,6 @@
 """One image of a batch: its masks, its tasks and their answers. Masks are named by opaque keys."""
 
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from pydantic import BaseModel
 
@@ -12,6 +12,9 @@ from .options import Hint
 Purpose = Literal["work", "redundancy", "gold", "audit"]
 Source = Literal["auto", "pick", "box", "outline", "draw"]
 Basis = Literal["predicted", "audited"]
+Doubt = Literal["none", "some", "grave"]
+Test = Literal["pick", "box", "shape", "peer", "gold"]
+Topic = Literal["auto", "assisted", "pick", "box", "outline", "drawings"]
 
 
 class MaskStore(Protocol):
@@ -31,6 +34,28 @@ class Answer(Value):
     no_object: bool = False
 
 
+class Check(NamedTuple):
+    """Evidence about a worker: an answer held against the computer's masks, a peer or gold."""
+
+    worker: str
+    test: Test
+    passed: bool
+
+
+class Lesson(NamedTuple):
+    """Evidence about a prediction: what was expected, and what an answer showed.
+
+    The topic is the quality of an `auto` or `assisted` mask, the quality that a kind of task
+    would leave, or the agreement between two people's `drawings`.
+    """
+
+    worker: str
+    topic: Topic
+    expected: float
+    observed: float
+    by_drawing: bool = False  # observed against a drawing, which has errors of its own
+
+
 class Task(BaseModel):
     number: int  # its place in `Item.tasks`
     kind: TaskKind
@@ -42,28 +67,36 @@ class Task(BaseModel):
     state: Literal["open", "answered", "withdrawn"] = "open"
     answer: Answer | None = None
 
+    question: int = 0  # the number of the first task that asked the same thing
+    about: int = 0  # the version that stood when it did
+    audit: int = 0
+    requested: bool = False  # by the operator, or following on from such a task
+    distrusted: bool = False  # paid for, but left out of the mask
+    checks: list[Check] = []
+    lessons: list[Lesson] = []
+
     def allows(self, worker: str) -> bool:
         return worker not in self.excluded and (not self.only or worker in self.only)
 
 
-class MaskVersion(Value):
-    """A mask that has been the item's best, and who or what made it."""
-
+class Rated(Value):
     mask: str
-    source: Source
-    origin: str  # the algorithm, "person", "consensus" or "no-object"
+    origin: str  # the algorithm, "person", "consensus", "gold" or "no-object"
     quality: float  # predicted Jaccard index
     low: float  # the ends of its 90% interval
     high: float
+
+
+class MaskVersion(Rated):
+    """A mask that has been the item's best, who or what made it, and what could improve it."""
+
+    source: Source = "auto"
     workers: list[str] = []
-
-
-class Offer(Value):
-    mask: str
-    origin: str
-    quality: float
-    low: float
-    high: float
+    question: int | None = None  # whose answers it came from
+    rough: bool = False  # only a start for the refinement tool
+    doubt: Doubt = "none"  # how much worse it looks than the mask that it replaced
+    offers: list[Rated] = []  # what a `pick` would show
+    prospects: dict[TaskKind, float] = {}  # expected quality after each task still worth trying
 
 
 class Item(BaseModel):
@@ -85,9 +118,10 @@ class Item(BaseModel):
 
     revision: int = 0  # grows with every change
     ticket: int = 0  # names the latest order
-    awaiting: Literal["find", "refine"] | None = None
-    offers: list[Offer] = []
-    prospects: dict[TaskKind, float] = {}
+    awaiting: Literal["find", "refine", "answer", "score"] | None = None  # "answer": refining one
+    settling: int = 0  # the question that the order serves
+    unstaffed: bool = False  # no different worker came when one was needed
+    extents: list[Box] = []  # of the computer's candidates, to check people's boxes against
 
     @property
     def current(self) -> MaskVersion | None:
@@ -114,3 +148,27 @@ class Item(BaseModel):
     @property
     def busy(self) -> bool:
         return self.awaiting is not None or self.open_task is not None
+
+    @property
+    def workers(self) -> list[str]:
+        """Everyone known to have answered on this image."""
+        return sorted({task.answer.worker for task in self.tasks if task.answer} - {""})
+
+    @property
+    def last_question(self) -> Task | None:
+        """The first task of the latest question that was asked to improve the mask."""
+        asked = (task for task in reversed(self.tasks) if task.purpose in ("work", "redundancy"))
+        return next((self.tasks[task.question] for task in asked), None)
+
+    def answers_to(self, question: int) -> list[Answer]:
+        """The answers that count: one a worker, and none that is distrusted."""
+        latest = {
+            task.answer.worker or task.number: task.answer
+            for task in self.tasks
+            if task.question == question and task.answer and not task.distrusted
+        }
+        return list(latest.values())
+
+    def stand(self, version: MaskVersion) -> None:
+        self.versions.append(version)
+        self.audited_quality = None

@@ -1,4 +1,4 @@
-"""What an operator chooses for a batch. Money and time are whole milliseconds inside."""
+"""What an operator chooses for a batch."""
 
 import math
 from typing import Annotated, Self
@@ -9,6 +9,7 @@ from ..common.choices import Method, Strategy, TaskKind, Tool
 from ..common.values import Value
 
 MAX_BUDGET_SECONDS = 1e9
+CAREFUL_DRAWING = 0.95  # how well a careful person's drawing agrees with another's
 
 Price = Annotated[float, Field(ge=0.001, le=86_400)]
 Coordinate = Annotated[float, Field(ge=0, le=1e9)]
@@ -72,7 +73,7 @@ class Control(Choice):
         0.05, ge=0, le=0.5, description="Most of the budget to spend on images with a known mask"
     )
     patience_seconds: float = Field(
-        120, gt=0, le=1e7, description="How long a task waits for a different or trusted worker"
+        60, gt=0, le=1e7, description="How long a task waits for a different worker"
     )
 
 
@@ -90,8 +91,11 @@ class BatchOptions(Choice):
     trusted_workers: list[WorkerName] = Field([], max_length=1000, description="They do the audit")
     prices: Prices = Prices()
     hourly_rate: float | None = Field(None, gt=0, le=1e9, description="To show time as money")
-    workforce_quality: float = Field(
-        0.9, ge=0.3, le=1, description="Mean Jaccard index of a drawing: experts 1, a crowd 0.81"
+    workforce_quality: float | None = Field(
+        None,
+        ge=0.3,
+        le=1,
+        description="Mean Jaccard index of a drawing: experts 1, a crowd 0.81. Learned if left out",
     )
     control: Control | None = Field(None, description="On for adaptive, off for coarse and fine")
     lease_seconds: float = Field(300, gt=0, le=7 * 86_400)
@@ -114,6 +118,10 @@ class BatchOptions(Choice):
     @property
     def chosen_control(self) -> Control:
         return self.control or (Control() if self.strategy == "adaptive" else NO_CONTROL)
+
+    @property
+    def drawing_quality(self) -> float:
+        return self.workforce_quality or CAREFUL_DRAWING
 
     def budget_ms(self, budget: Budget, images: int) -> int:
         """The paper's systems read a share as whole images, `adaptive` as drawing time."""

@@ -18,13 +18,22 @@ class Situation(Value):
 
 
 class Directive(NamedTuple):
-    """One decision about one item, for `events.follow`."""
+    """One decision about one item, for `Events.follow`.
+
+    buy       open a new question
+    repeat    put the last question to one more person
+    refine    run the tool on the computer's own mask
+    withdraw  stop waiting for a different worker
+    distrust  set aside the answers of `workers` behind the standing mask
+    """
 
     item: int
     revision: int
-    action: Literal["buy", "refine", "withdraw", "distrust"]
+    action: Literal["buy", "repeat", "refine", "withdraw", "distrust"]
     kind: TaskKind = "draw"
     purpose: Purpose = "work"
+    workers: tuple[str, ...] = ()  # those distrusted, or those who should not do an audit
+    audit: int = 0  # which audit a task belongs to
 
 
 class CurvePoint(Value):

@@ -1,0 +1,118 @@
+"""Quality control's purchases: redundancy, second opinions and gold."""
+
+import math
+
+import numpy as np
+
+from .expectations import CARELESS
+from .options import BatchOptions
+from .plans import Situation
+from .strategies import task_prices
+from .summaries import BOX, DOUBTS, DRAW, DRAWN, NO_TASK, PICK, Flags, Floats, Table
+from .trust import Trust
+from .waves import Wave
+
+MOST_QUESTIONS = 6  # on one image
+_WORTH_ASKING = np.array([0.5, 0.03, 0.0])  # the least chance of carelessness, by doubt
+_GOLD_PER_WORKER = 3
+_DRAWING_PAIRS = 10
+_DRAWINGS_PER_PAIR = 10
+
+
+class Oversight:
+    def __init__(
+        self, options: BatchOptions, situation: Situation, table: Table, trust: Trust
+    ) -> None:
+        self.options, self.situation, self.table, self.trust = options, situation, table, trust
+        self.control = options.chosen_control
+        self.rows = table.rows
+        self.workforce = {*situation.workers, *trust.careful} - trust.barred - {""}
+
+        self.careless = np.zeros(len(self.rows))  # the chance that all of a mask's authors are
+        self.has_fresh_eyes: Flags = np.ones(len(self.rows), bool)
+        for row, history in table.histories.items():
+            if history.authors:
+                self.careless[row] = math.prod(1 - trust.of_worker(w) for w in history.authors)
+            if len(history.workers) >= len(self.workforce) and history.workers:
+                self.has_fresh_eyes[row] = not self.workforce.issubset(history.workers)
+        self.has_fresh_eyes &= ~self.rows["unstaffed"]
+
+    @property
+    def copies(self) -> int:
+        """How many will answer each question. Once a wait has been in vain, as many as there are."""
+        if self.rows["unstaffed"].any():
+            return min(self.control.redundancy, max(len(self.workforce), 1))
+        return self.control.redundancy
+
+    def discount(self, quality: Floats) -> Floats:
+        """Lower what is expected of masks whose authors are probably careless."""
+        if not self.control.score_workers:
+            return quality
+        chance = np.where((self.careless > 0.5) & ~self.rows["accepted"], self.careless, 0)
+        return np.asarray(quality - chance * np.maximum(quality - CARELESS, 0))
+
+    def workable(self) -> Flags:
+        """The images on which a new question may be opened."""
+        allowed = ~self.rows["accepted"] & (self.rows["questions"] < MOST_QUESTIONS)
+        if self.control.redundancy > 1:
+            allowed &= self.has_fresh_eyes & (self._owed() == 0)
+        return np.asarray(allowed)
+
+    def owed_ms(self) -> int:
+        """What the copies of questions that are already open will still cost."""
+        owed = self._owed() * self.rows["busy"]
+        return int(owed @ task_prices(self.options)[self.rows["asked"]])
+
+    def clear_up(self, wave: Wave) -> None:
+        """Give up on tasks that nobody may take, and on answers by barred workers."""
+        if self.situation.stalled:
+            for row in np.flatnonzero(self.rows["exclusive"]).tolist():
+                wave.direct(row, "withdraw")
+        if self.trust.barred:
+            for row, history in self.table.histories.items():
+                barred = self.trust.barred.intersection(history.authors)
+                if barred and wave.free[row] and not self.rows["accepted"][row]:
+                    wave.direct(row, "distrust", sorted(barred))
+
+    def buy_opinions(self, wave: Wave) -> None:
+        rows = self.rows
+        for row in np.flatnonzero(self._owed()).tolist():
+            wave.buy(row, rows["asked"][row], "redundancy", repeat=True)
+        if not self.control.second_opinions:
+            return
+        is_doubtful = self.careless >= _WORTH_ASKING[rows["doubt"]]
+        is_doubtful &= (rows["doubt"] == DOUBTS.index("grave")) | (rows["answers"] == 1)
+        may_ask = (rows["asked"] != NO_TASK) & self.has_fresh_eyes & ~rows["accepted"]
+        for row in np.flatnonzero(is_doubtful & may_ask).tolist():
+            wave.buy(row, PICK, "redundancy")
+
+    def buy_gold(self, wave: Wave) -> None:
+        """Boxes on images whose mask the operator vouches for: a few for each worker."""
+        price = self.options.prices.ms("box")
+        allowance = min(
+            self.control.gold_share * self.situation.budget_ms,
+            _GOLD_PER_WORKER * max(len(self.workforce), 1) * price,
+        )
+        count = max(int(allowance - self.rows["gold_ms"].sum()) // price, 0)
+        known = np.flatnonzero(self.rows["accepted"] & self.has_fresh_eyes & wave.free)
+        for row in known[:count].tolist():
+            wave.buy(row, BOX, "gold")
+
+    def measure_drawings(self, wave: Wave, planned_drawings: int) -> None:
+        """Before many more drawings are bought, have a few redrawn to learn how good they are."""
+        if self.options.workforce_quality or not self.control.score_workers:
+            return
+        rows = self.rows
+        drawn = rows["asked"] == DRAW
+        wanted = min(_DRAWING_PAIRS, planned_drawings // _DRAWINGS_PER_PAIR)
+        count = max(wanted - int(np.count_nonzero(drawn & (rows["answers"] > 1))), 0)
+        single = drawn & (rows["answers"] == 1) & (rows["basis"] == DRAWN) & ~rows["accepted"]
+        for row in np.flatnonzero(single & self.has_fresh_eyes & wave.free)[:count].tolist():
+            wave.buy(row, DRAW, "redundancy", repeat=True)
+
+    def _owed(self) -> Floats:
+        rows = self.rows
+        # Until a wait has been in vain, workers who have not shown up yet may still come.
+        can_staff = self.has_fresh_eyes | ~rows["unstaffed"].any()
+        is_open = (rows["asked"] != NO_TASK) & can_staff & ~rows["accepted"]
+        return np.where(is_open, np.maximum(self.control.redundancy - rows["answers"], 0), 0)

@@ -1,0 +1,77 @@
+"""What the operator should know about a batch, and what to do about it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .calibration import Calibration
+from .options import BatchOptions
+from .plans import Notice, QualityReport
+from .summaries import Rows
+
+_LEAST_DISPUTES = 3
+_DISPUTED_SHARE = 0.3
+
+
+def about_people(rows: Rows, calibration: Calibration, barred: set[str]) -> Iterator[Notice]:
+    seen, disputed = calibration.confident_seen, calibration.confident_disputed
+    if disputed >= max(_LEAST_DISPUTES, _DISPUTED_SHARE * seen):
+        yield Notice(
+            code="other_object",
+            message=f"People disagreed with {disputed} of the {seen} confident masks they saw. "
+            "The computer finds the most prominent object, which may not be the one you mean. "
+            "Expected quality has been lowered. Hints or a larger budget will help.",
+        )
+    if barred:
+        yield Notice(
+            code="workers_barred",
+            message=f"Workers who failed too many checks: {len(barred)}. They get no more tasks "
+            "from this batch, and their answers are set aside. They remain on the payment list.",
+        )
+    if unstaffed := np.count_nonzero(rows["unstaffed"]):
+        yield Notice(
+            code="too_few_workers",
+            message=f"Images that went without a further opinion: {unstaffed}. "
+            "Nobody came who had not already worked on them.",
+        )
+
+
+def about_requests(unfunded: int) -> Iterator[Notice]:
+    if unfunded:
+        yield Notice(
+            code="needs_budget",
+            message=f"Images sent to a person that the budget does not cover: {unfunded}. "
+            "Top it up to release them.",
+        )
+
+
+def about_target(
+    options: BatchOptions, quality: QualityReport, *, more_is_worth_buying: bool
+) -> Iterator[Notice]:
+    """For a finished batch."""
+    target = options.target_quality
+    if target is None:
+        return
+    if quality.mean < target:
+        remedy = (
+            "Top up the budget to go on."
+            if more_is_worth_buying
+            else "No further task is expected to help, with drawings as good as this workforce's."
+        )
+        yield Notice(
+            code="target_missed",
+            message=f"The {quality.basis} quality is {quality.mean:.3f}, "
+            f"short of the target of {target:g}. {remedy}",
+        )
+    elif quality.basis == "audited" and quality.low < target:
+        yield Notice(
+            code="target_uncertain",
+            message=f"The audit puts the quality at {quality.mean:.3f}, but its 90% interval "
+            f"reaches down to {quality.low:.3f}. A larger audit_size narrows it.",
+        )
+    if quality.basis == "predicted" and options.audit_size:
+        yield Notice(
+            code="not_audited",
+            message="The final masks were not audited, so their quality is only predicted. "
+            "An audit needs enough budget for at least five drawings.",
+        )

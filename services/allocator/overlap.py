@@ -1,0 +1,34 @@
+"""How far two masks or boxes agree, at a cost that does not grow with the image."""
+
+from collections.abc import Sequence
+
+from ..common.masks import Box, MaskPatch, bounding_box, jaccard
+
+_GRID = (128, 128)
+
+
+def mask_overlap(first: MaskPatch, second: MaskPatch) -> float:
+    view = spanning([first.window, second.window])
+    return jaccard(first.render(_GRID, view), second.render(_GRID, view))
+
+
+def box_overlap(first: Box, second: Box) -> float:
+    across = min(first[0] + first[2], second[0] + second[2]) - max(first[0], second[0])
+    down = min(first[1] + first[3], second[1] + second[3]) - max(first[1], second[1])
+    shared = max(across, 0) * max(down, 0)
+    return shared / (first[2] * first[3] + second[2] * second[3] - shared) if shared else 0.0
+
+
+def extent(mask: MaskPatch) -> Box:
+    """The mask's tight box in the image."""
+    left, top, width, height = mask.window
+    rows, columns = mask.coverage.shape
+    x, y, w, h = bounding_box(mask.coverage >= 128)
+    across, down = width / columns, height / rows
+    return left + x * across, top + y * down, w * across, h * down
+
+
+def spanning(boxes: Sequence[Box]) -> Box:
+    left, top = min(box[0] for box in boxes), min(box[1] for box in boxes)
+    right, bottom = max(box[0] + box[2] for box in boxes), max(box[1] + box[3] for box in boxes)
+    return left, top, right - left, bottom - top

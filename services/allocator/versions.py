@@ -1,0 +1,171 @@
+"""Makes an item's next mask version from an outcome or from people's answer."""
+
+from typing import Any
+
+import numpy as np
+
+from ..common.choices import TaskKind
+from ..common.masks import Box, MaskPatch
+from ..common.orders import Outcome, RatedMask
+from .checks import PLAUSIBLE_PICK, SAME_BOX, SAME_SHAPE
+from .expectations import ACCEPTABLE, first_prospects, once_picked, once_refused
+from .items import Item, Lesson, MaskStore, MaskVersion, Rated, Source, Task, Topic
+from .options import BatchOptions
+from .overlap import box_overlap, extent, mask_overlap
+
+MOST_OFFERS = 4
+FAR_WORSE = 0.2  # a fall in predicted quality
+_TIGHT_FIT = 0.85
+_DISTINCT = 0.95
+_EFFORT: tuple[TaskKind, ...] = ("pick", "box", "outline", "draw")
+
+
+class Versions:
+    def __init__(self, options: BatchOptions, masks: MaskStore) -> None:
+        self.options = options
+        self.masks = masks
+
+    def automatic(self, outcome: Outcome, *, rough: bool) -> MaskVersion:
+        best = self._keep(outcome.best)
+        prospects = first_prospects(self.options, outcome.prospects)
+        offers = self._shortlist(outcome) if self.options.strategy == "adaptive" else []
+        return MaskVersion(**dict(best), rough=rough, offers=offers or [best], prospects=prospects)
+
+    def known(self, key: str) -> MaskVersion:
+        return MaskVersion(mask=key, origin="gold", source="draw", quality=1, low=1, high=1)
+
+    def drawn(self, key: str, source: Source = "draw", origin: str = "person") -> MaskVersion:
+        quality = self.options.drawing_quality
+        low = max(3 * quality - 2, 0)  # a few drawings are far worse than the rest
+        return MaskVersion(mask=key, origin=origin, source=source, quality=quality, low=low, high=1)
+
+    def empty(self, item: Item, task: Task) -> MaskVersion:
+        key = self.masks.put(MaskPatch.of(np.zeros((1, 1), bool), item.shape))
+        version = self.drawn(key, task.kind, "no-object")
+        if item.versions[task.about].quality < SAME_SHAPE:
+            return version
+        return amend(version, doubt="grave", offers=item.versions[task.about].offers)
+
+    def picked(self, item: Item, task: Task, choice: int | None) -> MaskVersion:
+        before = item.versions[task.about]
+        if choice is None:
+            return self._refused(before, self._overruled(item, task))
+        offers = before.offers or [before]
+        chosen = offers[choice]
+        is_same = chosen.mask == before.mask
+        is_surprising = chosen.quality < max(offer.quality for offer in offers) - PLAUSIBLE_PICK
+        quality = once_picked(chosen.quality)
+        overruled = before if is_same else self._overruled(item, task)
+        return MaskVersion(
+            mask=chosen.mask,
+            origin=chosen.origin,
+            quality=quality,
+            low=min(max(chosen.low, ACCEPTABLE), quality),
+            high=max(chosen.high, (1 + quality) / 2),
+            source=before.source if is_same and before.source != "auto" else "pick",
+            workers=before.workers if is_same else [],
+            doubt="some" if is_surprising and task.purpose == "work" else "none",
+            offers=offers,
+            prospects=_beyond("pick", overruled.prospects),
+        )
+
+    def refined(self, item: Item, task: Task, box: Box | None, outcome: Outcome) -> MaskVersion:
+        """The tool's mask, unless the standing one fits the person's box and looks better."""
+        before = item.versions[task.about]
+        best = self._keep(outcome.best)
+        if self.options.strategy != "adaptive":
+            return MaskVersion(**dict(best), source=task.kind, offers=[best, rating(before)])
+        fit = box_overlap(box, extent(self.masks.get(before.mask))) if box else 0
+        if fit >= _TIGHT_FIT and before.quality > best.quality:
+            best = rating(before)
+        prospects = _beyond(task.kind, before.prospects)
+        if "pick" in outcome.prospects:
+            prospects["pick"] = outcome.prospects["pick"]
+        is_stray = box is not None and all(box_overlap(box, e) < SAME_BOX for e in item.extents)
+        is_worse = best.quality < before.quality - FAR_WORSE
+        return MaskVersion(
+            **dict(best),
+            source=task.kind,
+            doubt="some" if is_stray or is_worse else "none",
+            offers=self._distinct([best, rating(before), *self._shortlist(outcome)]),
+            prospects=prospects,
+        )
+
+    def rescored(self, item: Item, task: Task, score: float) -> MaskVersion | None:
+        """A drawing that the predictor rates far below the mask that it replaced."""
+        before, drawing = item.versions[task.about], item.versions[-1]
+        if score >= max(before.quality, ACCEPTABLE) - FAR_WORSE:
+            return None
+        return amend(drawing, quality=(score + drawing.quality) / 2, low=0, doubt="grave")
+
+    def lessons(self, before: MaskVersion, after: MaskVersion, task: Task) -> list[Lesson]:
+        """What the first answer to a question showed about the predictions behind it."""
+        worker = task.answer.worker if task.answer else ""
+        is_drawn = task.kind == "draw"
+        lessons = []
+        if before.source != "draw" and not before.rough:
+            agreement = self.agreement(before.mask, after.mask)
+            observed = agreement if is_drawn else agreement * after.quality
+            lessons.append(Lesson(worker, topic_of(before), before.quality, observed, is_drawn))
+        if task.kind != "draw" and task.purpose == "work" and task.kind in before.prospects:
+            lessons.append(Lesson(worker, task.kind, before.prospects[task.kind], after.quality))
+        return lessons
+
+    def agreement(self, first: str, second: str) -> float:
+        return 1.0 if first == second else mask_overlap(*map(self.masks.get, (first, second)))
+
+    def _refused(self, before: MaskVersion, standing: MaskVersion) -> MaskVersion:
+        if before.origin == "no-object":
+            return amend(before, doubt="none", offers=[])
+        quality = once_refused(standing.quality)
+        return amend(
+            standing,
+            quality=quality,
+            low=min(standing.low, quality / 2),
+            high=min(standing.high, ACCEPTABLE),
+            doubt="none",
+            prospects=_beyond("pick", standing.prospects),
+        )
+
+    def _overruled(self, item: Item, task: Task) -> MaskVersion:
+        """What to go on from if a pick rejects the standing mask: a second opinion undoes it."""
+        version = item.versions[task.about]
+        if task.purpose == "work" or version.question is None:
+            return version
+        return item.versions[item.tasks[version.question].about]
+
+    def _shortlist(self, outcome: Outcome) -> list[Rated]:
+        return [self._keep(outcome.ranked[index]) for index in outcome.shortlist[:MOST_OFFERS]]
+
+    def _distinct(self, masks: list[Rated]) -> list[Rated]:
+        kept: list[Rated] = []
+        for mask in masks:
+            if len(kept) < MOST_OFFERS and all(
+                self.agreement(mask.mask, other.mask) < _DISTINCT for other in kept
+            ):
+                kept.append(mask)
+        return kept
+
+    def _keep(self, rated: RatedMask) -> Rated:
+        key = self.masks.put(rated.mask)
+        return Rated(
+            mask=key, origin=rated.origin, quality=rated.quality, low=rated.low, high=rated.high
+        )
+
+
+def amend(version: MaskVersion, **changes: Any) -> MaskVersion:
+    return version.model_copy(update=changes)
+
+
+def rating(version: MaskVersion) -> Rated:
+    return Rated(**{name: getattr(version, name) for name in Rated.model_fields})
+
+
+def topic_of(version: MaskVersion) -> Topic:
+    return "auto" if version.question is None else "assisted"
+
+
+def _beyond(kind: TaskKind, prospects: dict[TaskKind, float]) -> dict[TaskKind, float]:
+    """Only a task that asks more of a person can add to this one."""
+    harder = _EFFORT[_EFFORT.index(kind) + 1 :]
+    return {other: quality for other, quality in prospects.items() if other in harder}
