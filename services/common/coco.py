@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from . import rle
 from .errors import InvalidInput, TooLarge
 from .limits import MAX_POLYGON_CROSSINGS, check_shape
+from .mask_names import comparable
 from .masks import Mask, Shape, check_mask_shape
 from .polygons import check_rings
 
@@ -107,12 +108,12 @@ def match_file_names(images: list[CocoImage], names: list[str]) -> dict[str, str
     """
     by_file_name = defaultdict(list)
     for name in names:
-        by_file_name[PurePosixPath(name).name].append(name)
+        by_file_name[comparable(PurePosixPath(name).name)].append(name)
     exact = set(names)
     claims = defaultdict(list)
     for image in images:
         path = PurePosixPath(image.file_name)
-        options = [str(path)] if str(path) in exact else by_file_name[path.name]
+        options = [str(path)] if str(path) in exact else by_file_name[comparable(path.name)]
         fits = {name: _shared_ending(path, PurePosixPath(name)) for name in options}
         if (name := _clear_winner(fits)) is not None:
             claims[name].append((image.id, fits[name]))
@@ -121,7 +122,7 @@ def match_file_names(images: list[CocoImage], names: list[str]) -> dict[str, str
 
 
 def _shared_ending(first: PurePosixPath, second: PurePosixPath) -> float:
-    pairs = zip(reversed(first.parts), reversed(second.parts), strict=False)
+    pairs = zip(*(map(comparable, reversed(path.parts)) for path in (first, second)), strict=False)
     differences = (depth for depth, (one, other) in enumerate(pairs) if one != other)
     depth = next(differences, min(len(first.parts), len(second.parts)))
     return float("inf") if first == second else depth

@@ -1,7 +1,7 @@
 """The one loader: any image file or array becomes an upright, 8-bit RGB picture."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ from .picture import Picture
 from .rasters import Raster, RasterFile, open_raster
 
 Source = str | Path | bytes | NDArray[Any]
-Plane = int | Literal["max", "mean"]  # one plane, counted from 0, or a projection of them all
+Plane = int | str  # one plane, counted from 0, or a projection of them all: "max" or "mean"
 
 _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap rows and columns
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # OpenCV's flip code, after any such swap
@@ -45,7 +45,8 @@ def load_raster(source: Source, plane: Plane | None = None) -> Raster:
         return _from_array(np.asarray(source))
     with open_raster(source) as file:
         planes = _chosen_planes(file, plane)
-        raster = file.read(planes[0]) if len(planes) == 1 else _project(file, planes, plane)
+        is_max = parse_plane(plane) == "max"
+        raster = file.read(planes[0]) if len(planes) == 1 else _project(file, planes, is_max)
         orientation = file.orientation
     del file  # frees the decoder's own copy before any other is made
     _check_numbers(raster.values)
@@ -56,27 +57,23 @@ def load_raster(source: Source, plane: Plane | None = None) -> Raster:
     )
 
 
-def parse_plane(text: str | None) -> Plane | None:
+def parse_plane(plane: Plane | None) -> Plane | None:
     """Read a plane as it is typed in an option or a form."""
-    match (text or "").strip().lower():
-        case "":
-            return None
-        case "max":
-            return "max"
-        case "mean":
-            return "mean"
-        case digits if digits.isdecimal() and len(digits) < 10:
-            return int(digits)
-    raise InvalidInput(f"The plane must be a number from 0, 'max' or 'mean', not {text!r}.")
+    text = "" if plane is None else str(plane).strip().lower()
+    if text in ("", "max", "mean"):
+        return text or None
+    if text.isdecimal() and len(text) < 10:
+        return int(text)
+    raise InvalidInput(f"The plane must be a number from 0, 'max' or 'mean', not {plane!r}.")
 
 
 def _chosen_planes(file: RasterFile, plane: Plane | None) -> range:
-    count = file.plane_count
+    count, plane = file.plane_count, parse_plane(plane)
     if count == 1:
         planes = range(1)
     elif plane in ("max", "mean"):
         planes = range(count)
-    elif isinstance(plane, int) and 0 <= plane < count:
+    elif isinstance(plane, int) and plane < count:
         planes = range(plane, plane + 1)
     else:
         raise InvalidInput(
@@ -97,16 +94,16 @@ def _chosen_planes(file: RasterFile, plane: Plane | None) -> range:
     return planes
 
 
-def _project(file: RasterFile, planes: range, projection: Plane | None) -> Raster:
-    """Holds two planes at a time."""
+def _project(file: RasterFile, planes: range, is_max: bool) -> Raster:
+    """The maximum or the mean, holding two planes at a time."""
     result = file.read(planes[0]).values
     for plane in planes[1:]:
         values = file.read(plane).values
-        if projection == "max":
+        if is_max:
             result = np.fmax(result, values)
         else:
             result = np.add(result, values, dtype=np.float32)
-    return Raster(result if projection == "max" else result / len(planes))
+    return Raster(result if is_max else result / len(planes))
 
 
 def _from_array(array: NDArray[Any]) -> Raster:

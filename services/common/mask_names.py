@@ -28,7 +28,7 @@ class MaskNames:
         # No folder ends in .png, so none can stand where a mask file should.
         folders = [part + "_" * part.lower().endswith(".png") for part in folders]
         base = "/".join([MASK_FOLDER, *folders, name])
-        options = self._options.setdefault(comparable(base), _options(base))
+        options = self._options.setdefault(base, _options(base))
         path = next(
             path
             for path in options

@@ -1,9 +1,11 @@
 """An opened image file, as Pillow or tifffile reads it. Opening reads only the header."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
+from math import prod
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 
@@ -14,7 +16,7 @@ import tifffile
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
-from .errors import InvalidInput, MaskwrightError, TooLarge
+from .errors import InvalidInput, MaskwrightError
 from .limits import MAX_PIXELS, too_many_pixels
 from .masks import Shape
 
@@ -22,6 +24,8 @@ from .masks import Shape
 PILLOW_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000")
 STRIP_PIXELS = 2**20
 
+for chatty in ("imagecodecs", "tifffile"):  # what matters among their remarks is raised here
+    logging.getLogger(chatty).addHandler(logging.NullHandler())
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 if Image.MAX_IMAGE_PIXELS:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
@@ -135,6 +139,7 @@ def _copy_out(image: Image.Image, mode: str) -> NDArray[Any]:
 
 
 _Colour = tifffile.PHOTOMETRIC
+_IMAGE_CODECS = tifffile.TIFF.IMAGE_COMPRESSIONS
 _AXIS_NAMES = {"Z": "z-slices", "C": "channels", "S": "channels", "T": "time points"}
 
 
@@ -171,13 +176,26 @@ class _Series:
         return " x ".join(axes) or "1 page"
 
     def read(self, plane: int) -> Raster:
-        if self.header.size > 4 * MAX_PIXELS:
-            raise TooLarge("A page of the TIFF holds too many samples. Save one plane a page.")
-        page, within = divmod(plane, self.header.imagedepth * self.channels)
+        number, within = divmod(plane, self.header.imagedepth * self.channels)
         depth, channel = divmod(within, self.channels)
-        stored = self.pages[page].asarray(squeeze=False, maxworkers=1)[:, depth]
+        stored = self._page(number)[:, depth]
         samples = np.moveaxis(stored, 0, -1).reshape(*stored.shape[1:3], -1)
         return self._colours(samples[..., channel, None] if self.channels > 1 else samples)
+
+    def _page(self, number: int) -> NDArray[Any]:
+        """Shaped (separate samples, depth, rows, columns, interleaved samples)."""
+        header, file = self.header, self.pages.parent
+        if self.pages.is_truncated:  # ImageJ's large stacks: one header, then plane after plane
+            offset = self.pages.dataoffset + number * header.nbytes
+            values = file.filehandle.read_array(
+                file.byteorder + header.dtype.char, header.size, offset
+            )
+            return np.reshape(values, header.shaped)
+        page = self.pages[number]
+        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+        if page.compression in _IMAGE_CODECS and max(ends) > file.filehandle.size:
+            raise ValueError("its pixels stop short")  # these codecs would fill in the rest
+        return np.asarray(page.asarray(squeeze=False, maxworkers=1))
 
     def _colours(self, samples: NDArray[Any]) -> Raster:
         header = self.header
@@ -201,8 +219,10 @@ class _Series:
                 table, indices = header.colormap.T, samples[..., 0].astype(np.uint16)
                 colours = (table >> 8 if table.max() > 255 else table).astype(np.uint8)
                 return Raster(colours[indices], indices=indices)
-            case _Colour.YCBCR if header.compression not in tifffile.TIFF.IMAGE_COMPRESSIONS:
+            case _Colour.YCBCR if header.compression not in _IMAGE_CODECS:
                 return _from_pillow(Image.frombytes("YCbCr", size, samples[..., :3].tobytes()))
+            case _Colour.CIELAB if samples.itemsize == 1:
+                return _from_pillow(Image.frombytes("LAB", size, samples[..., :3].tobytes()))
             case _Colour.RGB | _Colour.YCBCR:
                 return Raster.of(samples[..., : 3 + self.has_alpha])
             case _Colour.SEPARATED:
@@ -217,9 +237,10 @@ class _Series:
 class _Tiff:
     def __init__(self, stream: IO[bytes]) -> None:
         # An OME header can name other files on this machine, which must stay unread.
-        found = tifffile.TiffFile(stream, _multifile=False).series
-        if not found:
-            raise ValueError("the TIFF has no pages")
+        file = tifffile.TiffFile(stream, _multifile=False)
+        found = file.series
+        if not found or _is_cut_short(file):
+            raise ValueError("it lacks pages that its header lists")
         full_size = [pages for pages in found if not pages.keyframe.is_reduced]
         self._series = [_Series(pages) for pages in full_size or found]
         self.orientation = int(self._series[0].header.tags.valueof("Orientation", 1))
@@ -229,6 +250,8 @@ class _Tiff:
 
     def shape(self, plane: int) -> Shape:
         header = self._locate(plane)[0].header
+        if max(header.size, prod(header.chunks)) > 4 * MAX_PIXELS:
+            raise too_many_pixels("A page or tile of the TIFF")
         return header.imagelength, header.imagewidth
 
     def read(self, plane: int) -> Raster:
@@ -241,3 +264,18 @@ class _Tiff:
                 break
             plane -= series.plane_count
         return series, plane
+
+
+def _is_cut_short(file: Any) -> bool:
+    """tifffile only logs this, and would pass off what is left of a stack as the whole."""
+    file.filehandle.seek(file.pages.next_page_offset)
+    if file.filehandle.read(file.tiff.offsetsize).strip(b"\0"):
+        return True
+    # ImageJ may list a stack under one header, ahead of the data. Tools that split a stack copy
+    # the count into each file, but put their header after the data.
+    first = file.pages.first
+    is_imagej_stack = file.is_imagej and first.offset < first.dataoffsets[0]
+    held = sum(series.size for series in file.series) // first.size
+    return bool(
+        is_imagej_stack and file.imagej_metadata.get("images", 1) > held * first.samplesperpixel
+    )
