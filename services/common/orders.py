@@ -24,6 +24,11 @@ class Order(Value):
     point: Point | None = None
     primary: bool = True  # False when a person or a file has said which object is meant
 
+    @property
+    def seeks_primary(self) -> bool:
+        """Whether it is up to the computer to say which object is meant."""
+        return not (self.box or self.point) and (self.primary or not self.mask)
+
 
 class CandidateSet(Value):
     """The segmenter's masks for an order, with whatever the network saw in each."""
