@@ -12,7 +12,7 @@ ALLOWED_LOSS = 0.03
 
 
 def evaluate_gateway(
-    data: Annotated[Path, typer.Argument(exists=True, help="A COCO folder or file.")],
+    data: Annotated[Path, typer.Argument(exists=True, help="A COCO file.")],
     objects: Annotated[int, typer.Option(min=1)] = 30,
     answers: Annotated[int, typer.Option(min=1)] = 20,
     interval: Annotated[float, typer.Option(min=0, help="Seconds between answers.")] = 1.0,

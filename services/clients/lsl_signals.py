@@ -21,7 +21,7 @@ class Decoder(Protocol):
 
 
 def marker_text(reading: Reading) -> str:
-    """One spelling for a marker, so that 770, 770.0 and "770" are the same, as are "Yes" and "yes"."""
+    """One spelling for 770, 770.0 and "770", and one for "Yes" and "yes"."""
     return reading.strip().casefold() if isinstance(reading, str) else f"{reading:.15g}"
 
 

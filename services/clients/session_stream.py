@@ -8,13 +8,19 @@ from typing import Any
 from urllib.parse import quote
 
 import simple_websocket
+from wsproto.utilities import ProtocolError
 
 from ..common.errors import Forbidden, MaskwrightError, NotFound, Unauthorized
 
 RETRY_SECONDS = 1.0
 PING_SECONDS = 20.0
 FATAL = {error.code: error for error in (Unauthorized, Forbidden, NotFound)}
-DROPPED = (OSError, simple_websocket.SimpleWebsocketError)
+DROPPED = (
+    OSError,
+    simple_websocket.ConnectionError,
+    simple_websocket.ConnectionClosed,
+    ProtocolError,
+)
 
 
 class SessionStream:

@@ -135,7 +135,7 @@ class SessionRecords:
         self._run("set_task_status", session_id, was, status)
 
     def delete(self, record: SessionRecord) -> None:
-        """Forget a session. A job that is queued in the same step frees what a crash here leaves."""
+        """Forget a session. A job queued in the same step frees what a crash here leaves."""
         job = Job(
             id=f"free:{record.id}",
             route=[Stop(queue="lexicon", step="free_session")],

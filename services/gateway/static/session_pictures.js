@@ -4,8 +4,10 @@ import { byId } from "./dom.js";
 import { Mask } from "./mask.js";
 import { drawImage, drawMask, fitView, matchScreen } from "./overlay.js";
 
-const AREA = { fill: "rgb(255 214 0 / 16%)", outside: "rgb(8 14 14 / 50%)", line: "#ffe14d", halo: "#1a1400", lineWidth: 2.5 };
+const AREA = { fill: "rgb(255 214 0 / 20%)", outside: "rgb(8 14 14 / 36%)", line: "#ffe14d", halo: "#1a1400", lineWidth: 2.5 };
 const SELECTION = { outside: "rgb(8 14 14 / 68%)", line: "#5cf2ff", halo: "#00262b", lineWidth: 2 };
+// Dimming all but a spot would hide the very object that the person is looking for.
+const SPOT = { ...AREA, fill: "rgb(255 214 0 / 40%)", outside: null };
 const THIN = { lineWidth: 1 };
 const GLIDE_MS = 280;
 const EASILY_MISSED = 48; // CSS pixels; a smaller area gets marks that point at it
@@ -39,6 +41,13 @@ function pointAt(context, [x, y, width, height], view) {
   });
 }
 
+function questionScene({ region, view, kind }) {
+  const mask = Mask.fromRle(region);
+  const [, , width, height] = mask.box ?? view;
+  const isSpot = kind === "region" && width < view[2] / 3 && height < view[3] / 3;
+  return { mask, style: isSpot ? SPOT : AREA, box: view };
+}
+
 export class SessionPictures {
   #scene = null;
   #box = null; // the part of the image that the zoom shows at this moment
@@ -53,14 +62,13 @@ export class SessionPictures {
   }
 
   /** Show the question or, with `reviewing`, the selection in its place. */
-  show({ question, estimate, outcome }, reviewing) {
-    const selection = estimate && outcome !== "given_up" ? Mask.fromRle(estimate.mask) : null;
+  show({ question, estimate, outcome, answers }, reviewing) {
+    const hasSelection = estimate && (outcome ? outcome !== "given_up" : answers > 0);
+    const selection = hasSelection ? Mask.fromRle(estimate.mask) : null;
     const selectionBox = selection?.box ? this.#clipped(padded(selection.box, 0.3)) : this.whole;
     const asks = question && !reviewing;
-    this.#scene = asks
-      ? { mask: Mask.fromRle(question.region), style: AREA, box: question.view }
-      : { mask: selection, style: SELECTION, box: selectionBox };
-    Object.assign(this.#scene, { selection, selectionBox });
+    const shown = asks ? questionScene(question) : { mask: selection, style: SELECTION, box: selectionBox };
+    this.#scene = { ...shown, selection, selectionBox };
     byId("zoom").setAttribute("aria-label", this.#describe(asks ? "The highlighted area" : "The selection"));
     this.#drawInsets();
     this.#glide();
@@ -102,7 +110,7 @@ export class SessionPictures {
   #drawZoom() {
     const { mask, style } = this.#scene;
     const [context, view] = this.#draw("zoom", this.#box, mask, style);
-    if (style === AREA && mask.box) pointAt(context, mask.box, view);
+    if (style === SPOT) pointAt(context, mask.box, view);
   }
 
   #drawInsets() {

@@ -47,7 +47,8 @@ export function warnings({ notices, task, state }) {
   return [...notices, ...(isLost ? [DELIVERIES.lost] : [])].join(" ");
 }
 
-export function lastAnswer({ last_answer: signal, state }) {
+export function lastAnswer({ last_answer: signal, state, turn }) {
+  if (turn === 1) return "New to this? There is a practice round in the menu.";
   if (signal === null || state === "done") return "";
   if (signal === 0.5) return "Last answer: no decision";
   const certainty = Number.isInteger(signal) ? "" : ` (${percent(Math.max(signal, 1 - signal))} sure)`;
