@@ -23,7 +23,9 @@ Seeds = NDArray[np.intp]  # (n, 3): row, column, and 1 for the object or 0 for t
 SIDE = 80
 BLURS = (0.5, 1.0, 2.0)
 FREE_SEEDS = 4
-STEPS = 150  # of the chain, after each answer
+OBJECT_SHARE = 0.3  # of the free seeds, beforehand
+DOUBT_BLUR = 3.0
+STEPS = 100  # of the chain, after each answer
 SHARPNESS = 10.0  # log odds for explaining all of the colours' variance
 FLAT_COST = 0.03  # of one step over even colour, in standard deviations of the channel
 
@@ -93,10 +95,6 @@ class NQuestions:
         inside = np.count_nonzero(labels)
         total = labels.ravel().astype(np.float32) @ self._colours
         return labels, float(total @ total) * labels.size / max(inside * (labels.size - inside), 1)
-
-
-OBJECT_SHARE = 0.3
-DOUBT_BLUR = 3.0
 
 
 @kernel

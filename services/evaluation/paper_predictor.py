@@ -8,10 +8,8 @@ import numpy as np
 
 from ..predictor.regression import Floats, Regression
 from .datasets import Sample, by_set, draw_per_set
-from .paper_training import Example, group_folds, held_out_models, make_examples
+from .paper_training import CANDIDATES, Example, group_folds, held_out_models, make_examples
 from .report import Panel, print_table, save_results
-
-CANDIDATES = 8  # the first of an example's masks
 
 
 @dataclass(frozen=True)

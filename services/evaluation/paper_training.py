@@ -28,6 +28,7 @@ Describer = Callable[[Picture, list[Mask]], Iterable[Floats]]
 TOOLS: tuple[Tool, ...] = ("grabcut", "chan-vese", "lankton")
 TOOL_TRIALS = 40  # images a set
 FOLDS = 10
+CANDIDATES = 8
 SKETCHER = Person("crowd", np.ones(1))  # only asked for boxes and outlines
 NUDGE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))  # three pixels each way
 
@@ -69,6 +70,7 @@ def fit_examples(examples: Sequence[Example]) -> LinearModel:
     return LinearModel.fit(
         np.concatenate([example.features for example in examples]),
         np.concatenate([example.qualities for example in examples]),
+        np.concatenate([np.arange(len(example.qualities)) < CANDIDATES for example in examples]),
     )
 
 

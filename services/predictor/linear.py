@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from ..common.choices import TaskKind, Tool
@@ -16,6 +17,8 @@ from ..common.picture import fit_within
 from ..common.values import Value
 from .regression import Floats, Regression
 from .shape import FEATURE_NAMES, SIDE, shape_features
+
+Curve = tuple[list[float], list[float]]  # predicted levels, and a quantile of the truth at each
 
 SHIPPED_MODEL = Path(__file__).parent / "models" / "linear.json"
 INTERVAL = (0.05, 0.95)
@@ -40,26 +43,29 @@ class Spread(Value):
 class LinearModel(Value):
     format: Literal["maskwright-linear-1"] = "maskwright-linear-1"
     regression: Regression
-    # The interval: at each predicted level, the quantiles of the true quality.
-    levels: list[float]
-    lows: list[float]
-    highs: list[float]
+    lows: Curve
+    highs: Curve
     # What each tool makes of a person's box or outline. That says more than the result's shape.
     after_person: dict[Tool, dict[TaskKind, Spread]] = {}
 
     @classmethod
-    def fit(cls, features: Floats, qualities: Floats) -> Self:
-        """Fit to (n, 9) shape features and their masks' Jaccard indices."""
+    def fit(cls, features: Floats, qualities: Floats, automatic: NDArray[np.bool_]) -> Self:
+        """Fit to (n, 9) shape features and their masks' Jaccard indices.
+
+        Only the `automatic` masks set the intervals' low ends. The others were made from the
+        reference, and would hide how often a well-shaped mask is of the wrong thing.
+        """
         present = features.any(axis=1)
-        features, qualities = features[present], qualities[present]
-        if len(qualities) < INTERVAL_BINS:
+        features, qualities, automatic = features[present], qualities[present], automatic[present]
+        if np.count_nonzero(automatic) < INTERVAL_BINS:
             raise InvalidInput("There are too few masks to fit a model. Give more labelled images.")
         regression = Regression.fit(features, qualities)
         predicted = regression.predict(features)
-        bins = np.array_split(np.argsort(predicted), INTERVAL_BINS)
-        lows, highs = np.transpose([np.quantile(qualities[rows], INTERVAL) for rows in bins])
-        levels = [predicted[rows].mean() for rows in bins]
-        return cls(regression=regression, levels=levels, lows=lows.tolist(), highs=highs.tolist())
+        return cls(
+            regression=regression,
+            lows=_quantile_curve(predicted[automatic], qualities[automatic], INTERVAL[0]),
+            highs=_quantile_curve(predicted, qualities, INTERVAL[1]),
+        )
 
     def predict(self, features: Floats) -> Floats:
         """Predicted Jaccard indices for rows of features. A mask of all or nothing gets 0."""
@@ -68,11 +74,17 @@ class LinearModel(Value):
         return np.where((coverage > 0) & (coverage < 1), predicted, 0)
 
     def spread(self, quality: float) -> Spread:
-        low, high = (np.interp(quality, self.levels, ends) for ends in (self.lows, self.highs))
+        low, high = (np.interp(quality, *ends) for ends in (self.lows, self.highs))
         return Spread(mean=quality, low=min(float(low), quality), high=max(float(high), quality))
 
     def save(self, path: Path) -> None:
         path.write_text(self.model_dump_json(indent=2) + "\n")
+
+
+def _quantile_curve(predicted: Floats, actual: Floats, quantile: float) -> Curve:
+    bins = np.array_split(np.argsort(predicted), INTERVAL_BINS)
+    levels = [float(predicted[rows].mean()) for rows in bins]
+    return levels, [float(np.quantile(actual[rows], quantile)) for rows in bins]
 
 
 def load_linear_model(path: Path | None = None) -> LinearModel:
