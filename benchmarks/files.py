@@ -24,7 +24,8 @@ from .harness import Row, median_seconds
 SIZES = {1: (866, 1155), 12: (3000, 4000), 100: (8660, 11_548)}
 # A child inherits its parent's peak memory, so a small process in between does the measuring.
 MEASURE = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+    "import resource, subprocess, sys;"
+    "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
 

@@ -44,7 +44,9 @@ def run_folder(
         say(f"{counted(len(qualities), 'mask')}{kept}, of mean predicted quality {mean:.2f}.")
     if qualities and budget:
         tasks = counted(sum(task is not None for task in forecast.tasks), "task")
-        say(f"The budget buys {tasks}, for an expected quality of {forecast.expected_quality:.2f}.")
+        say(
+            f"{tasks} suggested. Expected quality with the budget: {forecast.expected_quality:.2f}."
+        )
     skipped, unpaired = workload.skipped, workload.unpaired
     say_list(f"Skipped {counted(len(skipped), 'file')} (not images):", [p.name for p in skipped])
     say_list(f"No image fits {counted(len(unpaired), 'mask')}:", [p.name for p in unpaired])

@@ -40,12 +40,11 @@ class CocoAnnotation(_Entry):
     category_id: str | None = None
     segmentation: Any = None  # checked when it is drawn, so that a bad one fails alone
     iscrowd: bool | None = False
-    area: float | None = None
 
 
 class _Category(_Entry):
     id: str
-    name: str = ""
+    name: str | None = None
 
 
 class _Document(_Entry):
@@ -85,7 +84,7 @@ def read_coco(path: Path) -> CocoFile:
     images = {image.id: image for image in document.images}
     if len(images) < len(document.images):
         raise InvalidInput(f"{path} gives the same id to more than one image.")
-    categories = {category.id: category.name for category in document.categories}
+    categories = {category.id: category.name or "" for category in document.categories}
     objects: dict[str, list[CocoObject]] = {id: [] for id in images}
     for number, annotation in enumerate(document.annotations, 1):
         id = annotation.id or str(number)

@@ -99,10 +99,7 @@ def _project(file: RasterFile, planes: range, is_max: bool) -> Raster:
     result = file.read(planes[0]).values
     for plane in planes[1:]:
         values = file.read(plane).values
-        if is_max:
-            result = np.fmax(result, values)
-        else:
-            result = np.add(result, values, dtype=np.float32)
+        result = np.fmax(result, values) if is_max else np.add(result, values, dtype=np.float32)
     return Raster(result if is_max else result / len(planes))
 
 
@@ -128,7 +125,8 @@ def _upright(values: NDArray[Any], orientation: int) -> NDArray[Any]:
         if orientation in _QUARTER_TURNS:
             values = cv2.transpose(values)
         if orientation in _FLIPS:
-            values = cv2.flip(values, _FLIPS[orientation])
+            is_a_copy = orientation in _QUARTER_TURNS
+            values = cv2.flip(values, _FLIPS[orientation], dst=values if is_a_copy else None)
         return values.reshape(values.shape[:2] + channels)
     if orientation in _QUARTER_TURNS:
         values = values.swapaxes(0, 1)

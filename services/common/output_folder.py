@@ -81,7 +81,7 @@ class OutputFolder:
         relative = PurePosixPath(path)
         if relative.is_absolute() or ".." in relative.parts or "\\" in path:
             raise InvalidInput(f"The path {path!r} leads out of {self.root}.")
-        return self.root / relative
+        return self.root / os.fsdecode(path.encode())  # UTF-8, whatever the locale
 
 
 @contextmanager

@@ -4,7 +4,7 @@ pycocotools decodes runs that stop short into uninitialised memory, so the codec
 and tested against it. The work is proportional to the object's box, not to the image.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cv2
@@ -100,7 +100,8 @@ def _occupied_columns(runs: Runs, height: int) -> tuple[Mask, int]:
 
 def _read_runs(rle: Mapping[str, Any], shape: Shape | None) -> tuple[Runs, Shape]:
     match rle:
-        case {"size": [int(height), int(width)], "counts": str() | bytes() | list() as counts}:
+        case {"size": [_, _] as size, "counts": str() | bytes() | list() as counts}:
+            height, width = _whole_numbers(size, "size").tolist()
             check_mask_shape((height, width), shape)
             check_shape(height, width)
         case _:
@@ -109,9 +110,7 @@ def _read_runs(rle: Mapping[str, Any], shape: Shape | None) -> tuple[Runs, Shape
         raise TooLarge(f"The mask's RLE counts are past the limit of {MAX_RLE_LENGTH:,} in length.")
     pixels = height * width
     if isinstance(counts, list):
-        if not all(type(run) is int and 0 <= run < 2**32 for run in counts):
-            raise _invalid("The mask's RLE counts must be whole numbers of pixels.")
-        runs = np.array(counts, np.int64)
+        runs = _whole_numbers(counts, "counts")
     else:
         runs = _decompress(counts if isinstance(counts, bytes) else counts.encode(errors="replace"))
     if (runs < 0).any() or (runs >= 2**32).any():
@@ -122,6 +121,13 @@ def _read_runs(rle: Mapping[str, Any], shape: Shape | None) -> tuple[Runs, Shape
             f"but its size of {width} x {height} has {pixels}."
         )
     return runs, (height, width)
+
+
+def _whole_numbers(numbers: Sequence[Any], field: str) -> NDArray[np.int64]:
+    """Some programs write 60 as 60.0."""
+    if not all(isinstance(n, int | float) and 0 <= n < 2**32 and n == int(n) for n in numbers):
+        raise _invalid(f"The `{field}` of the mask's RLE must hold whole numbers of pixels.")
+    return np.array(numbers, np.int64)
 
 
 def _compress(runs: Runs) -> str:

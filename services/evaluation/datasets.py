@@ -9,7 +9,9 @@ import csv
 import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -96,8 +98,9 @@ def load_set(folder: Path) -> list[Sample]:
     set_name = folder.resolve().name
     samples: dict[str, Sample] = {}
     for name, fits in pair_with_masks(images, masks).items():
-        stem = name.removesuffix(images[name].suffix)
-        id = name if stem in samples or (index and name in index) else stem
+        whole = normalize("NFC", name)
+        stem = whole.removesuffix(images[name].suffix)
+        id = whole if stem in samples or (index and whole in index) else stem
         if not fits or (index is not None and id not in index):
             continue
         if len(fits) > 1:
@@ -153,14 +156,16 @@ def _is_set(folder: Path) -> bool:
 def _read_index(path: Path) -> dict[str, dict[str, str]] | None:
     if not path.exists():
         return None
+    expected = f"{path} must be CSV in UTF-8, with a first line such as `id,group` and rows below."
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = [[cell.strip() for cell in line] for line in csv.reader(file)]
+        text = normalize("NFC", path.read_text(encoding="utf-8-sig")).strip()
+        dialect = csv.Sniffer().sniff(text.partition("\n")[0], delimiters=",;\t")
+        reader = csv.reader(StringIO(text), delimiter=dialect.delimiter, skipinitialspace=True)
+        header, *rows = ([cell.strip() for cell in line] for line in reader)
     except (UnicodeError, csv.Error) as error:
-        raise InvalidInput(f"{path} is not CSV in UTF-8 ({error}).") from error
-    header, *rows = [line for line in lines if any(line)] or [[]]
+        raise InvalidInput(expected) from error
     columns = [name.lower() for name in header]
-    if not {"id", "group"} <= set(columns):
-        raise InvalidInput(f"The first line of {path} must name the columns, with commas: id,group")
-    records = (dict(zip(columns, row, strict=False)) for row in rows)
+    if not rows or not {"id", "group"} <= set(columns):
+        raise InvalidInput(expected)
+    records = (dict(zip(columns, row, strict=False)) for row in rows if any(row))
     return {record.get("id", ""): record for record in records}

@@ -33,7 +33,7 @@ def test_rle_of_an_enlarged_patch_is_that_of_its_rendering():
     assert patch.render().sum() == pytest.approx(MASK.mean() * 1699.6 * 1111, rel=0.01)
 
 
-@pytest.mark.parametrize("counts", ["01111", [0, 1, 1, 2, 2], [0, 1, 1, 1, 0, 1, 2, 0]])
+@pytest.mark.parametrize("counts", ["01111", [0, 1, 1, 2.0, 2], [0, 1, 1, 1, 0, 1, 2, 0]])
 def test_rle_runs_down_the_columns(counts):
     assert rle.decode({"size": [2, 3], "counts": counts}).tolist() == [[1, 1, 0], [0, 1, 0]]
 
@@ -44,7 +44,7 @@ def test_rle_runs_down_the_columns(counts):
         ([2, 3], [0, 1, 1, 2, 9], "add up to 13"),
         ([2, 3], "011", "add up to 2"),
         ([2, 3], [8, -2], "whole numbers"),
-        ([2, 3], [3.0, 3.0], "whole numbers"),
+        ([2, 3], [3.5, 2.5], "whole numbers"),
         ([2, 3], "8N", "impossible length"),
         ([2, 3], "", "not COCO"),
         ([2, 3], "01é", "not COCO"),

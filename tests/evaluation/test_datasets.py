@@ -37,7 +37,7 @@ def test_sets_are_found_and_unknown_pixels_do_not_count(tmp_path):
 def test_an_index_from_a_spreadsheet_chooses_and_groups_the_images(tmp_path):
     folder = make_set(tmp_path / "cells")
     (folder / "index.csv").write_bytes(
-        b"\xef\xbb\xbfID, Group\r\n\r\na, dish\r\nc.jpg,dish\r\n,\r\n"
+        b"\xef\xbb\xbfID; Group\r\n\r\na; dish\r\nc.jpg;dish\r\n;\r\n"
     )
     assert [(s.image_path.name, s.group) for s in load_samples(folder)] == [
         ("a.jpg", "cells/dish"),
@@ -46,7 +46,7 @@ def test_an_index_from_a_spreadsheet_chooses_and_groups_the_images(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("index", "cause"), [("id;group\na;1", "with commas"), ("id,group\nz,1", "lists 'z'")]
+    ("index", "cause"), [("Cells\nid,group\na,1", "first line"), ("id,group\nz,1", "lists 'z'")]
 )
 def test_a_bad_index_is_refused(tmp_path, index, cause):
     (make_set(tmp_path) / "index.csv").write_text(index)
