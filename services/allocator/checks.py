@@ -1,7 +1,7 @@
 """Holds each answer against whatever else is known about its image."""
 
 from .items import Answer, Check, Item, Lesson, MaskStore, Task
-from .overlap import box_overlap, extent, mask_overlap
+from .overlap import best_fit, extent, mask_overlap
 
 SAME_BOX = 0.72  # careful boxes nearly always overlap the true one this much, careless ones rarely
 SAME_SHAPE = 0.6
@@ -18,7 +18,7 @@ def examine(item: Item, task: Task, answer: Answer, masks: MaskStore) -> None:
     if answer.no_object:
         task.checks.append(Check(answer.worker, "shape", before.quality < SAME_SHAPE))
     elif answer.box:
-        fits = any(box_overlap(answer.box, other) >= SAME_BOX for other in item.extents)
+        fits = best_fit(answer.box, item.extents) >= SAME_BOX
         task.checks.append(Check(answer.worker, "box", fits))
     elif answer.choice is not None and before.offers:
         favourite = max(offer.quality for offer in before.offers)
@@ -42,7 +42,7 @@ def examine(item: Item, task: Task, answer: Answer, masks: MaskStore) -> None:
 def _fits(answer: Answer, key: str, masks: MaskStore) -> bool:
     known = masks.get(key)
     if answer.box:
-        return box_overlap(answer.box, extent(known)) >= SAME_BOX
+        return best_fit(answer.box, [extent(known)]) >= SAME_BOX
     if answer.mask:
         return mask_overlap(masks.get(answer.mask), known) >= SAME_SHAPE
     return not extent(known)[2]
@@ -50,7 +50,7 @@ def _fits(answer: Answer, key: str, masks: MaskStore) -> bool:
 
 def _agreement(first: Answer, second: Answer, masks: MaskStore) -> float:
     if first.box and second.box:
-        return box_overlap(first.box, second.box)
+        return best_fit(first.box, [second.box])
     if first.mask and second.mask:
         return mask_overlap(masks.get(first.mask), masks.get(second.mask))
     return float((first.no_object, first.choice) == (second.no_object, second.choice))

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..common.masks import Box, MaskPatch
+from ..common.overlaps import box_overlaps
 from .items import Answer, MaskStore
-from .overlap import box_overlap, extent
+from .overlap import extent
 
 _SAME_BOX = 0.7
 
@@ -31,13 +32,11 @@ def consensus(answers: Sequence[Answer], standing: str, masks: MaskStore) -> Ans
 
 def _central_box(boxes: list[Box], standing: Box) -> Box:
     """The mean of the boxes that lie near the best-supported one."""
-
-    def support(box: Box) -> float:
-        return sum(box_overlap(box, other) for other in boxes) + box_overlap(box, standing) / 10
-
-    centre = max(boxes, key=support)
-    near = [box for box in boxes if box == centre or box_overlap(box, centre) >= _SAME_BOX]
-    x, y, width, height = np.mean(near, axis=0).tolist()
+    corners = np.array(boxes)
+    overlaps = box_overlaps(corners[:, None], corners)
+    centre = (overlaps.sum(axis=1) + box_overlaps(corners, standing) / 10).argmax()
+    near = overlaps[centre] >= _SAME_BOX * overlaps[centre, centre]
+    x, y, width, height = corners[near].mean(axis=0).tolist()
     return x, y, width, height
 
 

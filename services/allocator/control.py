@@ -13,7 +13,7 @@ from .trust import Trust
 from .waves import Wave
 
 MOST_QUESTIONS = 6  # on one image
-_WORTH_ASKING = np.array([0.5, 0.03, 0.0])  # the least chance of carelessness, by doubt
+_WORTH_ASKING = np.array([0.5, 0.2, 0.0])  # the least chance of carelessness, by doubt
 _GOLD_PER_WORKER = 3
 _DRAWING_PAIRS = 10
 _DRAWINGS_PER_PAIR = 10
@@ -39,7 +39,7 @@ class Oversight:
 
     @property
     def copies(self) -> int:
-        """How many will answer each question. Once a wait has been in vain, as many as there are."""
+        """How many will answer each question. After a wait in vain, only those who are here."""
         if self.rows["unstaffed"].any():
             return min(self.control.redundancy, max(len(self.workforce), 1))
         return self.control.redundancy
@@ -59,8 +59,8 @@ class Oversight:
         return np.asarray(allowed)
 
     def owed_ms(self) -> int:
-        """What the copies of questions that are already open will still cost."""
-        owed = self._owed() * self.rows["busy"]
+        """What the copies of questions that have been opened will cost after this wave."""
+        owed = np.maximum(self._owed() - ~self.rows["busy"], 0)
         return int(owed @ task_prices(self.options)[self.rows["asked"]])
 
     def clear_up(self, wave: Wave) -> None:
@@ -112,7 +112,7 @@ class Oversight:
 
     def _owed(self) -> Floats:
         rows = self.rows
-        # Until a wait has been in vain, workers who have not shown up yet may still come.
-        can_staff = self.has_fresh_eyes | ~rows["unstaffed"].any()
+        # Until a wait has been in vain, the rest of a short-handed team may still come.
+        can_staff = self.has_fresh_eyes | (len(self.workforce) < self.copies)
         is_open = (rows["asked"] != NO_TASK) & can_staff & ~rows["accepted"]
         return np.where(is_open, np.maximum(self.control.redundancy - rows["answers"], 0), 0)

@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 
 from ..common.masks import Box, MaskPatch, bounding_box, jaccard
+from ..common.overlaps import box_overlaps
 
 _GRID = (128, 128)
 
 
 def mask_overlap(first: MaskPatch, second: MaskPatch) -> float:
-    view = spanning([first.window, second.window])
+    view = _spanning([first.window, second.window])
     return jaccard(first.render(_GRID, view), second.render(_GRID, view))
 
 
-def box_overlap(first: Box, second: Box) -> float:
-    across = min(first[0] + first[2], second[0] + second[2]) - max(first[0], second[0])
-    down = min(first[1] + first[3], second[1] + second[3]) - max(first[1], second[1])
-    shared = max(across, 0) * max(down, 0)
-    return shared / (first[2] * first[3] + second[2] * second[3] - shared) if shared else 0.0
+def best_fit(box: Box, others: Sequence[Box]) -> float:
+    """The box's greatest overlap with any of the others."""
+    return float(box_overlaps(box, others).max()) if others else 0.0
 
 
 def extent(mask: MaskPatch) -> Box:
@@ -28,7 +27,7 @@ def extent(mask: MaskPatch) -> Box:
     return left + x * across, top + y * down, w * across, h * down
 
 
-def spanning(boxes: Sequence[Box]) -> Box:
+def _spanning(boxes: Sequence[Box]) -> Box:
     left, top = min(box[0] for box in boxes), min(box[1] for box in boxes)
     right, bottom = max(box[0] + box[2] for box in boxes), max(box[1] + box[3] for box in boxes)
     return left, top, right - left, bottom - top

@@ -38,7 +38,7 @@ def spending_order(
     """Each step's option indexes `FIRST_TASK`. No option costs more than `ceiling`."""
     if options.strategy == "adaptive":
         return _by_gain_per_second(beliefs, prices, ceiling)
-    return _worst_first(beliefs, prices, OUTLINE if options.strategy == "coarse" else DRAW)
+    return _by_rank(beliefs, prices, OUTLINE if options.strategy == "coarse" else DRAW)
 
 
 def curve(steps: Steps, start: CurvePoint, images: int) -> list[CurvePoint]:
@@ -49,10 +49,14 @@ def curve(steps: Steps, start: CurvePoint, images: int) -> list[CurvePoint]:
     return [start, *(CurvePoint(seconds=seconds[n - 1], quality=quality[n - 1]) for n in shown[1:])]
 
 
-def _worst_first(beliefs: Beliefs, prices: Floats, kind: int) -> Steps:
+def worst_first(predicted: Floats) -> Indices:
     """Gurari et al., CVPR 2016, section 2.1: people take the lowest predictions."""
+    return np.argsort(predicted, kind="stable")
+
+
+def _by_rank(beliefs: Beliefs, prices: Floats, kind: int) -> Steps:
     gain = beliefs.prospects[:, kind] - beliefs.quality
-    rows = np.argsort(beliefs.rank, kind="stable")
+    rows = worst_first(beliefs.rank)
     rows = rows[~np.isnan(gain[rows])]
     return Steps(rows, np.full(len(rows), kind), np.full(len(rows), prices[kind]), gain[rows])
 

@@ -18,6 +18,7 @@ _TESTS: tuple[Test, ...] = get_args(Test)
 # How often each test is failed: pick, box, shape, peer, gold.
 _CAREFUL_FAILS = np.array([0.15, 0.15, 0.25, 0.25, 0.05])
 _CARELESS_FAILS = np.array([0.5, 0.85, 0.8, 0.8, 0.85])
+_NAMELESS = 0.75  # a worker with no name has no record to vouch for an odd answer
 _PRIOR_CHECKS = 10
 _SUREST_LOG_ODDS = 30
 
@@ -68,4 +69,4 @@ class Trust:
         return cls(listed, by_name, barred)
 
     def of_worker(self, worker: str) -> float:
-        return self.careful.get(worker, 1 - CARELESS_SHARE)
+        return self.careful.get(worker, _NAMELESS)

@@ -11,7 +11,7 @@ from .checks import PLAUSIBLE_PICK, SAME_BOX, SAME_SHAPE
 from .expectations import ACCEPTABLE, first_prospects, once_picked, once_refused
 from .items import Item, Lesson, MaskStore, MaskVersion, Rated, Source, Task, Topic
 from .options import BatchOptions
-from .overlap import box_overlap, extent, mask_overlap
+from .overlap import best_fit, extent, mask_overlap
 
 MOST_OFFERS = 4
 FAR_WORSE = 0.2  # a fall in predicted quality
@@ -75,13 +75,13 @@ class Versions:
         best = self._keep(outcome.best)
         if self.options.strategy != "adaptive":
             return MaskVersion(**dict(best), source=task.kind, offers=[best, rating(before)])
-        fit = box_overlap(box, extent(self.masks.get(before.mask))) if box else 0
+        fit = best_fit(box, [extent(self.masks.get(before.mask))]) if box else 0
         if fit >= _TIGHT_FIT and before.quality > best.quality:
             best = rating(before)
         prospects = _beyond(task.kind, before.prospects)
         if "pick" in outcome.prospects:
             prospects["pick"] = outcome.prospects["pick"]
-        is_stray = box is not None and all(box_overlap(box, e) < SAME_BOX for e in item.extents)
+        is_stray = box is not None and best_fit(box, item.extents) < SAME_BOX
         is_worse = best.quality < before.quality - FAR_WORSE
         return MaskVersion(
             **dict(best),

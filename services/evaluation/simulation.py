@@ -66,6 +66,10 @@ class Workforce:
         self.people, self.seed = people, seed
         self._attempts: Counter[tuple[str, str, str]] = Counter()
 
+    def afresh(self) -> "Workforce":
+        """The same people, with no memory of earlier batches."""
+        return Workforce(self.people, self.seed)
+
     def answer(
         self, worker: str, scene: Scene, kind: TaskKind, candidates: Sequence[str], masks: MaskStore
     ) -> Answer:
@@ -121,7 +125,7 @@ class Simulation:
         self.budget_ms = self.committed_ms = 0
         self._summaries: dict[int, str] = {}
         self._waiting: dict[int, Item] = {}  # with an open task, in the order of release
-        self._seen: list[str] = []
+        self.workers_seen: list[str] = []
         self._turn = 0
 
     def run(self, budget_seconds: float) -> Result:
@@ -162,7 +166,7 @@ class Simulation:
         situation = Situation(
             budget_ms=self.budget_ms,
             committed_ms=self.committed_ms,
-            workers=self._seen,
+            workers=self.workers_seen,
             stalled=stalled,
         )
         decided = plan(self.options, situation, self._summaries.values())
@@ -178,8 +182,8 @@ class Simulation:
         while len(self._waiting) > latest.replan_at:
             worker = workers[self._turn % len(workers)]
             self._turn += 1
-            if worker not in self._seen:
-                self._seen.append(worker)
+            if worker not in self.workers_seen:
+                self.workers_seen.append(worker)
             if worker not in barred and self._serve(worker):
                 refused = 0
             elif (refused := refused + 1) == len(workers):

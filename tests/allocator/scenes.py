@@ -46,7 +46,7 @@ class Square:
         predicted = true if predicted is None else predicted
         ranked = [rated(part_of_object(true) if true else rectangle(ELSEWHERE), predicted)]
         if runner_up:
-            ranked.append(rated(part_of_object(runner_up), predicted - 0.05))
+            ranked.append(rated(part_of_object(runner_up), predicted * 0.9))
         ranked += [rated(rectangle(ELSEWHERE), 0.1), rated(rectangle(OBJECT), 0.05)]
         prospects = prospects or {"pick": max(predicted, runner_up or 0), "box": 0.9}
         shortlist = list(range(len(ranked) - 1))

@@ -1,0 +1,178 @@
+import numpy as np
+import pytest
+
+from maskwright.allocator.events import Events
+from maskwright.allocator.items import Answer, Item
+from maskwright.allocator.options import BatchOptions, Hint
+from maskwright.allocator.plans import Directive
+from maskwright.common.errors import Conflict
+from maskwright.common.masks import MaskPatch
+from maskwright.evaluation.simulation import MemoryMasks
+from tests.allocator.scenes import ELSEWHERE, OBJECT, SHAPE, Square, rectangle
+
+
+class Desk:
+    """One item, which goes through JSON between events as it does when it is stored."""
+
+    def __init__(self, scene, **options):
+        self.scene, self.masks = scene, MemoryMasks()
+        self.events = Events(BatchOptions(**options), self.masks)
+        self.item = Item(index=0, image="a", shape=SHAPE)
+        self.finish(self.events.begin(self.item))
+
+    def finish(self, change):
+        self.item = Item.model_validate_json(self.item.model_dump_json())
+        if change.order:
+            outcome = self.scene.run(change.order)
+            self.finish(self.events.outcome(self.item, self.item.ticket, outcome))
+
+    def direct(self, *fields, **named):
+        return self.events.follow(self.item, Directive(0, self.item.revision, *fields, **named))
+
+    def ask(self, kind, purpose="work", action="buy", **answer):
+        task = self.direct(action, kind, purpose).opened
+        if "mask" in answer:
+            answer["mask"] = self.masks.put(MaskPatch.of(answer["mask"]))
+        self.finish(self.events.answer(self.item, task.number, Answer(**answer)))
+        return task
+
+    @property
+    def mask(self):
+        return self.masks.get(self.item.current.mask).render()
+
+    @property
+    def score(self):
+        return self.scene.score(MaskPatch.of(self.mask))
+
+
+def test_a_hint_goes_into_the_first_order():
+    item = Item(index=0, image="a", shape=SHAPE, hint=Hint(point=(3, 4)))
+    order = Events(BatchOptions(), MemoryMasks()).begin(item).order
+    assert (order.kind, order.point, order.primary) == ("find", (3, 4), False)
+    assert (item.status, item.busy) == ("pending", True)
+
+
+def test_an_event_that_comes_twice_changes_nothing():
+    desk = Desk(Square("a", 0.5))
+    stale = Directive(0, desk.item.revision, "buy", "box")
+    task = desk.ask("box", box=OBJECT)
+    before = desk.item.model_dump_json()
+    assert desk.events.answer(desk.item, task.number, Answer(box=ELSEWHERE)) is None
+    assert desk.events.outcome(desk.item, desk.item.ticket, desk.scene.found) is None
+    assert desk.events.failure(desk.item, desk.item.ticket, "late") is None
+    assert desk.events.follow(desk.item, stale) is None
+    assert desk.item.model_dump_json() == before
+
+
+def test_versions_say_who_made_each_mask():
+    desk = Desk(Square("a", 0.3, runner_up=0.75))
+    desk.ask("pick", worker="ann", choice=1)
+    assert desk.score == 0.75
+    desk.ask("box", worker="bo", box=OBJECT)
+    assert desk.score == 1
+    made_by = [(version.source, version.workers) for version in desk.item.versions]
+    assert made_by == [("auto", []), ("pick", ["ann"]), ("box", ["bo"])]
+
+
+def test_a_refusal_lowers_the_quality_and_rules_out_another_pick():
+    desk = Desk(Square("a", 0.5, predicted=0.9))
+    desk.ask("pick", choice=None)
+    assert desk.item.quality < 0.7
+    assert (desk.item.current.source, desk.score) == ("auto", 0.5)
+    assert set(desk.item.current.prospects) == {"box", "outline", "draw"}
+
+
+def test_a_better_mask_that_fits_the_box_is_kept():
+    desk = Desk(Square("a", 1, predicted=0.97))
+    desk.ask("box", box=(11, 11, 39, 40))
+    assert (desk.item.current.source, desk.score) == ("box", 1)
+
+
+def test_a_drawing_is_kept_as_given_even_when_it_is_doubted():
+    desk = Desk(Square("a", 0.9))
+    task = desk.ask("draw", mask=rectangle(ELSEWHERE))
+    assert task.candidates == [desk.item.versions[0].mask]
+    assert np.array_equal(desk.mask, rectangle(ELSEWHERE))
+    assert desk.item.current.doubt == "grave"
+    assert desk.item.quality < 0.5
+
+
+@pytest.mark.parametrize("first", [{"mask": rectangle(ELSEWHERE)}, {"no_object": True}])
+def test_a_second_opinion_can_bring_the_earlier_mask_back(first):
+    desk = Desk(Square("a", 0.9))
+    desk.ask("draw", worker="ann", **first)
+    choice = [offer.mask for offer in desk.item.current.offers].index(desk.item.versions[0].mask)
+    task = desk.ask("pick", "redundancy", worker="bo", choice=choice)
+    assert not task.allows("ann")
+    assert desk.score == 0.9
+
+
+def test_a_second_opinion_can_confirm_that_there_is_no_object():
+    desk = Desk(Square("a", 0.9))
+    desk.ask("box", worker="ann", no_object=True)
+    desk.ask("pick", "redundancy", worker="bo", choice=None)
+    assert not desk.mask.any()
+    assert desk.mask.shape == SHAPE
+    assert desk.item.current.doubt == "none"
+
+
+def test_distrust_restores_the_mask_and_reopens_the_question():
+    desk = Desk(Square("a", 0.6))
+    desk.ask("box", worker="ann", box=ELSEWHERE)
+    assert desk.score == 0
+    desk.direct("distrust", workers=("ann",))
+    assert desk.item.current == desk.item.versions[0]
+    assert len(desk.item.versions) == 3
+
+
+def test_distrust_keeps_the_other_answers_to_the_question():
+    desk = Desk(Square("a", 0))
+    desk.ask("box", worker="ann", box=ELSEWHERE)
+    desk.ask("box", "redundancy", "repeat", worker="bo", box=OBJECT)
+    desk.finish(desk.direct("distrust", workers=("ann",)))
+    assert (desk.score, desk.item.current.workers) == (1, ["bo"])
+
+
+def test_a_failed_search_fails_the_item():
+    events, item = Events(BatchOptions(), MemoryMasks()), Item(index=0, image="a", shape=SHAPE)
+    events.begin(item)
+    events.failure(item, item.ticket, "truncated file")
+    assert (item.status, item.error, item.busy) == ("failed", "truncated file", False)
+    with pytest.raises(Conflict):
+        events.accept(item)
+
+
+def test_an_outline_that_cannot_be_refined_is_kept():
+    desk = Desk(Square("a", 0.3), strategy="coarse")
+    task = desk.direct("buy", "outline").opened
+    outline = desk.masks.put(MaskPatch.of(rectangle(OBJECT)))
+    assert desk.events.answer(desk.item, task.number, Answer(mask=outline)).urgent
+    desk.events.failure(desk.item, desk.item.ticket, "out of memory")
+    assert (desk.item.status, desk.item.current.source, desk.score) == ("ok", "outline", 1)
+
+
+def test_a_box_that_cannot_be_refined_is_not_bought_again():
+    desk = Desk(Square("a", 0.3))
+    task = desk.direct("buy", "box").opened
+    desk.events.answer(desk.item, task.number, Answer(box=OBJECT))
+    desk.events.failure(desk.item, desk.item.ticket, "out of memory")
+    assert desk.score == 0.3
+    assert "box" not in desk.item.current.prospects
+
+
+def test_accepting_takes_the_open_task_back():
+    desk = Desk(Square("a", 0.3))
+    task = desk.direct("buy", "draw").opened
+    assert desk.events.accept(desk.item).withdrawn.price_ms == 54_000
+    assert desk.events.answer(desk.item, task.number, Answer(no_object=True)) is None
+    assert (desk.item.busy, desk.score) == (False, 0.3)
+
+
+@pytest.mark.parametrize(("trusted", "score"), [([], 0.8), (["ann"], 1)])
+def test_an_audit_shows_no_mask_and_only_a_trusted_drawing_replaces_it(trusted, score):
+    desk = Desk(Square("a", 0.8), trusted_workers=trusted)
+    task = desk.ask("draw", "audit", worker="ann", mask=rectangle(OBJECT))
+    assert task.candidates == []
+    assert task.allows("bo") == (not trusted)
+    assert (desk.score, desk.item.quality_basis) == (score, "audited")
+    assert desk.item.tasks[0].lessons[0].observed == pytest.approx(0.8, abs=0.02)
