@@ -1,0 +1,160 @@
+"""Batches in Redis: from the first chunk that is written to the last that is freed."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import cast
+
+from ..common.backend import Backend
+from ..common.errors import NotFound
+from ..common.jobs import Job, Stop
+from ..common.masks import MaskPatch
+from .batches import Batch
+from .item_records import CHUNK, stored_form, task_id
+from .items import Item
+from .mask_blobs import MaskBlobs, batch_owner
+from .options import BatchOptions, Budget
+from .plans import Plan, Report
+from .scripts import Scripts, batch_key, refusal
+
+DRAFT_SECONDS = 900  # a batch that takes longer to write was abandoned by a dead gateway
+_ID = re.compile(r"[\w-]+")
+
+
+def _job(step: str, batch_id: str, guard: str | None = None) -> Job:
+    route = [Stop(queue="allocate", step=step)]
+    return Job(id=f"{step}:{batch_id}", route=route, data={"batch": batch_id}, guard=guard)
+
+
+class BatchRecords:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._redis = backend.redis
+        self._scripts = Scripts(backend)
+
+    def create(
+        self,
+        batch_id: str,
+        name: str,
+        options: BatchOptions,
+        budget: Budget,
+        items: Sequence[Item],
+        gold: Mapping[str, MaskPatch],
+        *,
+        start: bool,
+    ) -> None:
+        """Nobody sees the batch until it is whole. A repeat with the same id adds nothing."""
+        purge = _job("purge_batch", batch_id)
+        self._scripts.run("draft", batch=batch_id, seconds=DRAFT_SECONDS, purge_job_id=purge.id)
+        masks = MaskBlobs(self._backend.blobs, batch_id)
+        for first in range(0, len(items), CHUNK):
+            chunk = items[first : first + CHUNK]
+            for item in chunk:
+                item.gold = masks.put(gold[item.image]) if item.image in gold else None
+            # The items go first, since they are how a purge finds the holds.
+            self._scripts.run("add_items", batch=batch_id, items=list(map(stored_form, chunk)))
+            try:
+                self._backend.images.hold([item.image for item in chunk], batch_owner(batch_id))
+            except NotFound:
+                self.discard_draft(batch_id)
+                raise
+        fields = {
+            "name": name,
+            "options": options.model_dump_json(),
+            "headline": "{}",
+            "started": int(start),
+            "budget_ms": options.budget_ms(budget, len(items)),
+            "lease_seconds": options.lease_seconds,
+            "patience_seconds": options.chosen_control.patience_seconds,
+            "plan_job": _job("plan_batch", batch_id, batch_key(batch_id)).model_dump_json(),
+            **dict.fromkeys(("images", "pending", "busy"), len(items)),
+        }
+        begin = _job("begin_batch", batch_id, batch_key(batch_id, "live"))
+        self._scripts.run("publish", batch=batch_id, fields=fields, job=begin.model_dump_json())
+
+    def get(self, batch_id: str) -> Batch:
+        # An id with a colon could name another of a batch's keys.
+        if _ID.fullmatch(batch_id) and (fields := self._redis.hgetall(batch_key(batch_id))):
+            return Batch.model_validate(fields)
+        raise refusal("unknown_batch")
+
+    def newest(self, limit: int, before: float | None = None) -> list[Batch]:
+        latest = "+inf" if before is None else f"({before!r}"
+        ids = cast(list[str], self._redis.zrevrangebyscore("batches", latest, "-inf", 0, limit))
+        pipeline = self._redis.pipeline(transaction=False)
+        for batch_id in ids:
+            pipeline.hgetall(batch_key(batch_id))
+        return [Batch.model_validate(fields) for fields in pipeline.execute() if fields]
+
+    def start(self, batch: Batch, budget: Budget | None, target: float | None) -> None:
+        """`budget` replaces the one that the batch was made with."""
+        budget_ms = batch.options.budget_ms(budget, batch.images) if budget else None
+        options = _aiming_at(target, batch.options)
+        self._scripts.run("start", batch=batch.id, budget_ms=budget_ms, options=options)
+
+    def top_up(self, batch: Batch, more: Budget, target: float | None, request_id: str) -> None:
+        self._scripts.run(
+            "top_up",
+            batch=batch.id,
+            ms=batch.options.budget_ms(more, batch.images),
+            options=_aiming_at(target, batch.options),
+            request=request_id,
+        )
+
+    def cancel(self, batch: Batch) -> None:
+        """Whoever holds a task may still finish it. The next plan withdraws the others."""
+        self._scripts.run("cancel", batch=batch.id)
+
+    def wants_plan(self, batch_id: str) -> bool:
+        return bool(self._scripts.run("wants_plan", batch=batch_id)["wanted"])
+
+    def store_plan(self, batch: Batch, plan: Plan) -> None:
+        """`batch` is what the plan was made from: it is done only if nothing has changed since."""
+        self._scripts.run(
+            "store_plan",
+            batch=batch.id,
+            changes=batch.changes,
+            done=bool(plan.done),
+            replan_at=int(plan.replan_at),
+            held_back=bool(plan.held_back),
+            barred=plan.report.barred,
+            report=plan.report.model_dump_json(),
+            headline=plan.report.model_dump_json(exclude={"curve", "workers"}),
+        )
+
+    def report(self, batch: Batch) -> Report:
+        stored = cast(str | None, self._redis.get(batch_key(batch.id, "report")))
+        return Report.model_validate_json(stored or "{}")
+
+    def delete(self, batch: Batch) -> None:
+        """A small batch's images are free when this returns, and a large one's soon after."""
+        purge = _job("purge_batch", batch.id)
+        self._scripts.run("delete", batch=batch.id, job=purge.model_dump_json())
+        if batch.images <= CHUNK:
+            self.purge(batch.id)
+
+    def discard_draft(self, batch_id: str) -> None:
+        purge = _job("purge_batch", batch_id)
+        self._scripts.run("discard_draft", batch=batch_id, job=purge.model_dump_json())
+
+    def purge(self, batch_id: str) -> None:
+        """Free all that a deleted batch held. This can be interrupted, and run again."""
+        key = batch_key(batch_id, "items")
+        while found := cast(list[str], self._redis.hrandfield(key, CHUNK)):
+            bodies = cast(list[str | None], self._redis.hmget(key, found))
+            items = [Item.model_validate_json(body) for body in bodies if body]
+            self._backend.images.release([item.image for item in items], batch_owner(batch_id))
+            tasks = [task_id(batch_id, item, task) for item in items for task in item.tasks]
+            self._scripts.run("purge_items", batch=batch_id, indices=found, tasks=tasks)
+        self._scripts.run("purge_rest", batch=batch_id)
+        MaskBlobs(self._backend.blobs, batch_id).delete_all()
+
+    def sweep(self, ahead_seconds: float = 0) -> None:
+        """Expire leases, end the wait for workers who never came, and drop abandoned drafts."""
+        for batch_id in self._scripts.run("sweep", ahead_seconds=ahead_seconds)["drafts"]:
+            self.discard_draft(batch_id)
+
+
+def _aiming_at(target: float | None, options: BatchOptions) -> str | None:
+    if target is None:
+        return None
+    return options.model_copy(update={"target_quality": target}).model_dump_json()

@@ -1,0 +1,201 @@
+-- Handing tasks out. A task's `holder` is its latest lease, which outlives its expiry: until
+-- someone else takes the task, it can still be renewed or answered.
+
+local MAX_LOOKS = 1000  -- restricted tasks that one call will pass over
+local MAX_WORKERS = 10000  -- of those who have only asked: an id in a link can be made up
+local NUDGE_SECONDS = 1
+
+local function expire_leases(now)
+  for _, id in ipairs(redis.call('ZRANGE', 'leases', '-inf', now, 'BYSCORE', 'LIMIT', 0, 200)) do
+    local task = read_task(id)
+    if task then move_task(task, 'waiting') else redis.call('ZREM', 'leases', id) end
+    redis.call('HINCRBY', 'batches:totals', 'leases_expired', 1)
+  end
+end
+
+function operations.sweep(call)
+  local now = clock() + call.ahead_seconds
+  expire_leases(now)
+  for _, batch in ipairs(redis.call('ZRANGE', 'batches:stalling', '-inf', now, 'BYSCORE', 'LIMIT', 0, 100)) do
+    redis.call('ZREM', 'batches:stalling', batch)
+    note_change(batch, true)
+    set(batch, 'stalled', get(batch, 'changes'))
+  end
+  return {drafts = redis.call('ZRANGE', 'batches:drafts', '-inf', now, 'BYSCORE', 'LIMIT', 0, 10)}
+end
+
+local function is_among(worker, list)
+  for _, name in ipairs(cjson.decode(list)) do
+    if name == worker then return true end
+  end
+  return false
+end
+
+local function may_take(id, worker)
+  local excluded, only, needs_name = unpack(redis.call('HMGET', 'task:' .. id, 'excluded', 'only', 'needs_name'))
+  if (needs_name and worker == '') or is_among(worker, excluded) then return false end
+  return only == '[]' or is_among(worker, only)
+end
+
+local function is_barred(batch, worker)
+  return redis.call('SISMEMBER', key(batch, 'barred'), worker) == 1
+end
+
+-- `search.ranks` remembers how far into each queue this call's worker has been refused.
+local function find_task(batch, call, search)
+  local best, best_turn = nil, math.huge
+  for _, kind in ipairs(call.kinds) do
+    local waiting = key(batch, 'waiting:' .. kind)
+    while true do
+      local rank = search.ranks[waiting] or 0
+      local id, turn = unpack(redis.call('ZRANGE', waiting, rank, rank, 'WITHSCORES'))
+      if not id or tonumber(turn) > best_turn then break end
+      if may_take(id, call.worker) then
+        best, best_turn = id, tonumber(turn)
+        break
+      end
+      search.was_refused = true
+      if search.looks >= MAX_LOOKS then break end
+      search.ranks[waiting], search.looks = rank + 1, search.looks + 1
+    end
+  end
+  return best and read_task(best)
+end
+
+local function meet_worker(batch, worker)
+  local workers = key(batch, 'workers')
+  if worker ~= '' and redis.call('HLEN', workers) < MAX_WORKERS then
+    redis.call('HSETNX', workers, worker, '{}')
+  end
+end
+
+local function grant(task, secret, call)
+  local seconds = call.seconds or number(task.batch, 'lease_seconds')
+  local expires_at = clock() + seconds
+  write_lease(task, secret, {worker = call.worker, link = call.link, seconds = seconds})
+  task.holder = secret
+  move_task(task, 'leased', expires_at)
+  redis.call('ZREM', 'batches:stalling', task.batch)
+  return {id = task.id, lease = secret, body = task.body, seconds = seconds, expires_at = expires_at}
+end
+
+local function grant_from(batch, call, search, grants)
+  meet_worker(batch, call.worker)
+  local had = #grants
+  search.was_refused = is_barred(batch, call.worker)
+  if not search.was_refused then
+    while #grants < call.count do
+      local task = find_task(batch, call, search)
+      if not task then break end
+      table.insert(grants, grant(task, call.secrets[#grants + 1], call))
+    end
+  end
+  if search.was_refused and #grants == had and number(batch, 'waiting') > 0 then
+    redis.call('ZADD', 'batches:stalling', 'NX', clock() + number(batch, 'patience_seconds'), batch)
+  end
+end
+
+-- Someone is idle, so ask the planner for what it has been holding back.
+local function nudge(batch, worker)
+  meet_worker(batch, worker)
+  local is_due = clock() >= number(batch, 'nudged_at') + NUDGE_SECONDS
+  if is_due and flag(batch, 'held_back') and not is_barred(batch, worker) then
+    set(batch, 'nudged_at', clock())
+    note_change(batch, true)
+  end
+end
+
+local function read_link(id, worker)
+  local batch, revoked, cap, quota, used, answered, used_by, answered_by = unpack(redis.call(
+    'HMGET', 'link:' .. id, 'batch', 'revoked', 'max_tasks', 'tasks_per_worker',
+    'used', 'answered', 'used:' .. worker, 'answered:' .. worker))
+  local function reached(count, limit) return (tonumber(count) or 0) >= (tonumber(limit) or math.huge) end
+  return {
+    is_closed = not batch or revoked == '1' or not exists(batch),
+    has_room = not reached(used, cap) and not reached(used_by, quota),
+    is_full = reached(answered, cap),
+    is_worker_done = reached(answered_by, quota),
+  }
+end
+
+local function is_finished(batch, worker)
+  if not batch then return redis.call('SCARD', 'batches:running') == 0 end
+  return flag(batch, 'done') or flag(batch, 'cancelled') or is_barred(batch, worker)
+end
+
+function operations.lease(call)
+  local link = call.link ~= '' and read_link(call.link, call.worker)
+  if link and link.is_closed then return {refused = 'link_revoked'} end
+  if call.batch and not exists(call.batch) then return {refused = 'unknown_batch'} end
+  local receipt = call.request and 'lease-receipt:' .. call.request
+  local earlier = receipt and redis.call('GET', receipt)
+  if earlier then return {grants = cjson.decode(earlier)} end
+  if link and link.is_worker_done then return {finished = true} end
+  if link and link.is_full then return {refused = 'link_full'} end
+
+  expire_leases(clock())
+  if link and not read_link(call.link, call.worker).has_room then return {finished = false} end
+  local grants, search = {}, {ranks = {}, looks = 0}
+  for _, batch in ipairs(call.batch and {call.batch} or redis.call('ZRANGE', 'batches:offering', 0, 99)) do
+    if #grants < call.count and not flag(batch, 'cancelled') then grant_from(batch, call, search, grants) end
+  end
+  if #grants < call.count then
+    for _, batch in ipairs(call.batch and {call.batch} or redis.call('SRANDMEMBER', 'batches:running', 10)) do
+      nudge(batch, call.worker)
+    end
+  end
+  if #grants == 0 then return {finished = is_finished(call.batch, call.worker)} end
+  if receipt then redis.call('SET', receipt, cjson.encode(grants), 'EX', math.ceil(grants[1].seconds)) end
+  return {grants = grants}
+end
+
+-- Wraps an operation on a lease that was really given, through a link that is still open.
+local function on_lease(operation)
+  return function(call)
+    local task = read_task(call.task)
+    if not task then return {refused = 'unknown_task'} end
+    local lease = read_lease(task, call.lease)
+    if not lease then return {refused = 'unknown_lease'} end
+    if call.link and call.link ~= lease.link then return {refused = 'other_link'} end
+    if lease.link ~= '' and read_link(lease.link, lease.worker).is_closed then return {refused = 'link_revoked'} end
+    return operation(call, task, lease)
+  end
+end
+
+local function why_lost(task, secret, lease)
+  if lease.released then return 'lease_released' end
+  if task.state == 'withdrawn' then return 'task_withdrawn' end
+  if task.holder ~= secret or lease.late then return 'task_taken' end
+  if task.state == 'answered' then return 'already_answered' end
+end
+
+-- A lease that has lapsed gave its place in the link's allowance back, and needs one again.
+local function lacks_room(task, secret, lease)
+  local is_held = task.state == 'leased' and task.holder == secret
+  return lease.link ~= '' and not is_held and not read_link(lease.link, lease.worker).has_room
+end
+
+operations.inspect = on_lease(function(call, task, lease)
+  return {body = task.body, lost = why_lost(task, call.lease, lease), worker = lease.worker, fingerprint = lease.fingerprint}
+end)
+
+operations.renew = on_lease(function(call, task, lease)
+  local refusal = why_lost(task, call.lease, lease) or (lacks_room(task, call.lease, lease) and 'link_full')
+  if refusal then return {refused = refusal} end
+  local expires_at = clock() + lease.seconds
+  move_task(task, 'leased', expires_at)
+  return {expires_at = expires_at}
+end)
+
+-- The task goes to the back of the queue, or whoever passed it up would get it straight back.
+local function give_back(task)
+  task.turn = add(task.batch, 'turns', 1)
+  move_task(task, 'waiting')
+end
+
+operations.release = on_lease(function(call, task, lease)
+  if why_lost(task, call.lease, lease) then return end
+  lease.released = true
+  write_lease(task, call.lease, lease)
+  give_back(task)
+end)

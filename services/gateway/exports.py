@@ -1,0 +1,63 @@
+"""The export route. Files are written as they are sent, a chunk of items at a time."""
+
+from collections.abc import Iterator
+
+from apiflask import APIBlueprint
+from flask import Response, stream_with_context
+
+from ..allocator.batch_records import BatchRecords
+from ..allocator.batches import Batch
+from ..allocator.item_records import ItemRecords
+from ..common.exports import FORMATS, ExportItem, csv_lines
+from .access import allow
+from .batch_schemas import ExportQuery
+from .batch_workers import Worker, workers_of
+from .context import backend
+from .image_links import image_url
+
+blueprint = APIBlueprint("exports", __name__)
+
+_PICTURE_LINK_SECONDS = 30 * 86_400
+_MEDIA_TYPES = sorted({writer.media_type.partition(";")[0] for writer in FORMATS.values()})
+_FILE = {"description": "The file", "content": {kind: {"schema": {}} for kind in _MEDIA_TYPES}}
+
+
+def _items(batch: Batch) -> Iterator[ExportItem]:
+    records = ItemRecords(backend(), batch)
+    for item in records:
+        current = item.current
+        yield ExportItem(
+            name=item.name,
+            status=item.status,
+            shape=item.shape,
+            mask=records.masks.get(current.mask) if current else None,
+            quality=item.quality,
+            quality_basis=item.quality_basis if current else None,
+            source=current.source if current else None,
+            origin=current.origin if current else None,
+            worker=(", ".join(current.workers) or None) if current else None,
+            error=item.error,
+            category=batch.options.category,
+            image=item.image,
+            url=image_url(item.image, seconds=_PICTURE_LINK_SECONDS),
+        )
+
+
+@blueprint.get("/v1/batches/<batch_id>/export")
+@allow()
+@blueprint.input(ExportQuery, location="query", arg_name="query")
+@blueprint.doc(responses={200: _FILE})
+def export_batch(batch_id: str, query: ExportQuery) -> Response:
+    """Download a batch's masks as they stand, or what its workers are owed"""
+    batch = BatchRecords(backend()).get(batch_id)
+    if query.format == "payments":
+        rows = (list(worker.model_dump().values()) for worker in workers_of(batch))
+        chunks = csv_lines(list(Worker.model_fields), rows)
+        media_type, file_name = FORMATS["csv"].media_type, "payments.csv"
+    else:
+        writer = FORMATS[query.format]
+        chunks = writer.write(_items(batch))
+        media_type, file_name = writer.media_type, writer.file_name
+    reply = Response(stream_with_context(chunks), content_type=media_type)
+    reply.headers.set("Content-Disposition", "attachment", filename=file_name)
+    return reply
