@@ -1,6 +1,8 @@
 """A real headless Chromium whose pages must run without errors and pass axe's WCAG checks."""
 
+import os
 import shutil
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -67,13 +69,18 @@ def page(open_page):
     return open_page()
 
 
-@pytest.fixture(scope="session")
-def check_accessibility():
-    """`check_accessibility(page)` fails if axe finds a violation in what the page shows now."""
+@pytest.fixture
+def check_accessibility(request):
+    """`check_accessibility(page)` fails if axe finds a violation in what the page shows now.
+
+    Set SCREENSHOTS to a folder to keep a picture of each state that is checked.
+    """
     assert AXE.exists(), "Run `npm install --prefix .tools axe-core`, as `make test` does."
-    source = AXE.read_text()
+    source, numbers = AXE.read_text(), count(1)
 
     def check(page):
+        if folder := os.environ.get("SCREENSHOTS"):
+            page.screenshot(path=Path(folder, f"{request.node.name}-{next(numbers):02}.png"))
         if not page.evaluate("'axe' in window"):
             page.evaluate(source)
         report = page.evaluate(
@@ -87,3 +94,11 @@ def check_accessibility():
         assert not violations
 
     return check
+
+
+@pytest.fixture
+def operator(server, open_page):
+    """A page that is signed in to the real server."""
+    page = open_page(base_url=server.url)
+    page.goto(server.signin_url())
+    return page

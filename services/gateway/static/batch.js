@@ -34,7 +34,7 @@ function showStats() {
     counts.accepted && `${number(counts.accepted)} accepted`,
   ]);
   showStat("quality", quality(mean?.mean), mean?.mean ?? 0, 1, [
-    mean ? `${quality(mean.low)} to ${quality(mean.high)}, ${mean.basis}` : "No masks yet",
+    mean ? `${quality(mean.low)} to ${quality(mean.high)}, ${mean.basis}` : counts.pending ? "Known once all are processed" : "No masks",
     batch.target_quality && `target ${batch.target_quality}`,
   ]);
   const checks = spent - batch.spent_by_purpose.work;

@@ -34,7 +34,7 @@ function paintItem(context, picture, item, mask, view) {
 
 async function paintTile(canvas, item) {
   // The tile's name and buttons are still of use without its picture.
-  const picture = await loadImage(localUrl(item.thumbnail)).catch(() => null);
+  const picture = await loadImage(localUrl(item.thumbnail_url)).catch(() => null);
   if (!picture) return;
   matchScreen(canvas);
   const view = fitView(canvas, [0, 0, item.width, item.height]);
@@ -117,7 +117,7 @@ export class Gallery {
   /** A tile keeps its picture for as long as its mask is the same. */
   #tileFor(item) {
     const old = this.#tiles.get(item.image);
-    const isSame = old?.item.status === item.status && old.item.version === item.version;
+    const isSame = old?.item.status === item.status && old.item.mask?.counts === item.mask?.counts;
     const picture = isSame ? old.picture : this.#picture(item);
     const caption = element(
       "div",

@@ -11,7 +11,7 @@ const DAY_SECONDS = 86_400;
 function linkState(link) {
   if (link.revoked) return badge("Revoked");
   if (link.expires_at * 1000 < Date.now()) return badge("Expired");
-  return link.tasks_given >= link.max_tasks ? badge("Full", "warning") : badge("Open", "good");
+  return link.answered >= link.max_tasks ? badge("Full", "warning") : badge("Open", "good");
 }
 
 export class People {
@@ -37,7 +37,7 @@ export class People {
     fillTable("links", links.map((link) => [
       link.tasks_per_worker ? `${link.worker_parameter}, ${count(link.tasks_per_worker, "task")} each` : "Your team",
       linkState(link),
-      `${number(link.tasks_given)} of ${number(link.max_tasks)}`,
+      `${number(link.answered)} of ${number(link.max_tasks)}`,
       date(link.expires_at),
       !link.revoked && actionButton("Revoke", { class: "small danger push", "data-link": link.id }, () => this.#revoke(link)),
     ]));
@@ -46,10 +46,10 @@ export class People {
   async #showWorkers() {
     const { workers } = await get(`${this.path}/workers`);
     fillTable("workers", workers.slice(0, WORKERS_SHOWN).map((worker) => [
-      worker.worker,
+      worker.worker || "No name",
       number(worker.answers),
-      number(worker.late),
-      duration(worker.seconds),
+      number(worker.late_answers),
+      duration(worker.payable_seconds),
       worker.barred ? badge("Barred", "error") : quality(worker.score),
     ]));
     const cut = workers.length > WORKERS_SHOWN ? ` These are the first ${WORKERS_SHOWN}, and the CSV has everyone.` : "";
