@@ -131,7 +131,7 @@ def report_budgets(
         for name, options in _systems(quality):
             if options.strategy == "adaptive":
                 curves[people][name] = budget_curve(scenes, options, workforce, ADAPTIVE_BUDGETS)
-            elif paper:
+            else:
                 curves[people][name] = budget_curve(paper, options, workforce, PAPER_BUDGETS)
     print_table(
         f"Mean Jaccard index on {len(scenes)} images, by grouped folds",
