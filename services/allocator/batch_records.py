@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import cast
 
 from ..common.backend import Backend
-from ..common.errors import NotFound
+from ..common.errors import Conflict, NotFound
 from ..common.jobs import Job, Stop
 from ..common.masks import MaskPatch
 from .batches import Batch
@@ -20,9 +21,9 @@ DRAFT_SECONDS = 900  # a batch that takes longer to write was abandoned by a dea
 _ID = re.compile(r"[\w-]+")
 
 
-def _job(step: str, batch_id: str, guard: str | None = None) -> Job:
+def _job(step: str, batch_id: str, guard: str | None = None, **data: bool) -> Job:
     route = [Stop(queue="allocate", step=step)]
-    return Job(id=f"{step}:{batch_id}", route=route, data={"batch": batch_id}, guard=guard)
+    return Job(id=f"{step}:{batch_id}", route=route, data={"batch": batch_id, **data}, guard=guard)
 
 
 class BatchRecords:
@@ -125,24 +126,27 @@ class BatchRecords:
         stored = cast(str | None, self._redis.get(batch_key(batch.id, "report")))
         return Report.model_validate_json(stored or "{}")
 
-    def delete(self, batch: Batch) -> None:
+    def delete(self, batch: Batch, *, with_images: bool = False) -> None:
         """A small batch's images are free when this returns, and a large one's soon after."""
-        purge = _job("purge_batch", batch.id)
+        purge = _job("purge_batch", batch.id, with_images=with_images)
         self._scripts.run("delete", batch=batch.id, job=purge.model_dump_json())
         if batch.images <= CHUNK:
-            self.purge(batch.id)
+            self.purge(batch.id, with_images=with_images)
 
     def discard_draft(self, batch_id: str) -> None:
         purge = _job("purge_batch", batch_id)
         self._scripts.run("discard_draft", batch=batch_id, job=purge.model_dump_json())
 
-    def purge(self, batch_id: str) -> None:
+    def purge(self, batch_id: str, *, with_images: bool) -> None:
         """Free all that a deleted batch held. This can be interrupted, and run again."""
         key = batch_key(batch_id, "items")
         while found := cast(list[str], self._redis.hrandfield(key, CHUNK)):
             bodies = cast(list[str | None], self._redis.hmget(key, found))
             items = [Item.model_validate_json(body) for body in bodies if body]
             self._backend.images.release([item.image for item in items], batch_owner(batch_id))
+            for item in items if with_images else ():
+                with suppress(Conflict, NotFound):  # something else holds it, or it is gone
+                    self._backend.images.delete(item.image)
             tasks = [task_id(batch_id, item, task) for item in items for task in item.tasks]
             self._scripts.run("purge_items", batch=batch_id, indices=found, tasks=tasks)
         self._scripts.run("purge_rest", batch=batch_id)

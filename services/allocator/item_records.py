@@ -41,8 +41,8 @@ def stored_form(item: Item) -> dict[str, Any]:
 
 
 def _places(item: Item) -> list[str]:
-    """Names that sort as the listings do. Worst first means failed, then ok, then pending."""
-    index, quality = f"{item.index:07}", f"{item.quality or 0:.6f}"
+    """Names that sort as the listings do. Worst first is failed, ok, accepted, then pending."""
+    index, quality = f"{item.index:07}", f"{(item.quality or 0) + 2 * item.accepted:.6f}"
     return [
         f"all.{index}",
         f"given.{item.status}.{index}",
@@ -136,8 +136,15 @@ class ItemRecords:
         }
         self._edit_each([(index, self.events.withdraw) for index in indices])
 
-    def accept(self, item: Item) -> None:
-        self.edit(item.index, self.events.accept, by_operator=True)
+    def accept(self, item: Item, version: int | None) -> None:
+        """With `version`, only if that is still the mask that stands."""
+
+        def accept_as_shown(stored: Item) -> Change:
+            if version not in (None, len(stored.versions)):
+                raise refusal("mask_changed")
+            return self.events.accept(stored)
+
+        self.edit(item.index, accept_as_shown, by_operator=True)
 
     def send_to_person(self, item: Item, kind: TaskKind) -> None:
         send = partial(self.events.send_to_person, kind=kind)

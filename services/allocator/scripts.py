@@ -54,6 +54,7 @@ _REFUSALS: dict[str, tuple[type[MaskwrightError], str]] = {
     "budget_too_large": (InvalidInput, "That would make the budget too large to count."),
     "budget_spent": (Conflict, "The budget cannot pay for this task. Top it up first."),
     "just_answered": (Conflict, "An answer for this image has just come. Look at it again."),
+    "mask_changed": (Conflict, "The mask has changed since it was shown. Look at it again."),
     "in_hand": (Conflict, "Someone is working on this image."),
     "unknown_lease": (Conflict, "That lease was never given for this task."),
     "lease_released": (Conflict, "That lease was released. Lease a task again."),

@@ -85,7 +85,7 @@ def plan_batch(backend: Backend, job: Job) -> None:
 
 @step("purge_batch")
 def purge_batch(backend: Backend, job: Job) -> None:
-    BatchRecords(backend).purge(job.data["batch"])
+    BatchRecords(backend).purge(job.data["batch"], with_images=job.data.get("with_images", False))
 
 
 @sweep

@@ -14,6 +14,7 @@ from .access import allow
 from .context import backend
 from .image_links import image_url
 from .item_schemas import (
+    AcceptRequest,
     AnswerRecord,
     ItemHistory,
     ItemPage,
@@ -61,6 +62,7 @@ class _View(NamedTuple):
             quality=item.quality,
             quality_basis=item.quality_basis,
             mask=self.mask(current.mask) if current else None,
+            version=len(item.versions),
             accepted=item.accepted,
             waiting=item.open_task.kind if item.open_task else item.requested,
         )
@@ -110,11 +112,12 @@ def get_item(batch_id: str, image_id: str, query: MaskQuery) -> ItemHistory:
 @blueprint.post("/<image_id>/accept")
 @allow()
 @blueprint.input(MaskQuery, location="query", arg_name="query")
+@blueprint.input(AcceptRequest, arg_name="shown")
 @blueprint.output(ItemReply)
-def accept_item(batch_id: str, image_id: str, query: MaskQuery) -> ItemReply:
+def accept_item(batch_id: str, image_id: str, query: MaskQuery, shown: AcceptRequest) -> ItemReply:
     """Approve an image's mask, so that nothing more is bought for it"""
     records = _records(batch_id)
-    records.accept(records.find(image_id))
+    records.accept(records.find(image_id), shown.version)
     return _View(records, query.mask_side).item(records.find(image_id))
 
 

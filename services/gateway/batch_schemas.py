@@ -49,6 +49,10 @@ class BatchQuery(BaseModel):
     cursor: str = Field("", pattern=r"^([0-9]{1,12}\.[0-9]{1,9})?$")
 
 
+class DeleteQuery(BaseModel):
+    images: bool = Field(False, description="Also delete its images that nothing else uses")
+
+
 class ExportQuery(BaseModel):
     format: ExportFormat | Literal["payments"] = "coco"
 

@@ -15,6 +15,7 @@ from .batch_schemas import (
     BatchQuery,
     BatchReply,
     BatchRequest,
+    DeleteQuery,
     PlanReply,
     StartRequest,
     TopUp,
@@ -135,9 +136,10 @@ def cancel_batch(batch_id: str) -> BatchReply:
 
 @blueprint.delete("/<batch_id>")
 @allow()
+@blueprint.input(DeleteQuery, location="query", arg_name="query")
 @blueprint.output({}, status_code=204)
-def delete_batch(batch_id: str) -> str:
-    """Delete a batch with its masks, answers and links, but not its images"""
+def delete_batch(batch_id: str, query: DeleteQuery) -> str:
+    """Delete a batch with its masks, answers and links"""
     records = BatchRecords(backend())
-    records.delete(records.get(batch_id))
+    records.delete(records.get(batch_id), with_images=query.images)
     return ""

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StrictInt
 
 from ..allocator.item_records import Listing, Status
 from ..allocator.items import Basis, Purpose, Source
@@ -17,10 +17,14 @@ class MaskQuery(BaseModel):
 
 
 class ItemQuery(MaskQuery):
-    order: Listing = Field("given", description="worst: failed, then by quality, then pending")
+    order: Listing = Field("given", description="worst: failed, by quality, accepted, pending")
     status: Status | Literal["all"] = "all"
     limit: int = Field(100, ge=1, le=500)
     cursor: str = Field("", pattern=r"^([a-z0-9.]{0,20}[0-9]{7})?$")
+
+
+class AcceptRequest(Choice):
+    version: StrictInt | None = Field(None, description="Refuse if the mask has changed since")
 
 
 class SendRequest(Choice):
@@ -42,6 +46,7 @@ class ItemReply(BaseModel):
     quality: float | None
     quality_basis: Basis
     mask: Rle | None
+    version: int = Field(description="How many masks the image has had")
     accepted: bool
     waiting: TaskKind | None = Field(description="The task that is open or has been asked for")
 
