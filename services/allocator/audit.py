@@ -80,15 +80,15 @@ class Audit:
         """What work must leave for the next audit: at most half of what there was to share."""
         spent = self.spent_before_ms
         if len(self.members):
-            spent = self.number + np.count_nonzero(self.rows["audit"] >= 0) * self._price
-        return self._size(int(budget_ms - spent) // 2) * self._price
+            spent = self.number + int((self.rows["audit"] >= 0).sum()) * self._price
+        return self._size((budget_ms - spent) // 2) * self._price
 
     def still_to_draw(self, left_ms: int) -> Indices:
         """The sample's images that have no task yet. The same masks always give the same sample."""
         size = self._size(left_ms + len(self.members) * self._price)
         rng = np.random.default_rng([self.options.seed, self.number])
-        sample = rng.permutation(self._frame())[:size]
-        return sample[self.rows["audit"][sample] < 0]
+        sample: Indices = rng.permutation(self._frame())[:size]
+        return np.extract(self.rows["audit"][sample] < 0, sample)
 
     def report(self, quality: Floats) -> QualityReport:
         """Audited images count as they now stand, and the sample speaks for the others."""
@@ -116,7 +116,7 @@ class Audit:
         return np.flatnonzero(self.rows["has_mask"] & is_new)
 
     def _least_size(self) -> int:
-        return max(min(SMALLEST_AUDIT, len(self._frame())), 1)
+        return max(min(SMALLEST_AUDIT, self.options.audit_size, len(self._frame())), 1)
 
     def _size(self, money_ms: int) -> int:
         if self.options.target_quality is None or self.earlier >= MOST_AUDITS:

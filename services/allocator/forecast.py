@@ -41,7 +41,7 @@ def forecast(
     quality = np.array([outlook.quality for outlook in outlooks])
     prospects = [prospect_row(first_prospects(options, each.prospects)) for each in outlooks]
     beliefs = Beliefs(quality, np.reshape(prospects, (images, len(KINDS))), quality)
-    prices = task_prices(options) * float(options.chosen_control.redundancy)
+    prices = task_prices(options, options.chosen_control.redundancy)
     budget_ms = options.budget_ms(budget, images) if budget else 0
 
     bought = spending_order(options, beliefs, prices, budget_ms).within(budget_ms)

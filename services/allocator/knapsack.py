@@ -38,7 +38,7 @@ class Steps:
     def within(self, budget: float, wanted_gain: float = np.inf) -> Self:
         """The leading steps that the budget covers, up to the one that reaches the wanted gain."""
         affordable = int(np.searchsorted(self.cost.cumsum(), budget + 1e-6, side="right"))
-        needed = np.count_nonzero(self.gain.cumsum() - self.gain < wanted_gain)
+        needed = np.searchsorted(np.maximum.accumulate(np.r_[0, self.gain.cumsum()]), wanted_gain)
         end = min(affordable, int(needed))
         return type(self)(self.row[:end], self.option[:end], self.cost[:end], self.gain[:end])
 

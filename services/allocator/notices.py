@@ -12,6 +12,11 @@ from .summaries import Rows
 _LEAST_DISPUTES = 3
 _DISPUTED_SHARE = 0.3
 
+AWAITING_AUDITORS = Notice(
+    code="awaiting_auditors",
+    message="The audit is under way. Only the batch's trusted workers are given its tasks.",
+)
+
 
 def about_people(rows: Rows, calibration: Calibration, barred: set[str]) -> Iterator[Notice]:
     seen, disputed = calibration.confident_seen, calibration.confident_disputed

@@ -38,8 +38,8 @@ class Prices(Choice):
 class Budget(Choice):
     """Human time, as seconds or as a share of doing every image by hand."""
 
-    seconds: float | None = Field(None, ge=0, le=MAX_BUDGET_SECONDS)
-    share: float | None = Field(None, ge=0, le=10)
+    seconds: float | None = Field(default=None, ge=0, le=MAX_BUDGET_SECONDS)
+    share: float | None = Field(default=None, ge=0, le=10)
 
     @model_validator(mode="after")
     def _one_unit(self) -> Self:
@@ -66,14 +66,21 @@ class Hint(Choice):
 class Control(Choice):
     """Quality control. All of it is paid from the batch's budget."""
 
-    redundancy: int = Field(1, ge=1, le=9, description="Different people who answer each task")
-    second_opinions: bool = Field(True, description="Ask again when an answer looks far worse")
-    score_workers: bool = Field(True, description="Stop serving workers who prove careless")
+    redundancy: int = Field(
+        default=1, ge=1, le=9, description="Different people who answer each task"
+    )
+    second_opinions: bool = Field(
+        default=True, description="Ask again when an answer looks far worse"
+    )
+    score_workers: bool = Field(default=True, description="Stop serving workers who prove careless")
     gold_share: float = Field(
-        0.05, ge=0, le=0.5, description="Most of the budget to spend on images with a known mask"
+        default=0.05,
+        ge=0,
+        le=0.5,
+        description="Most of the budget to spend on images with a known mask",
     )
     patience_seconds: float = Field(
-        60, gt=0, le=1e7, description="How long a task waits for a different worker"
+        default=60, gt=0, le=1e7, description="How long a task waits for a different worker"
     )
 
 
@@ -84,24 +91,34 @@ class BatchOptions(Choice):
     """Everything about a batch that is the same for each image and never changes."""
 
     strategy: Strategy = "adaptive"
-    method: Method | None = Field(None, description="neural; classic for coarse and fine")
-    tool: Tool | None = Field(None, description="sam; grabcut for coarse, lankton for fine")
-    target_quality: float | None = Field(None, gt=0, le=1)
-    audit_size: int = Field(50, ge=0, le=10_000, description="Images drawn to check the target")
-    trusted_workers: list[WorkerName] = Field([], max_length=1000, description="They do the audit")
+    method: Method | None = Field(default=None, description="neural; classic for coarse and fine")
+    tool: Tool | None = Field(default=None, description="sam; grabcut for coarse, lankton for fine")
+    target_quality: float | None = Field(default=None, gt=0, le=1)
+    audit_size: int = Field(
+        default=50, ge=0, le=10_000, description="Images drawn to check the target"
+    )
+    trusted_workers: list[WorkerName] = Field(
+        default=[], max_length=1000, description="They do the audit"
+    )
     prices: Prices = Prices()
-    hourly_rate: float | None = Field(None, gt=0, le=1e9, description="To show time as money")
+    hourly_rate: float | None = Field(
+        default=None, gt=0, le=1e9, description="To show time as money"
+    )
     workforce_quality: float | None = Field(
-        None,
+        default=None,
         ge=0.3,
         le=1,
         description="Mean Jaccard index of a drawing: experts 1, a crowd 0.81. Learned if left out",
     )
-    control: Control | None = Field(None, description="On for adaptive, off for coarse and fine")
-    lease_seconds: float = Field(300, gt=0, le=7 * 86_400)
-    instruction: str = Field("", max_length=2000)
-    category: str = Field("object", min_length=1, max_length=200)
-    seed: int = Field(0, ge=0, lt=2**32, description="Fixes the random spot checks and audit")
+    control: Control | None = Field(
+        default=None, description="On for adaptive, off for coarse and fine"
+    )
+    lease_seconds: float = Field(default=300, gt=0, le=7 * 86_400)
+    instruction: str = Field(default="", max_length=2000)
+    category: str = Field(default="object", min_length=1, max_length=200)
+    seed: int = Field(
+        default=0, ge=0, lt=2**32, description="Fixes the random spot checks and audit"
+    )
 
     @property
     def chosen_method(self) -> Method:

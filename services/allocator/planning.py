@@ -44,7 +44,7 @@ class _Planner:
         self.oversight = Oversight(options, situation, table, self.trust)
         self.audit = Audit.of(rows, options)
         self.wave = Wave(options, rows, situation.budget_ms - situation.committed_ms)
-        self.prices = task_prices(options) * float(self.oversight.copies)
+        self.prices = task_prices(options, self.oversight.copies)
 
         self.quality = self.oversight.discount(self._calibrated_quality())
         self.prospects = self.calibration.prospects(rows["prospects"].astype(float))
@@ -56,7 +56,8 @@ class _Planner:
         rows, wave = self.rows, self.wave
         self.oversight.clear_up(wave)
         unfunded = self._buy_requests()
-        self.oversight.buy_opinions(wave)
+        if not self._masks_are_fixed:
+            self.oversight.buy_opinions(wave)
 
         beliefs = self._beliefs()
         every_step = spending_order(self.options, beliefs, self.prices)
@@ -100,15 +101,17 @@ class _Planner:
         return Beliefs(self.quality, np.where(workable[:, None], self.prospects, np.nan), rank)
 
     def _work_money(self) -> int:
-        """Nothing while an audit is under way or has met the target: the masks must stay put."""
-        audit = self.audit
-        if len(audit.members) and not (audit.is_complete and self._is_short_of_target()):
+        if self._masks_are_fixed:
             return 0
-        reserved = self.oversight.owed_ms() + audit.reserve_ms(self.situation.budget_ms)
+        reserved = self.oversight.owed_ms() + self.audit.reserve_ms(self.situation.budget_ms)
         return max(self.wave.left_ms - reserved, 0)
 
-    def _is_short_of_target(self) -> bool:
-        return self._quality_report().mean < (self.options.target_quality or 0)
+    @property
+    def _masks_are_fixed(self) -> bool:
+        """While an audit is under way, and once it has found the target met."""
+        if self.audit.is_complete:
+            return self._quality_report().mean >= (self.options.target_quality or 0)
+        return bool(len(self.audit.members))
 
     def _affordable_steps(self, beliefs: Beliefs) -> Steps:
         wanted_gain = np.inf
@@ -172,7 +175,9 @@ class _Planner:
         oversight = self.oversight
         for row in self.audit.still_to_draw(self.wave.left_ms).tolist():
             history = self.table.histories.get(row)
-            avoid = history.workers if history and oversight.has_fresh_eyes[row] else []
+            avoid = (
+                sorted(set(history.workers)) if history and oversight.has_fresh_eyes[row] else []
+            )
             self.wave.buy(row, DRAW, "audit", avoid=avoid, audit=self.audit.number)
 
     def _quality_report(self) -> QualityReport:
@@ -191,6 +196,8 @@ class _Planner:
             *notices.about_people(self.rows, self.calibration, self.trust.barred),
             *notices.about_requests(unfunded),
         ]
+        if self.options.trusted_workers and self._masks_are_fixed and not self.audit.is_complete:
+            messages.append(notices.AWAITING_AUDITORS)
         if done:
             more = bool(len(every_step.row))
             messages += notices.about_target(self.options, quality, more_is_worth_buying=more)

@@ -28,8 +28,8 @@ class Beliefs(NamedTuple):
     rank: Floats  # the predicted quality that the paper's systems sort by
 
 
-def task_prices(options: BatchOptions) -> Indices:
-    return np.array([options.prices.ms(kind) for kind in KINDS])
+def task_prices(options: BatchOptions, copies: int = 1) -> Floats:
+    return np.array([copies * options.prices.ms(kind) for kind in KINDS], float)
 
 
 def spending_order(
@@ -73,7 +73,7 @@ def _by_gain_per_second(beliefs: Beliefs, prices: Floats, ceiling: float) -> Ste
             box + poorly_boxed * (draw - np.minimum(_POORLY_BOXED, box)),
         ]
     )
-    costs = np.tile(prices[FIRST_TASK].astype(float), (len(pick), 1))
+    costs = np.tile(prices[FIRST_TASK], (len(pick), 1))
     costs[:, -3:] += np.column_stack(
         [refused * prices[BOX], refused * prices[DRAW], poorly_boxed * prices[DRAW]]
     )

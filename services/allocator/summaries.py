@@ -58,7 +58,7 @@ ROW = np.dtype(
 class History(NamedTuple):
     """Kept only for items that people have answered on."""
 
-    workers: list[str]
+    workers: list[str]  # once for each answer
     authors: list[str]  # of the answers behind the standing mask
     checks: list[Any]
     lessons: list[Any]
@@ -94,7 +94,7 @@ def summarise(item: Item) -> str:
     question = item.versions[-1].question
     is_work = question is not None and item.tasks[question].purpose != "audit"
     history = History(
-        item.workers,
+        [task.answer.worker for task in item.tasks if task.answer and task.answer.worker],
         [answer.worker for answer in item.answers_to(question or 0)] if is_work else [],
         [check for task in item.tasks for check in task.checks],
         [

@@ -65,6 +65,7 @@ class Versions:
             source=before.source if is_same and before.source != "auto" else "pick",
             workers=before.workers if is_same else [],
             doubt="some" if is_surprising and task.purpose == "work" else "none",
+            rough=overruled.rough and chosen.mask == overruled.mask,
             offers=offers,
             prospects=_beyond("pick", overruled.prospects),
         )

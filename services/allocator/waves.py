@@ -6,7 +6,6 @@ from typing import Literal
 from .items import Purpose
 from .options import BatchOptions
 from .plans import Directive
-from .strategies import task_prices
 from .summaries import KINDS, Rows
 
 
@@ -15,7 +14,7 @@ class Wave:
         self.left_ms = left_ms
         self.directives: list[Directive] = []
         self.free = rows["has_mask"] & ~rows["busy"]
-        self._prices = task_prices(options).tolist()
+        self._prices = [options.prices.ms(kind) for kind in KINDS]
         self._indices = rows["index"].tolist()
         self._revisions = rows["revision"].tolist()
 

@@ -43,13 +43,17 @@ def evaluate_batch(
     unaided = Simulation(scenes, options, experts()).run(0)
     simulated = Simulation(scenes, options, experts()).run(budget)
 
-    runs = {"no people": unaided, "simulated": simulated, "over HTTP": served}
+    runs = {
+        "no people": (unaided.scores, unaided.seconds),
+        "simulated": (simulated.scores, simulated.seconds),
+        "over HTTP": (served.scores, served.seconds),
+    }
     same = np.isclose(served.scores, simulated.scores).sum()
     print_table(
         f"{len(scenes)} images, of which {same} end with the same score both ways",
         ("", "mean Jaccard index", "seconds spent"),
-        [(name, np.mean(run.scores), round(run.seconds)) for name, run in runs.items()],
+        [(name, np.mean(scores), round(spent)) for name, (scores, spent) in runs.items()],
     )
-    save_results(out, "batch", {name: run.scores for name, run in runs.items()})
+    save_results(out, "batch", runs)
     if abs(np.mean(served.scores) - simulated.quality) > ALLOWED_DIFFERENCE:
         raise typer.Exit(1)
