@@ -2,24 +2,13 @@
 
 from pathlib import Path
 
-from ..common.orders import CandidateSet, Outcome, RatedMask
+from ..common.orders import CandidateSet, Outcome
+from .learned import load_learned_model, rate
+from .linear import assess_classic
 
 
 def assess(candidates: CandidateSet, model: Path | None = None) -> Outcome:
-    if candidates.order.method == "classic" or "score" not in candidates.evidence:
-        from .linear import assess_classic
-
+    """`model` is a file from `maskwright train`. By default it is the one in the package."""
+    if candidates.order.method == "classic":
         return assess_classic(candidates, model)
-    scores = candidates.evidence["score"].tolist()
-    rated = [
-        RatedMask(mask=mask, origin="sam", quality=q, low=q * q, high=q**0.5)
-        for mask, q in zip(candidates.masks, scores, strict=True)
-    ]
-    rated.sort(key=lambda mask: -mask.quality)
-    best = rated[0].quality
-    prospects = {
-        "pick": best + 0.3 * (1 - best),
-        "box": max(best, 0.87),
-        "outline": max(best, 0.92),
-    }
-    return Outcome(ranked=rated, shortlist=list(range(len(rated))), prospects=prospects)
+    return rate(candidates, load_learned_model(model))

@@ -1,7 +1,7 @@
 """A pretrained model's settings and weights, from a folder or the Hugging Face hub."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,35 +16,42 @@ FILES = ("config.json", "model.safetensors")
 
 @dataclass(frozen=True)
 class Checkpoint:
+    source: str  # a folder or a hub name
+    setting: str  # the variable that changes the source
     config: dict[str, Any]
     weights: Any  # an open safetensors file
     prefix: str = ""
 
     @classmethod
     def open(cls, source: str, setting: str) -> Self:
-        """`source` is a folder or a hub name, and `setting` is the variable that changes it."""
         try:
             config, weights = (_fetch(source, name) for name in FILES)
-            return cls(json.loads(config.read_bytes()), safe_open(weights, "np"))
+            return cls(source, setting, json.loads(config.read_bytes()), safe_open(weights, "np"))
         except (OSError, ValueError, SafetensorError) as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise ModelUnavailable(
-                f"The model {source} could not be loaded ({cause}). Let this machine reach "
-                f"huggingface.co once, or set {setting} to a folder that holds the model's "
-                f"{' and '.join(FILES)}, or do without it: use the classic method, or for "
-                "sessions the geometry lexicon."
-            ) from error
+            raise _unavailable(source, setting, error) from error
 
-    def __truediv__(self, name: str | int) -> "Checkpoint":
-        return Checkpoint(self.config, self.weights, f"{self.prefix}{name}.")
+    def __truediv__(self, name: str | int) -> Self:
+        return replace(self, prefix=f"{self.prefix}{name}.")
 
     def __getitem__(self, name: str) -> Floats:
-        return np.asarray(self.weights.get_tensor(self.prefix + name), np.float32)
+        try:
+            return np.asarray(self.weights.get_tensor(self.prefix + name), np.float32)
+        except SafetensorError as error:  # it is some other kind of model
+            raise _unavailable(self.source, self.setting, error) from error
 
     def affine(self, name: str) -> tuple[Floats, Floats]:
         """A layer's weight and bias, with a 1x1 convolution's spare axes dropped."""
         weight = self[f"{name}.weight"]
         return weight[:, :, 0, 0] if weight.shape[2:] == (1, 1) else weight, self[f"{name}.bias"]
+
+
+def _unavailable(source: str, setting: str, error: Exception) -> ModelUnavailable:
+    cause = str(error).strip().partition("\n")[0]
+    return ModelUnavailable(
+        f"The model {source} could not be loaded ({cause}). Let this machine reach huggingface.co "
+        f"once, or set {setting} to a folder that holds the model's {' and '.join(FILES)}, or do "
+        "without it: use --method classic, or for sessions the geometry lexicon."
+    )
 
 
 def _fetch(source: str, name: str) -> Path:

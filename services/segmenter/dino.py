@@ -34,7 +34,8 @@ def load_dino() -> Encoder:
 
 def describe(model: Checkpoint, side: int, ops: Ops, images: Tensor) -> list[Tensor]:
     """Give the final tokens, and the class token's attention in the last layer."""
-    heads, width = model.config["num_attention_heads"], model.config["hidden_size"]
+    width = model["embeddings.cls_token"].size
+    heads = model.config["num_attention_heads"]
     x = _embed(model / "embeddings", ops, images, side // PATCH, width)
     for index in range(model.config["num_hidden_layers"]):
         layer = model / "encoder.layer" / index

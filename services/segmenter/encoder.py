@@ -36,8 +36,6 @@ class Encoder:
 
     def encode(self, pixels: Pixels, side: int) -> Features:
         """Squeeze an image into a square and encode it. Many threads may call this at once."""
-        if isinstance(pixels, list):  # OLDCALL
-            return [self.encode(one, side) for one in pixels]  # OLDCALL
         squeezed = square(pixels, side)
         key = hashlib.sha1(squeezed.data, usedforsecurity=False).hexdigest()
         features = self._recent.get(key) or self._load(key)

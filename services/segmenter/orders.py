@@ -1,35 +1,36 @@
-"""Turns an order into candidate masks."""
+"""Turns an order into candidate masks. Each method's code is loaded only if it is asked for."""
 
-import numpy as np
-
-from ..common.masks import MaskPatch, bounding_box
 from ..common.orders import CandidateSet, Order
 from ..common.picture import Picture
 
 
 def carry_out(picture: Picture, order: Order) -> CandidateSet:
-    if order.kind == "refine" and order.tool not in ("sam", None):
+    """The tool says how a mask is refined, and the method which predictor the result is for."""
+    if order.method == "classic":
+        return _for_linear_model(picture, order)
+    from .neural_orders import carry_out_neural
+
+    if order.kind == "refine" and order.tool and order.tool != "sam":
         from .classic_orders import refine_classic
 
-        return CandidateSet(
-            order=order, masks=[refine_classic(picture, order)], origins=[order.tool]
+        refined = Order(
+            kind="score", mask=refine_classic(picture, order), primary=order.seeks_primary
         )
-    if order.kind == "score" and order.mask:
-        return CandidateSet(order=order, masks=[order.mask], origins=["given"])
-    if order.kind == "find" and order.method == "classic":
-        from .classic_orders import find_classic
+        return carry_out_neural(picture, refined, origin=order.tool)
+    return carry_out_neural(picture, order)
 
+
+def _for_linear_model(picture: Picture, order: Order) -> CandidateSet:
+    from .classic_orders import find_classic, refine_classic
+
+    if order.kind == "find":
         return find_classic(picture, order)
-    from .network import load_network
+    if order.kind == "score" and order.mask:
+        mask, origin = order.mask, "given"
+    elif order.tool == "sam":
+        from .neural_orders import refine_unrated
 
-    network = load_network()
-    height, width = picture.shape
-    box = order.box or (0.15 * width, 0.15 * height, 0.7 * width, 0.7 * height)
-    if order.mask:
-        box = bounding_box(order.mask.render())
-    decoded = network.decode(network.encode(picture.pixels), boxes=[box])
-    coverage = np.clip(128 + 16 * decoded.logits[0], 0, 255).astype(np.uint8)
-    masks = [MaskPatch.of(plane, picture.shape) for plane in coverage]
-    return CandidateSet(
-        order=order, masks=masks, origins=["sam"] * 4, evidence={"score": decoded.scores[0]}
-    )
+        mask, origin = refine_unrated(picture, order), "sam"
+    else:
+        mask, origin = refine_classic(picture, order), order.tool or "grabcut"
+    return CandidateSet(order=order, masks=[mask], origins=[origin])

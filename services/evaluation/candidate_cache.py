@@ -1,0 +1,35 @@
+"""Keeps the networks' work on disk, so that an experiment pays for it once."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from ..common.orders import CandidateSet, Order
+from ..common.picture import Picture
+from ..segmenter.dino import load_dino
+from ..segmenter.network import load_network
+from ..segmenter.orders import carry_out
+
+
+@dataclass(frozen=True)
+class CandidateCache:
+    """Without a folder, nothing is kept. Empty the folder after any change to the segmenter."""
+
+    folder: Path | None = None
+
+    def carry_out(self, picture: Picture, order: Order) -> CandidateSet:
+        if not self.folder:
+            return carry_out(picture, order)
+        digest = hashlib.sha1(picture.pixels.tobytes(), usedforsecurity=False)
+        digest.update(f"{picture.shape} {order.model_dump_json()}".encode())
+        path = self.folder / "candidates" / f"{digest.hexdigest()}.json"
+        if path.exists():
+            return CandidateSet.model_validate_json(path.read_bytes())
+        load_network().disk_cache = load_dino().disk_cache = self.folder / "embeddings"
+        candidates = carry_out(picture, order)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_name(uuid4().hex)
+        unfinished.write_text(candidates.model_dump_json())
+        unfinished.replace(path)
+        return candidates

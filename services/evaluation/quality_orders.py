@@ -1,0 +1,157 @@
+"""The orders that the learned predictor is trained on, made up from labelled images."""
+
+import math
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.masks import Mask, MaskPatch, bounding_box
+from ..common.orders import CandidateSet, Order
+from ..common.picture import Picture
+from ..predictor.features import SCORE
+from .datasets import Reference, Sample
+from .people import EXPERT, Person, deform
+
+CROWD, CARELESS = Person("crowd", np.ones(1)), Person("careless", np.ones(1))
+
+
+class Draw(IntEnum):
+    """Each use of chance has its own stream, so that no scored damage was ever trained on."""
+
+    ORDERS = 0
+    OBJECTS = 1
+    VICTIMS = 2
+    DAMAGE = 3
+    MACHINE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Exercise:
+    picture: Picture
+    reference: Reference
+    order: Order
+    task: Literal["box", "outline"] | None = None  # if the order carries an expert's answer
+    recropped: bool = False
+
+
+def exercises(sample: Sample, primary: bool) -> Iterator[Exercise]:
+    """A seeded mix of orders about one object, which is or is not its image's primary one."""
+    picture, reference = sample.picture(), sample.reference()
+    truth, rng = reference.mask, generator_for(sample, Draw.ORDERS)
+    if not truth.any():
+        return
+
+    def box(person: Person) -> Order:
+        return Order(kind="refine", tool="sam", box=person.box(truth, rng), primary=False)
+
+    def outline(person: Person) -> Order:
+        mask = MaskPatch.of(person.outline(truth, rng))
+        return Order(kind="refine", tool="sam", mask=mask, primary=False)
+
+    def score(truth: Mask, primary: bool) -> Order:
+        return Order(kind="score", mask=MaskPatch.of(flawed(truth, rng)), primary=primary)
+
+    def amateur() -> Person:
+        return CARELESS if rng.random() < 0.15 else CROWD
+
+    yield Exercise(picture, reference, box(EXPERT), "box")
+    yield Exercise(picture, reference, outline(EXPERT), "outline")
+    yield Exercise(picture, reference, score(truth, primary=False))
+    if rng.random() < 0.5:
+        y, x = rng.choice(np.argwhere(truth)) + 0.5
+        yield Exercise(picture, reference, Order(point=(x, y), primary=False))
+    if primary:
+        yield Exercise(picture, reference, box(amateur()))
+        yield Exercise(picture, reference, outline(amateur()))
+        yield Exercise(picture, reference, Order())
+        yield Exercise(picture, reference, score(truth, primary=True))
+        picture, reference = off_centre(picture, reference, rng)
+        yield Exercise(picture, reference, Order(), recropped=True)
+        yield Exercise(picture, reference, score(reference.mask, primary=True), recropped=True)
+
+
+def score_machine_mask(
+    exercise: Exercise,
+    found: CandidateSet,
+    qualities: NDArray[np.float32],
+    rng: np.random.Generator,
+) -> Exercise:
+    """Score one of an exercise's candidates as if another tool had made it.
+
+    Where the primary object is wanted, it is often a clean mask of some other object.
+    """
+    primary, scores = exercise.order.seeks_primary, found.evidence["measures"][:, SCORE]
+    if primary and rng.random() < 0.45 and qualities.min() < 0.1:
+        chosen = np.argmax(scores * (qualities < 0.1))
+    else:
+        chosen = rng.integers(min(len(qualities), 6) if rng.random() < 0.7 else len(qualities))
+    order = Order(kind="score", mask=MaskPatch.of(found.masks[chosen].render()), primary=primary)
+    return replace(exercise, order=order, task=None)
+
+
+def generator_for(sample: Sample, draw: Draw) -> np.random.Generator:
+    return np.random.default_rng([zlib.crc32(f"{sample.set}/{sample.id}".encode()), draw])
+
+
+def off_centre(
+    picture: Picture, reference: Reference, rng: np.random.Generator
+) -> tuple[Picture, Reference]:
+    """Mirror the picture, and cut most of the margin from one side of the object on each axis."""
+    x, y, width, height = bounding_box(reference.mask)
+    window = []
+    for start, stop, limit in ((y, y + height, picture.shape[0]), (x, x + width, picture.shape[1])):
+        before, after = rng.permutation([rng.uniform(0.05, 0.5), rng.uniform(0.8, 1)])
+        window.append(slice(int(start * (1 - before)), math.ceil(stop + after * (limit - stop))))
+    pixels, mask, known = (
+        np.ascontiguousarray(layer[window[0], window[1]][:, ::-1])
+        for layer in (picture.pixels, reference.mask, reference.known)
+    )
+    return Picture(pixels), Reference(mask, known)
+
+
+def flawed(truth: Mask, rng: np.random.Generator) -> Mask:
+    """A mask as some other person or tool might make it: often right, sometimes far out."""
+    flaws = [_exact, _warped, _shifted, _swollen, _cut, _leaked, _cornered]
+    mask = flaws[rng.choice(len(flaws), p=[0.26, 0.34, 0.09, 0.11, 0.07, 0.08, 0.05])](truth, rng)
+    return mask if mask.any() else truth
+
+
+def _exact(truth: Mask, rng: np.random.Generator) -> Mask:
+    return truth
+
+
+def _warped(truth: Mask, rng: np.random.Generator) -> Mask:
+    return deform(truth, rng.beta(2.2, 1.1), rng)
+
+
+def _shifted(truth: Mask, rng: np.random.Generator) -> Mask:
+    offset = rng.normal(size=2) * bounding_box(truth)[2:] * rng.choice([0.04, 0.15, 0.6])
+    moved = cv2.warpAffine(truth.astype(np.uint8), np.c_[np.eye(2), offset], truth.shape[::-1])
+    return np.asarray(moved > 0)
+
+
+def _swollen(truth: Mask, rng: np.random.Generator) -> Mask:
+    """Grown or shrunk all round."""
+    reach, grows = 1 + rng.exponential(0.07) * np.sqrt(truth.sum()), rng.random() < 0.5
+    distances = cv2.distanceTransform((truth != grows).view(np.uint8), cv2.DIST_L2, 5)
+    return np.asarray((distances > reach) != grows)
+
+
+def _cut(truth: Mask, rng: np.random.Generator) -> Mask:
+    rows, columns = np.ogrid[: truth.shape[0], : truth.shape[1]]
+    along = rows * rng.normal() + columns * rng.normal()
+    return np.asarray(truth & (along <= np.quantile(along[truth], rng.uniform(0.25, 0.95))))
+
+
+def _leaked(truth: Mask, rng: np.random.Generator) -> Mask:
+    return truth | _shifted(deform(truth, 0.4, rng), rng)
+
+
+def _cornered(truth: Mask, rng: np.random.Generator) -> Mask:
+    return CROWD.outline(truth, rng)

@@ -1,0 +1,204 @@
+"""Fits the learned model to candidate sets whose true qualities are known.
+
+Every part is the mean of three, each fitted without a third of the groups. Later parts thus learn
+from predictions for images that the earlier ones had not seen, as they will meet them in use.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, TypeVar, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.choices import TaskKind
+from ..common.errors import InvalidInput
+from ..common.masks import Mask
+from .features import Description, Guide, Singles
+from .finalists import Finalists, choose_finalists
+from .forest import Forest
+from .intervals import Intervals
+from .learned import Judge, LearnedModel, Verdict, conclude, first_features
+from .perceptron import Perceptron
+from .saliency import patch_inputs
+
+Part = TypeVar("Part", Forest, Perceptron)
+
+FOLDS = 3
+LEAST_GROUPS = 6
+ACCEPTABLE = 0.7  # an expert refuses a shortlist whose best is under this
+FIRST_ROUND = {"max_iter": 140, "learning_rate": 0.08, "max_depth": 7, "min_samples_leaf": 40}
+FINAL_ROUND = {"max_iter": 100, "learning_rate": 0.05, "max_depth": 5, "min_samples_leaf": 40}
+PROSPECTS = {"max_iter": 70, "learning_rate": 0.05, "max_depth": 3, "min_samples_leaf": 20}
+SHARED = {"max_features": 0.3, "max_bins": 127, "l2_regularization": 5}
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """A reference mask at the sizes that a description uses."""
+
+    mask: Mask  # over the view
+    known: Mask
+    share_in_view: float
+    on_patches: Singles | None
+
+    def jaccards(self, masks: Mask) -> Singles:
+        shared, area = (masks & self.mask).sum(axis=(1, 2)), self.mask.sum()
+        whole = area / self.share_in_view if self.share_in_view else np.inf
+        union = (masks & self.known).sum(axis=(1, 2)) + whole - shared
+        return np.asarray(shared / np.maximum(union, 1), np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    description: Description
+    qualities: Singles  # each candidate's true Jaccard index
+    truth: Truth
+    group: str  # related images share one
+    subject: Hashable  # lessons about one object share one
+    task: Literal["box", "outline"] | None = None  # if the order carries an expert's answer
+
+
+def fit_model(lessons: Sequence[Lesson]) -> LearnedModel:
+    searches = [lesson for lesson in lessons if lesson.description.guide == "none"]
+    fold_of = _folds(searches, lessons)
+    general, general_maps = _fit_saliency(lessons, fold_of, general=True)
+    saliency, maps = _fit_saliency(lessons, fold_of, general=False)
+    both = {lesson: [general_maps[lesson], maps[lesson]] for lesson in maps}
+
+    judges, verdicts = {}, {}
+    for guide in get_args(Guide):
+        own = [lesson for lesson in lessons if lesson.description.guide == guide]
+        judges[guide], verdicts[guide] = _fit_judge(own, both, fold_of)
+    answers = {
+        (lesson.subject, lesson.task): true[verdict.ranking[0]]
+        for results in verdicts.values()
+        for lesson, verdict, true in results
+    }
+    for guide, results in verdicts.items():
+        judges[guide] = judges[guide].model_copy(update={"prospects": _prospects(results, answers)})
+    return LearnedModel(general_saliency=general, saliency=saliency, judges=judges)
+
+
+def _folds(searches: Sequence[Lesson], lessons: Sequence[Lesson]) -> dict[str, int]:
+    searched = sorted({lesson.group for lesson in searches})
+    if len(searched) < LEAST_GROUPS:
+        raise InvalidInput(
+            f"Training needs at least {LEAST_GROUPS} unrelated labelled images, and does well with "
+            f"a few hundred. These make {len(searched)} groups."
+        )
+    groups = searched + sorted({lesson.group for lesson in lessons}.difference(searched))
+    return {group: index % FOLDS for index, group in enumerate(groups)}
+
+
+def _cross_fit(
+    fit: Callable[[NDArray[Any], Singles], Part],
+    rows: Sequence[NDArray[Any]],
+    targets: Sequence[Singles],
+    folds: Sequence[int],
+) -> tuple[Part, list[Singles]]:
+    """Fit to blocks of rows, and predict each block with the member that did not see it."""
+    members, predicted = [], {}
+    for fold in range(FOLDS):
+        taught, held = (np.flatnonzero(np.equal(folds, fold) == side) for side in (False, True))
+        member = fit(*(np.concatenate([blocks[i] for i in taught]) for blocks in (rows, targets)))
+        members.append(member)
+        predicted |= {index: member.predict(rows[index]) for index in held}
+    return type(member).mean(members), [predicted[index] for index in range(len(rows))]
+
+
+def _fit_saliency(
+    lessons: Sequence[Lesson], fold_of: dict[str, int], general: bool
+) -> tuple[Perceptron, dict[Lesson, Singles]]:
+    """Lessons on one picture share its patches, which are learned from once."""
+    seen = [lesson for lesson in lessons if lesson.description.patches is not None]
+    pictures = {id(lesson.description.patches): lesson for lesson in seen}
+    head, maps = _cross_fit(
+        partial(Perceptron.fit, units=16 if general else 48, steps=min(2000, 300 + len(pictures))),
+        [patch_inputs(lesson.description.patches, general) for lesson in pictures.values()],
+        [lesson.truth.on_patches for lesson in pictures.values()],
+        [fold_of[lesson.group] for lesson in pictures.values()],
+    )
+    by_picture = dict(zip(pictures, maps, strict=True))
+    return head, {lesson: by_picture[id(lesson.description.patches)] for lesson in seen}
+
+
+Result = tuple[Lesson, Verdict, Singles]  # with each entry's true quality
+
+
+def _fit_judge(
+    lessons: Sequence[Lesson], maps: dict[Lesson, list[Singles]], fold_of: dict[str, int]
+) -> tuple[Judge, list[Result]]:
+    folds = [fold_of[lesson.group] for lesson in lessons]
+    descriptions = [lesson.description for lesson in lessons]
+    qualities = [lesson.qualities for lesson in lessons]
+    token_reader, from_tokens = _cross_fit(
+        partial(Perceptron.fit, units=16, steps=300),
+        [description.tokens for description in descriptions],
+        qualities,
+        folds,
+    )
+    own_maps = [maps.get(lesson, []) for lesson in lessons]
+    features = list(map(first_features, descriptions, own_maps, from_tokens))
+    first_round, rough = _cross_fit(
+        partial(Forest.fit, **FIRST_ROUND, **SHARED), features, qualities, folds
+    )
+    finalists = list(map(choose_finalists, descriptions, features, rough))
+    entries = list(map(true_qualities, lessons, finalists))
+    final_truths = [
+        np.r_[true[chosen.rows], true[len(true) - len(chosen.voted) :]]
+        for chosen, true in zip(finalists, entries, strict=True)
+    ]
+    final_round, final = _cross_fit(
+        partial(Forest.fit, **FINAL_ROUND, **SHARED),
+        [chosen.features for chosen in finalists],
+        final_truths,
+        folds,
+    )
+    verdicts = list(map(conclude, descriptions, rough, finalists, final))
+    results = list(zip(lessons, verdicts, entries, strict=True))
+    judge = Judge(
+        token_reader=token_reader,
+        first_round=first_round,
+        final_round=final_round,
+        intervals=_intervals(results),
+    )
+    return judge, results
+
+
+def true_qualities(lesson: Lesson, finalists: Finalists) -> Singles:
+    return np.concatenate([lesson.qualities, lesson.truth.jaccards(finalists.voted)])
+
+
+def _intervals(results: Sequence[Result]) -> Intervals:
+    """Learn from each set's best mask, which matters most, and one other for the low levels."""
+    pairs = [
+        (verdict.qualities[entry], true[entry])
+        for index, (_, verdict, true) in enumerate(results)
+        for entry in {verdict.ranking[0], verdict.ranking[index % len(verdict.ranking)]}
+    ]
+    return Intervals.fit(*np.transpose(pairs), bins=min(1 + len(pairs) // 60, 24))
+
+
+def after_pick(verdict: Verdict, true: Singles) -> float:
+    offered = true[verdict.ranking[verdict.shortlist]]
+    return float(offered.max() if offered.max() >= ACCEPTABLE else offered[0])
+
+
+def _prospects(
+    results: Sequence[Result], answers: dict[tuple[Hashable, Any], float]
+) -> dict[TaskKind, Forest]:
+    """Learn what an expert's answer would bring, from how it went for the same object."""
+    examples: dict[TaskKind, list[tuple[Singles, float]]] = {"pick": [], "box": [], "outline": []}
+    for lesson, verdict, true in results:
+        if len(verdict.shortlist) > 1:
+            examples["pick"].append((verdict.summary, after_pick(verdict, true)))
+        for task in ("box", "outline"):
+            if (lesson.subject, task) in answers:
+                examples[task].append((verdict.summary, answers[lesson.subject, task]))
+    return {
+        kind: Forest.fit(*map(np.array, zip(*pairs, strict=True)), **PROSPECTS, **SHARED)
+        for kind, pairs in examples.items()
+        if pairs
+    }
