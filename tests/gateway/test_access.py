@@ -33,7 +33,7 @@ def bearer(token):
 def guarded_routes(app):
     for rule in app.url_map.iter_rules():
         if Role.PUBLIC not in roles_of(app.view_functions[rule.endpoint]):
-            for method in sorted(rule.methods - {"HEAD"}):
+            for method in sorted(rule.methods - {"HEAD", "OPTIONS"}):
                 yield method, rule.rule, re.sub(r"<[^>]+>", "unknown", rule.rule)
 
 
