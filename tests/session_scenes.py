@@ -7,6 +7,7 @@ import websocket
 
 from maskwright.common import rle
 from maskwright.evaluation.session_users import GOOD_ENOUGH, Target
+from tests.system import run_jobs
 
 SHAPE = (120, 160)
 _ROWS, _COLUMNS = np.indices(SHAPE)
@@ -26,6 +27,51 @@ def truthful(question):
 
 def f1(session):
     return TARGET.f1(rle.decode(session["estimate"]["mask"]))
+
+
+def never_wait(monkeypatch):
+    """With no worker running, the routes would wait for one in vain."""
+    monkeypatch.setattr("maskwright.gateway.session_play.THINKING_SECONDS", 0)
+    monkeypatch.setattr("maskwright.gateway.sessions._FIRST_QUESTION_SECONDS", 0)
+
+
+class Player:
+    """Plays through Flask's test client, and does the workers' jobs itself."""
+
+    def __init__(self, client, backend, **options):
+        self.client, self.backend = client, backend
+        created = client.post("/v1/sessions", json={"lexicon": "geometry"} | options)
+        assert created.status_code == 201, created.json
+        self.id, self.link = created.json["id"], created.json["link"]
+        self.path = f"/v1/sessions/{self.id}"
+        self.work()
+
+    @property
+    def session(self):
+        return self.client.get(self.path).json
+
+    def work(self, *queues):
+        run_jobs(self.backend, ["lexicon", *queues])
+        return self.session
+
+    def post(self, route, **body):
+        return self.client.post(
+            f"{self.path}/{route}", json={"question": self.session["turn"]} | body
+        )
+
+    def move(self, route, **body):
+        reply = self.post(route, **body)
+        assert reply.status_code == 202, reply.json
+        return self.work()
+
+    def play(self, answers=80):
+        session = self.session
+        while answers and session["state"] == "asking":
+            session, answers = (
+                self.move("answers", answer=truthful(session["question"])),
+                answers - 1,
+            )
+        return session
 
 
 class Socket:

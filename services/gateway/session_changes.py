@@ -54,7 +54,7 @@ class SessionChanges:
 
     def _listen(self) -> None:
         """Returns when even a ping gets no reply, which is how a half-open connection shows."""
-        with self._redis.pubsub() as subscription:  # type: ignore[no-untyped-call]
+        with self._redis.pubsub() as subscription:
             subscription.subscribe(CHANGES_CHANNEL)
             while True:
                 message = subscription.get_message(timeout=_QUIET_SECONDS)

@@ -2,27 +2,23 @@
 
 from contextlib import suppress
 
-from ..common.errors import Conflict, InvalidInput, NotFound
+from ..common.errors import Conflict, Forbidden, InvalidInput, NotFound
 from ..lexicon.moves import GiveUp, Move
 from ..lexicon.records import SessionRecords
 from ..lexicon.sessions import Errand, SessionRecord
 from .context import backend
+from .crowd_tasks import task_records
 
-
-def TaskRecords(backend):  # TEMPORARY
-    from ..allocator.task_records import TaskRecords
-
-    return TaskRecords(backend)
+_LEASE_ENDED = (Conflict, Forbidden, NotFound)
 
 
 def take_errand(task_id: str, lease: str) -> tuple[Errand, str]:
     """The errand for a valid lease, and its image's id."""
-    task = TaskRecords(backend()).check(task_id, lease)
+    task = task_records().check(task_id, lease)
     if task.kind == "pick":
         raise InvalidInput("A session answers box, outline and draw tasks, and this is a pick.")
-    return Errand(
-        task=task_id, lease=lease, kind=task.kind, instruction=task.instruction
-    ), task.image
+    errand = Errand(task=task_id, lease=lease, kind=task.kind, instruction=task.instruction)
+    return errand, task.image
 
 
 def tend_lease(record: SessionRecord, move: Move) -> None:
@@ -35,12 +31,12 @@ def tend_lease(record: SessionRecord, move: Move) -> None:
         release_lease(record)
         return
     try:
-        TaskRecords(backend()).renew(errand.task, errand.lease)
-    except (Conflict, NotFound):
+        task_records().renew(errand.task, errand.lease)
+    except _LEASE_ENDED:
         records.set_task_status(record.id, "leased", "lost")
 
 
 def release_lease(record: SessionRecord) -> None:
     if (errand := record.setup.errand) and not record.is_final:
-        with suppress(Conflict, NotFound):
-            TaskRecords(backend()).release(errand.task, errand.lease)
+        with suppress(*_LEASE_ENDED):
+            task_records().release(errand.task, errand.lease)

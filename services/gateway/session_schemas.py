@@ -1,7 +1,7 @@
 """What the session routes take and give."""
 
 from functools import lru_cache
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
@@ -14,11 +14,11 @@ from ..lexicon.ellipses import Letters
 from ..lexicon.moves import FinishingTool
 from ..lexicon.practice import Cue
 from ..lexicon.sessions import Outcome, SessionRecord, State, TaskStatus
+from .batch_schemas import Id
 from .image_links import image_url
 
 DAY = 24 * 3600
 
-Id = Annotated[str, Field(pattern=r"^[\w.:-]{1,128}$")]
 _GEOMETRY: TypeAdapter[Geometry] = TypeAdapter(Geometry)
 
 
@@ -46,7 +46,7 @@ class SessionRequest(Options):
 class SessionLinkRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    expires_in_seconds: int = Field(7 * DAY, ge=1, le=90 * DAY, strict=True)
+    expires_in_seconds: int = Field(default=7 * DAY, ge=1, le=90 * DAY, strict=True)
 
 
 class SessionLink(BaseModel):
@@ -129,19 +129,13 @@ class SessionPage(BaseModel):
 
 def describe(record: SessionRecord) -> Session:
     setup, screen = record.setup, record.screen
-    estimate, errand = screen.estimate, setup.errand
     height, width = setup.shape
     return Session(
         id=record.id,
         state=record.state,
         turn=record.turn,
         question=_question(record),
-        estimate=estimate
-        and SessionEstimate(
-            mask=_encoded(Outline(mask=estimate.mask), setup.shape),
-            confidence=estimate.confidence,
-            letters=estimate.letters,
-        ),
+        estimate=_estimate(record),
         outcome=record.outcome,
         image=SessionImage(id=setup.image, url=image_url(setup.image), width=width, height=height),
         lexicon=setup.options.lexicon,
@@ -151,13 +145,7 @@ def describe(record: SessionRecord) -> Session:
         error_rates=screen.error_rates,
         can_undo=screen.can_undo and not record.is_final,
         notices=screen.notices,
-        task=errand
-        and SessionTask(
-            id=errand.task,
-            kind=errand.kind,
-            instruction=errand.instruction,
-            status=record.task_status,
-        ),
+        task=_task(record),
     )
 
 
@@ -193,6 +181,22 @@ def _question(record: SessionRecord) -> SessionQuestion | None:
         region=_encoded(question.geometry, shape),
         view=question.view,
         letters=question.letters,
+    )
+
+
+def _estimate(record: SessionRecord) -> SessionEstimate | None:
+    if (estimate := record.screen.estimate) is None:
+        return None
+    mask = _encoded(Outline(mask=estimate.mask), record.setup.shape)
+    return SessionEstimate(mask=mask, confidence=estimate.confidence, letters=estimate.letters)
+
+
+def _task(record: SessionRecord) -> SessionTask | None:
+    if (errand := record.setup.errand) is None:
+        return None
+    status = record.task_status
+    return SessionTask(
+        id=errand.task, kind=errand.kind, instruction=errand.instruction, status=status
     )
 
 

@@ -9,7 +9,7 @@ from apiflask import APIBlueprint, FileSchema
 from flask import Response
 from flask.blueprints import BlueprintSetupState
 
-from ..common.errors import Forbidden, InvalidInput, NotFound, Unavailable
+from ..common.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from ..common.jobs import Job, Stop
 from ..common.mask_files import to_png
 from ..lexicon.moves import Accept, GiveUp, Move, Practise, Reply, StartOver, Undo
@@ -105,13 +105,15 @@ def get_session(session_id: str) -> Session:
 def delete_session(session_id: str) -> str:
     """Delete a session and its stored masks"""
     record = records().get(session_id)
+    if record.setup.errand and record.state == "thinking":
+        raise Conflict("The session's last move may answer its task. Try again shortly.")
     release_lease(record)
     records().delete(record)
     return ""
 
 
 def _add_move_route(path: str, kind: type[Move], summary: str) -> None:
-    thinking = {
+    thinking: dict[str, Any] = {
         "description": "The move is stored and the session is still thinking. Poll it.",
         "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Session"}}},
     }

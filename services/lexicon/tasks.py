@@ -16,7 +16,7 @@ from .engine import Dialogue, refinement
 from .moves import FinishingTool
 from .records import History, SessionRecords, session_key, session_owner
 from .screens import ending_turn, finishing_tool, refined, screen_of
-from .sessions import Refinement, Screen, SessionRecord
+from .sessions import Refinement, Screen, SessionRecord, TaskStatus
 
 _PROPOSAL_LAG_SECONDS = 2  # nobody waits for proposals, so other work on their queue goes first
 
@@ -78,7 +78,7 @@ def keep_refinement(backend: Backend, job: Job) -> None:
 
 @step("note_delivery")
 def note_delivery(backend: Backend, job: Job) -> None:
-    status = "failed" if "error" in job.data else job.data["task_outcome"]
+    status: TaskStatus = "failed" if "error" in job.data else job.data["task_outcome"]
     SessionRecords(backend).set_task_status(job.data["session"], "sending", status)
 
 
@@ -87,7 +87,7 @@ def free_session(backend: Backend, job: Job) -> None:
     SessionRecords(backend).free(job.data["session"], job.data["image"])
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=512)
 def _stored_proposals(blobs: BlobStore, key: str) -> Proposals:
     return Proposals.model_validate_json(blobs.get(key))
 

@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -15,13 +16,15 @@ from tests.session_scenes import PIXELS, f1, truthful
 SELECT, NEXT = "Enter", "Space"
 
 
+def set_switches(page, **settings):
+    stored = json.dumps(json.dumps({"deadSeconds": 0} | settings))
+    page.add_init_script(f"localStorage['maskwright.switches'] ??= {stored}")
+
+
 class Person:
-    def __init__(self, page, server, session, **settings):
+    def __init__(self, page, server):
         self.page, self.server = page, server
-        self.path = f"/v1/sessions/{session['id']}"
-        stored = json.dumps(json.dumps({"deadSeconds": 0} | settings))
-        page.add_init_script(f"localStorage['maskwright.switches'] ??= {stored}")
-        page.goto(session["link"]["url"])
+        self.path = f"/v1{urlsplit(page.url).path}"
         self.sees("Question 1")
 
     @property
@@ -61,7 +64,7 @@ class Person:
         self.choose(label)
 
     def insist(self):
-        while self.page.locator("#panel-sure").is_visible():
+        while self.page.locator("#panels[aria-busy=false] #panel-sure").is_visible():
             self.press(SELECT)
 
 
@@ -71,7 +74,10 @@ def visit(open_page, server):
         body = {"image": server.upload(PIXELS), "lexicon": "geometry", "error_rate": error_rate}
         session = server.http.post("/v1/sessions", json=body).raise_for_status().json()
         options = {"viewport": viewport} if viewport else {}
-        return Person(open_page(reduced_motion="reduce", **options), server, session, **settings)
+        page = open_page(reduced_motion="reduce", **options)
+        set_switches(page, **settings)
+        page.goto(session["link"]["url"])
+        return Person(page, server)
 
     return visit
 
@@ -230,3 +236,43 @@ def test_the_page_follows_another_device_and_resumes_after_a_lost_connection(
     server.http.delete(person.path)
     expect(page.locator("h1")).to_have_text("This session cannot be opened")
     inspect(page, "gone")
+
+
+def test_the_operator_needs_no_link_and_a_stranger_sees_nothing(page, server):
+    body = {"image": server.upload(PIXELS), "lexicon": "ellipse-low"}
+    address = f"{server.url}/sessions/{server.http.post('/v1/sessions', json=body).json()['id']}"
+    page.goto(address)
+    expect(page.locator("h1")).to_have_text("This session cannot be opened")
+    page.goto(server.signin_url())
+    page.goto(address)
+    expect(page.locator("h1")).to_have_text("Is your ellipse this one or a later one?")
+
+
+@pytest.mark.slow
+def test_a_crowd_worker_goes_from_task_to_task_by_switch(page, server, inspect):
+    images = [server.upload(PIXELS) for _ in range(2)]
+    wanted = {
+        "images": images,
+        "budget": {"share": 1},
+        "strategy": "fine",
+        "instruction": "The red one",
+    }
+    batch = f"/v1/batches/{server.http.post('/v1/batches', json=wanted).json()['id']}"
+    link = server.http.post(f"{batch}/links", json={}).json()
+    set_switches(page)
+    page.goto(f"{link['url']}?{link['worker_parameter']}=ana")
+    page.locator("#use-switches").click()
+    for _ in images:
+        page.wait_for_url("**/sessions/*")
+        person = Person(page, server)
+        person.sees("The red one")
+        person.answer()
+        person.from_menu("Accept")
+        person.choose("Keep it as it is")
+        person.sees("cannot be taken back")
+        person.insist()
+        person.sees("Your answer has been received")
+        inspect(page, "task")
+        person.choose("Next task")
+        page.wait_for_url("**/work/*")
+    assert server.http.get(batch).json()["tasks"]["answered"] == 2

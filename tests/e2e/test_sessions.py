@@ -1,5 +1,7 @@
 """Sessions through the real gateway, Redis and workers."""
 
+import os
+import signal
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -146,3 +148,20 @@ def test_500_sockets_share_one_subscription_and_leave_room_for_requests(tmp_path
         assert all(socket.after(1)["answers"] == 1 for socket in sockets)
         sockets[0].connection.close()
         wait_for(lambda: handshake_status(server, session["id"], server.token) == 101)
+
+
+@pytest.mark.slow
+def test_an_open_socket_outlives_redis_and_a_worker_that_dies_with_an_answer_pending(tmp_path):
+    with running_server(tmp_path) as server:
+        session = create(server)
+        path = f"/v1/sessions/{session['id']}"
+        with Socket(server, session["id"], server.token) as socket:
+            socket.receive()
+            os.killpg(server.pid("lexicon"), signal.SIGSTOP)
+            reply = server.http.post(f"{path}/answers", json={"question": 1, "answer": True})
+            assert (reply.status_code, reply.json()["state"]) == (202, "thinking")
+            for name in ("lexicon", "redis"):
+                server.kill(name)
+            wait_for(lambda: socket.receive().get("state") == "asking")
+            socket.send(question=2, answer=False)
+            assert wait_for(lambda: socket.receive().get("answers") == 2)

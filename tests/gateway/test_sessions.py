@@ -12,20 +12,14 @@ from maskwright.common import rle
 from maskwright.common.errors import ModelUnavailable
 from maskwright.common.masks import MaskPatch
 from maskwright.common.proposals import Proposals
+from maskwright.common.steps import STEPS
 from maskwright.common.worker import presence_key
-from maskwright.gateway import session_play, sessions
 from maskwright.lexicon import sessions as rules
 from maskwright.lexicon import tasks
 from maskwright.lexicon.records import SessionRecords
 from maskwright.segmenter import session_tasks
-from tests.session_scenes import OBJECT, PIXELS, SHAPE, f1, truthful
+from tests.session_scenes import OBJECT, PIXELS, SHAPE, Player, f1, never_wait
 from tests.system import png_bytes, run_jobs
-
-
-@pytest.fixture(autouse=True)
-def no_waiting(monkeypatch):
-    monkeypatch.setattr(session_play, "THINKING_SECONDS", 0)
-    monkeypatch.setattr(sessions, "_FIRST_QUESTION_SECONDS", 0)
 
 
 @pytest.fixture
@@ -34,45 +28,9 @@ def image(client):
     return client.post("/v1/images", data=upload).json["id"]
 
 
-class Player:
-    def __init__(self, client, backend, **options):
-        self.client, self.backend = client, backend
-        created = client.post("/v1/sessions", json={"lexicon": "geometry"} | options)
-        assert created.status_code == 201, created.json
-        self.id, self.link = created.json["id"], created.json["link"]
-        self.path = f"/v1/sessions/{self.id}"
-        self.work()
-
-    @property
-    def session(self):
-        return self.client.get(self.path).json
-
-    def work(self, *queues):
-        run_jobs(self.backend, ["lexicon", *queues])
-        return self.session
-
-    def post(self, route, **body):
-        return self.client.post(
-            f"{self.path}/{route}", json={"question": self.session["turn"]} | body
-        )
-
-    def move(self, route, **body):
-        reply = self.post(route, **body)
-        assert reply.status_code == 202, reply.json
-        return self.work()
-
-    def play(self, answers=80):
-        session = self.session
-        while answers and session["state"] == "asking":
-            session, answers = (
-                self.move("answers", answer=truthful(session["question"])),
-                answers - 1,
-            )
-        return session
-
-
 @pytest.fixture
-def start(client, backend, image):
+def start(client, backend, image, monkeypatch):
+    never_wait(monkeypatch)
     return lambda **options: Player(client, backend, **{"image": image} | options)
 
 
@@ -160,7 +118,8 @@ def test_a_bad_request_makes_no_session(client, image, body, status):
     assert client.get("/v1/sessions").json["sessions"] == []
 
 
-def test_a_repeated_creation_makes_one_session(client, image):
+def test_a_repeated_creation_makes_one_session(client, image, monkeypatch):
+    never_wait(monkeypatch)
     options = {"json": {"image": image}, "headers": {"Idempotency-Key": "once"}}
     assert len({client.post("/v1/sessions", **options).json["id"] for _ in range(2)}) == 1
 
@@ -328,3 +287,20 @@ def test_a_link_opens_only_its_session_until_it_expires(start, app, monkeypatch)
     assert visitor.post(f"{mine.path}/links", json={}).status_code == 403
     monkeypatch.setattr(time, "time", lambda: link["expires_at"] + 1)
     assert refusal(visitor.get(mine.path)) == (401, "link_expired")
+
+
+def test_steps_that_run_twice_after_a_crash_take_effect_once(start, backend, monkeypatch):
+    monkeypatch.setattr(session_tasks, "propose", propose_the_object)
+    backend.redis.set(presence_key("refine"), 1)
+
+    def play():
+        player = start(lexicon="objects", tool="grabcut")
+        while player.work("refine", "predict")["state"] == "asking":
+            player.play(1)
+        history = SessionRecords(backend).history(player.id)
+        return player.session["estimate"], len(history.turns), len(history.proposal_keys)
+
+    once = play()
+    for name in ("think", "join_proposals", "keep_refinement"):
+        monkeypatch.setitem(STEPS, name, lambda *given, run=STEPS[name]: run(*given) or run(*given))
+    assert play() == once
