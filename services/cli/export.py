@@ -1,6 +1,6 @@
 from enum import StrEnum
 from functools import partial
-from typing import IO, TYPE_CHECKING, Annotated, Any, get_args
+from typing import IO, TYPE_CHECKING, Annotated, get_args
 
 import typer
 
@@ -43,7 +43,7 @@ def export(
     with Client.from_settings(url) as client, open_output_folder(out, f"export {batch}") as folder:
         chosen = {name: format.file_name for name, format in FORMATS.items() if name in wanted}
         folder.check_writable(file for name, file in chosen.items() if name != "png")
-        while wait and (status["state"] == "running" or _is_planning(status)):
+        while wait and status["state"] == "running":
             time.sleep(POLL_SECONDS)
             status = client.get(path)
         for name in sorted(chosen, key=lambda name: name != "png"):  # which may yet be refused
@@ -62,10 +62,6 @@ def export(
     )
     if counts["failed"]:
         raise typer.Exit(1)
-
-
-def _is_planning(status: dict[str, Any]) -> bool:
-    return status["state"] == "planned" and bool(status["counts"]["pending"])
 
 
 def _unpack(file: IO[bytes], folder: "OutputFolder") -> None:

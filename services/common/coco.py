@@ -114,8 +114,8 @@ def match_file_names(images: list[CocoImage], names: list[str]) -> dict[str, str
         path = PurePosixPath(image.file_name)
         options = [str(path)] if str(path) in exact else by_file_name[comparable(path.name)]
         fits = {name: _shared_ending(path, PurePosixPath(name)) for name in options}
-        if (name := _clear_winner(fits)) is not None:
-            claims[name].append((image.id, fits[name]))
+        if (best := _clear_winner(fits)) is not None:
+            claims[best].append((image.id, fits[best]))
     winners = {name: _clear_winner(dict(rivals)) for name, rivals in claims.items()}
     return {id: name for name, id in winners.items() if id is not None}
 

@@ -41,7 +41,8 @@ def _scale(values: NDArray[Any], low: float, high: float) -> NDArray[np.uint8]:
         levels = np.subtract(values, low, dtype=np.float64)
         levels *= 255 / (high - low)
     levels += 0.5
-    return np.fmin(np.fmax(levels, 0, out=levels), 255, out=levels).astype(np.uint8)  # NaN gives 0
+    np.fmin(np.fmax(levels, 0, out=levels), 255, out=levels)  # NaN gives 0
+    return np.asarray(levels, np.uint8)
 
 
 def _display_range(values: NDArray[Any]) -> Range:
@@ -53,9 +54,9 @@ def _display_range(values: NDArray[Any]) -> Range:
         if (sample == sample[0, 0]).all():
             sample = _finite(values)  # a speck on a blank field can fall between the samples
             if (sample == sample[0, 0]).all():
-                return 0, _full_scale(high, values)
+                return _unstretched(high, values)
         low, high = _widen_to_detail(sample, low, high)
-    return (0, _full_scale(high, values)) if _is_well_exposed(low, high, values) else (low, high)
+    return _unstretched(high, values) if _is_well_exposed(low, high, values) else (low, high)
 
 
 def _finite(values: NDArray[Any]) -> NDArray[Any]:
@@ -91,6 +92,15 @@ def _full_scale(high: float, values: NDArray[Any]) -> float:
     if values.dtype == np.uint8:
         return 255
     return next((scale for scale in FULL_SCALES if high <= scale), high)
+
+
+def _unstretched(high: float, values: NDArray[Any]) -> Range:
+    """Dropping the low bits undoes both of the usual ways to deepen 8-bit levels, exactly."""
+    full = _full_scale(high, values)
+    if full not in FULL_SCALES[1:]:
+        return 0, full
+    step = (full + 1) / 256
+    return (step - 1) / 2, full - (step - 1) / 2
 
 
 def _is_well_exposed(low: float, high: float, values: NDArray[Any]) -> bool:

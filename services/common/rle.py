@@ -139,7 +139,7 @@ def _compress(runs: Runs) -> str:
     places = np.arange(ends[-1]) - np.repeat(ends - lengths, lengths)
     digits = np.repeat(numbers, lengths) >> 5 * places & 0x1F | _CONTINUES
     digits[ends - 1] -= _CONTINUES
-    return (digits + _FIRST_CHARACTER).astype(np.uint8).tobytes().decode()
+    return np.asarray(digits + _FIRST_CHARACTER, np.uint8).tobytes().decode()
 
 
 def _decompress(text: bytes) -> Runs:

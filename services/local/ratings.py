@@ -36,7 +36,7 @@ class Recipe:
         """Everything besides the image that a result depends on."""
         settings = Settings()
         model = self.model or settings.model_for(self.method)
-        choices = self.method, self.tool, self.plane, settings.sam_model
+        choices = self.method, self.tool, self.plane, settings.sam_model, settings.dino_model
         return repr((__version__, *choices, model and digest_of(model)))
 
 

@@ -13,7 +13,7 @@ from ..allocator.forecast import Forecast
 from ..allocator.options import BatchOptions
 from ..common.exports import ExportItem
 
-MOST_OVERLAYS = 1000  # about 12 MB; the better masks are listed without a picture
+MOST_OVERLAYS = 1000  # about 15 MB; the better masks are listed without a picture
 CARDS_A_SECTION = 100
 _PLOT_LEFT, _PLOT_RIGHT, _PLOT_TOP, _PLOT_BOTTOM = 44, 604, 12, 212
 _TIME_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 18_000, 36_000)

@@ -109,7 +109,10 @@ def test_a_deep_or_dim_copy_gives_the_clean_picture_and_mask(kind):
 @pytest.mark.parametrize("name", ["astronaut", "camera", "coffee", "chelsea"])
 def test_a_well_exposed_photo_is_untouched_at_any_depth(name):
     photo = getattr(bundled, name)()
-    for copy in (photo, photo / 255, photo.astype(np.uint16) * 257, photo.astype(np.int64)):
+    deeper = [
+        np.round(photo * float(gain)).astype(np.uint16) for gain in (16, 4095 / 255, 256, 257)
+    ]
+    for copy in (photo, photo / 255, photo.astype(np.int64), *deeper):
         assert difference(copy, photo) == 0
 
 
