@@ -40,10 +40,12 @@ def serve(
     sample: Annotated[bool, typer.Option(help="Add a sample batch if there is none.")] = False,
 ) -> None:
     """Run a private Redis, every worker and the gateway. Ctrl-C stops them all."""
+    from ..common.logs import configure_logs
     from ..gateway.tokens import Tokens
     from ..local import launcher
 
     settings = load_settings(port=port, data=data, host=host)
+    configure_logs(settings.log_level)
     _ensure_token(settings)
 
     def announce(backend: "Backend") -> None:
@@ -104,13 +106,9 @@ def worker(
     backend = _connect(settings)
     for queue in names:
         for module in STEP_MODULES[queue]:
-            try:
-                steps = import_module(f"..{module}", __package__)
-                if hasattr(steps, "warm_up"):
-                    steps.warm_up()
-            except ModuleNotFoundError as error:
-                if not str(error.name).endswith(module):
-                    raise
+            steps = import_module(f"..{module}", __package__)
+            if hasattr(steps, "warm_up"):
+                steps.warm_up()
     if names == ["segment"]:
         os.nice(_BULK_NICENESS)  # people who are waiting come first
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

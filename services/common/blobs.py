@@ -4,22 +4,29 @@ A blob lives under the record that owns it, such as `batches/<id>`. Records ther
 a blob, and deleting one cannot take anything from another.
 """
 
+import errno
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import fsspec
 
-from .errors import NotFound
+from .errors import NotFound, StorageFull, Unavailable
 
 SET_ASIDE = "set-aside"  # owns a copy of each blob that is deleted while a backup runs
+
+# s3fs tries five times by itself; botocore would multiply that by five more.
+_S3_OPTIONS = {"config_kwargs": {"connect_timeout": 2, "retries": {"total_max_attempts": 1}}}
 
 
 def write_durably(path: Path, data: bytes) -> None:
     """Write a file, readable by its owner alone, that is either whole or absent after a crash."""
+    new_folders = [folder for folder in path.parents if not folder.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
     try:
@@ -30,17 +37,26 @@ def write_durably(path: Path, data: bytes) -> None:
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    for entry in (path, *new_folders):
+        descriptor = os.open(entry.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@lru_cache
+def _connect(url: str, process: int) -> tuple[Any, str]:
+    """Once for each process, because an S3 client does not survive a fork."""
+    options = _S3_OPTIONS if url.startswith("s3://") else {}
+    files, root = fsspec.core.url_to_fs(url, use_listings_cache=False, **options)
+    return files, root.rstrip("/")
 
 
 class BlobStore:
     def __init__(self, url: str, is_backup_running: Callable[[], object]) -> None:
+        self._url = url
         self._is_backup_running = is_backup_running
-        self._files, self._root = fsspec.core.url_to_fs(url, use_listings_cache=False)
 
     def put(self, owner: str, data: bytes) -> str:
         """Store `data` and return its key. Do this before writing the record that names it."""
@@ -49,44 +65,50 @@ class BlobStore:
         return key
 
     def write(self, key: str, data: bytes) -> None:
-        path = self._path(key)
-        if self._files.local_file:
-            write_durably(Path(path), data)
-        else:
-            self._files.pipe_file(path, data)
+        with self._at(key, missing=Unavailable) as (files, path):
+            if files.local_file:
+                write_durably(Path(path), data)
+            else:
+                files.pipe_file(path, data)
 
     def get(self, key: str) -> bytes:
-        try:
-            return bytes(self._files.cat_file(self._path(key)))
-        except FileNotFoundError:
-            raise NotFound(f"The stored file {key} is missing or was deleted.") from None
+        with self._at(key) as (files, path):
+            return bytes(files.cat_file(path))
 
     def delete(self, key: str) -> None:
         """Do this after the record has stopped naming the blob."""
-        with suppress(FileNotFoundError):
-            if self._is_backup_running():
-                self._set_aside(key)
-            self._files.rm_file(self._path(key))
+        if self._is_backup_running():
+            self._set_aside(key)
+        with suppress(NotFound), self._at(key) as (files, path):
+            files.rm_file(path)
 
     def delete_owner(self, owner: str) -> None:
-        if not self._files.exists(self._path(owner)):
-            return
         if owner != SET_ASIDE and self._is_backup_running():
             for key in self.keys(owner):
                 self._set_aside(key)
-        with suppress(FileNotFoundError):
-            self._files.rm(self._path(owner), recursive=True)
+        with suppress(NotFound), self._at(owner) as (files, path):
+            files.rm(path, recursive=True)
 
     def keys(self, owner: str = "") -> list[str]:
-        paths = self._files.find(self._path(owner))
-        keys = (path.removeprefix(f"{self._root}/") for path in paths)
+        with self._at(owner) as (files, path):
+            keys = [owner + found.removeprefix(path) for found in files.find(path)]
         return [key for key in keys if "/." not in key]  # a dot marks an unfinished write
 
     def _set_aside(self, key: str) -> None:
         with suppress(NotFound):
             self.write(f"{SET_ASIDE}/{key}", self.get(key))
 
-    def _path(self, key: str) -> str:
+    @contextmanager
+    def _at(self, key: str, missing: type[Exception] = NotFound) -> Iterator[tuple[Any, str]]:
+        """The file system and a key's path. Whatever the store raises becomes one of our errors."""
         if ".." in key.split("/"):
             raise NotFound(f"{key!r} is not the name of a stored file.")
-        return f"{self._root}/{key}"
+        files, root = _connect(self._url, os.getpid())
+        try:
+            yield files, f"{root}/{key}"
+        except FileNotFoundError as error:
+            raise missing(f"The blob store has no {key}, or no folder or bucket for it.") from error
+        except Exception as error:
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                raise StorageFull("The server's storage is full.") from error
+            raise Unavailable(f"The blob store failed ({type(error).__name__}).") from error

@@ -53,6 +53,11 @@ class Unavailable(MaskwrightError):
     code = "unavailable"
 
 
+class StorageFull(Unavailable):
+    status = 507
+    code = "storage_full"
+
+
 class ModelUnavailable(MaskwrightError):
     status = 503
     code = "model_unavailable"

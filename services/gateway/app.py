@@ -2,7 +2,6 @@
 
 import time
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 import structlog
@@ -15,6 +14,19 @@ from .. import __version__
 from ..common import limits
 from ..common.backend import Backend
 from ..common.errors import InvalidInput
+from . import (
+    accounts,
+    batches,
+    crowd_links,
+    crowd_tasks,
+    exports,
+    health,
+    images,
+    pages,
+    session_page,
+    session_socket,
+    sessions,
+)
 from .access import Role, allow, check_access, csrf_token
 from .context import backend as current_backend
 from .failures import handle_errors
@@ -23,17 +35,17 @@ from .rate_limits import RateLimiter
 from .tokens import Tokens
 
 _AREAS = (
-    "accounts",
-    "health",
-    "images",
-    "pages",
-    "batches",
-    "crowd_tasks",
-    "crowd_links",
-    "exports",
-    "sessions",
-    "session_socket",
-    "session_page",
+    accounts,
+    health,
+    images,
+    pages,
+    batches,
+    crowd_tasks,
+    crowd_links,
+    exports,
+    sessions,
+    session_socket,
+    session_page,
 )
 _MAX_JSON_BYTES = 32 * 2**20
 
@@ -55,13 +67,7 @@ def create_app(backend: Backend) -> APIFlask:
     app.config.update(OPENAPI_VERSION="3.1.0", AUTO_SERVERS=False, PROVIDE_AUTOMATIC_OPTIONS=False)
     app.extensions.update(maskwright=backend, tokens=Tokens(backend), rate_limiter=RateLimiter())
     for area in _AREAS:
-        try:
-            module = import_module(f".{area}", __package__)
-        except ModuleNotFoundError as error:
-            if error.name != f"{__package__}.{area}":
-                raise
-            continue
-        app.register_blueprint(module.blueprint)
+        app.register_blueprint(area.blueprint)
     allow(Role.PUBLIC)(app.view_functions["static"])
     allow(Role.CROWD, Role.SESSION, Role.METRICS)(app.view_functions["openapi.spec"])
     app.spec_processor(partial(complete_spec, app))  # type: ignore[arg-type]

@@ -13,10 +13,12 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
+from ..allocator.totals import read_totals
 from ..common.backend import Backend
 from ..common.jobs import QUEUES
 from ..common.metrics import BUCKETS
 from ..common.worker import presence_key
+from ..lexicon.records import SessionRecords
 
 _RECORDED = {
     "step_failures": "Attempts at a step that raised an error",
@@ -48,6 +50,7 @@ class RedisCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from self._queues()
+        yield from self._people()
         yield from self._storage()
         yield from self._recorded()
 
@@ -68,6 +71,19 @@ class RedisCollector(Collector):
         for index, (name, meaning) in enumerate(columns.items()):
             values = {queue: cast(float, state[index]) for queue, state in states.items()}
             yield _family(GaugeMetricFamily, name, meaning, "queue", values)
+
+    def _people(self) -> Iterator[Metric]:
+        totals = read_totals(self._backend.redis)
+        sessions = SessionRecords(self._backend).count_by_state()
+        gauge, counter = GaugeMetricFamily, CounterMetricFamily
+        yield gauge("maskwright_batches_running", "Unfinished batches", totals.batches_running)
+        yield gauge("maskwright_leases_open", "Tasks that a person holds", totals.leases_open)
+        yield counter("maskwright_leases_expired", "Leases that ran out", totals.leases_expired)
+        yield _family(
+            counter, "budget_spent_seconds", "Human time charged", "purpose", totals.spent_seconds
+        )
+        yield _family(gauge, "quality", "Mean Jaccard index", "basis", totals.quality)
+        yield _family(gauge, "sessions", "Stored sessions", "state", sessions)
 
     def _storage(self) -> Iterator[Metric]:
         info = cast(dict[str, Any], self._backend.redis.info("memory", "persistence"))

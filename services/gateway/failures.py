@@ -10,6 +10,7 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from ..common.backend import is_out_of_space, is_outage
 from ..common.errors import MaskwrightError
+from .pages import error_page
 from .rate_limits import WINDOW_SECONDS
 
 _log = structlog.get_logger()
@@ -58,8 +59,6 @@ def _faults(detail: Any) -> str:
 def _reply(error: Exception) -> Response:
     status, detail = explain(error)
     if request.accept_mimetypes.best == "text/html" and not request.path.startswith("/v1/"):
-        from .pages import error_page
-
         reply = make_response(error_page(status, detail.message))
     else:
         reply = make_response(jsonify(ErrorReply(error=detail).model_dump()), status)

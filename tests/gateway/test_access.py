@@ -13,12 +13,12 @@ from tests.system import TOKEN, png_bytes
 
 SECRET_FREE = {"/healthz", "/readyz", "/static/<path:filename>"}
 # What each role may reach, written out apart from the routes so that a slip in either shows.
-CROWD_WORK = r"POST /v1/tasks/(lease|<task_id>/\w+)"
+CROWD_WORK = r"POST /v1/tasks/(lease|<task_id>/\w+)|POST /v1/sessions"
 ONE_SESSION = r"(GET|POST) /v1/sessions/<session_id>(?!/links?$)(/[\w.-]+)?"
 REACH = {
     "admin": r".*",
-    "crowd": rf"{CROWD_WORK}|POST /v1/tasks/lease-many|GET /openapi.json",
-    "session": r"\w+ /v1/sessions.*|POST /v1/images|GET /openapi.json",
+    "crowd": rf"{CROWD_WORK}|POST /v1/tasks/lease-many|GET /v1/batches/<batch_id>|GET /openapi.json",
+    "session": r"POST /v1/sessions|\w+ /v1/sessions/.*|POST /v1/images|GET /openapi.json",
     "metrics": r"GET /metrics|GET /openapi.json",
     "crowd-link": rf"{CROWD_WORK}|GET /v1/link",
     "session-link": ONE_SESSION,
