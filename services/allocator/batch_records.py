@@ -1,6 +1,7 @@
 """Batches in Redis: from the first chunk that is written to the last that is freed."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import cast
@@ -10,7 +11,7 @@ from ..common.errors import Conflict, NotFound
 from ..common.jobs import Job, Stop
 from ..common.masks import MaskPatch
 from .batches import Batch
-from .item_records import CHUNK, stored_form, task_id
+from .item_records import CHUNK, counts_of, stored_form, task_id
 from .items import Item
 from .mask_blobs import MaskBlobs, batch_owner
 from .options import BatchOptions, Budget
@@ -58,6 +59,9 @@ class BatchRecords:
             except NotFound:
                 self.discard_draft(batch_id)
                 raise
+        counts = Counter(images=len(items))
+        for item in items:
+            counts.update(counts_of(item))
         fields = {
             "name": name,
             "options": options.model_dump_json(),
@@ -67,7 +71,7 @@ class BatchRecords:
             "lease_seconds": options.lease_seconds,
             "patience_seconds": options.chosen_control.patience_seconds,
             "plan_job": _job("plan_batch", batch_id, batch_key(batch_id)).model_dump_json(),
-            **dict.fromkeys(("images", "pending", "busy"), len(items)),
+            **counts,
         }
         begin = _job("begin_batch", batch_id, batch_key(batch_id, "live"))
         self._scripts.run("publish", batch=batch_id, fields=fields, job=begin.model_dump_json())
@@ -86,18 +90,20 @@ class BatchRecords:
             pipeline.hgetall(batch_key(batch_id))
         return [Batch.model_validate(fields) for fields in pipeline.execute() if fields]
 
-    def start(self, batch: Batch, budget: Budget | None, target: float | None) -> None:
-        """`budget` replaces the one that the batch was made with."""
+    def start(self, batch: Batch, budget: Budget | None, changes: Mapping[str, float]) -> None:
+        """`budget` replaces the one that the batch was made with, and `changes` are to its options."""
         budget_ms = batch.options.budget_ms(budget, batch.images) if budget else None
-        options = _aiming_at(target, batch.options)
+        options = _changed(batch.options, changes)
         self._scripts.run("start", batch=batch.id, budget_ms=budget_ms, options=options)
 
-    def top_up(self, batch: Batch, more: Budget, target: float | None, request_id: str) -> None:
+    def top_up(
+        self, batch: Batch, more: Budget, changes: Mapping[str, float], request_id: str
+    ) -> None:
         self._scripts.run(
             "top_up",
             batch=batch.id,
             ms=batch.options.budget_ms(more, batch.images),
-            options=_aiming_at(target, batch.options),
+            options=_changed(batch.options, changes),
             request=request_id,
         )
 
@@ -158,7 +164,5 @@ class BatchRecords:
             self.discard_draft(batch_id)
 
 
-def _aiming_at(target: float | None, options: BatchOptions) -> str | None:
-    if target is None:
-        return None
-    return options.model_copy(update={"target_quality": target}).model_dump_json()
+def _changed(options: BatchOptions, changes: Mapping[str, float]) -> str | None:
+    return options.model_copy(update=changes).model_dump_json() if changes else None

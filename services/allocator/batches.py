@@ -40,7 +40,7 @@ class Batch(Value):
     reserved_ms: int = 0
 
     images: int
-    pending: int
+    pending: int = 0
     ok: int = 0
     failed: int = 0
     accepted: int = 0

@@ -50,9 +50,10 @@ def _places(item: Item) -> list[str]:
     ]
 
 
-def _counts(item: Item) -> dict[str, float]:
+def counts_of(item: Item) -> dict[str, int]:
     """What the item adds to its batch's counts."""
-    return {item.status: 1, "accepted": item.accepted, "busy": item.busy or not item.ticket}
+    is_busy = item.busy or not item.ticket
+    return {item.status: 1, "accepted": int(item.accepted), "busy": int(is_busy)}
 
 
 def _totals(item: Item) -> dict[str, float]:
@@ -162,7 +163,7 @@ class ItemRecords:
 
     def _prepare(self, body: str, event: Event, lag_seconds: float = 0) -> dict[str, Any] | None:
         item = Item.model_validate_json(body)
-        places, counts, totals = _places(item), _counts(item), _totals(item)
+        places, counts, totals = _places(item), counts_of(item), _totals(item)
         change = event(item)
         if change is None:
             return None
@@ -173,7 +174,7 @@ class ItemRecords:
             "before": body,
             "item": stored_form(item),
             "old_places": places,
-            "counts": _difference(counts, _counts(item)),
+            "counts": _difference(counts, counts_of(item)),
             "totals": _difference(totals, _totals(item)),
             "opened": change.opened and self._task(item, change.opened),
             "withdrawn": change.withdrawn and task_id(batch_id, item, change.withdrawn),

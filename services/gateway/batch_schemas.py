@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, StrictBool
+from pydantic import BaseModel, Field, StrictBool, StrictFloat
 
 from ..allocator.batches import Batch, State
 from ..allocator.items import Purpose
@@ -15,7 +15,6 @@ from ..common.limits import MAX_BATCH_IMAGES
 MAX_GOLD_IMAGES = 1000
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
-Target = Annotated[float, Field(gt=0, le=1, strict=True)]
 
 
 class BatchRequest(BatchOptions):
@@ -33,15 +32,23 @@ class BatchRequest(BatchOptions):
         return BatchOptions(**{name: getattr(self, name) for name in BatchOptions.model_fields})
 
 
-class StartRequest(Choice):
+class Aims(Choice):
+    """The options that can be replaced along with a budget."""
+
+    target_quality: StrictFloat | None = Field(None, gt=0, le=1)
+    hourly_rate: StrictFloat | None = Field(None, gt=0, le=1e9)
+
+    @property
+    def changes(self) -> dict[str, float]:
+        return self.model_dump(include=set(Aims.model_fields), exclude_none=True)
+
+
+class StartRequest(Aims):
     budget: Budget | None = Field(None, description="Replaces the batch's budget")
-    target_quality: Target | None = None
 
 
-class TopUp(Budget):
+class TopUp(Budget, Aims):
     """Human time to add to the budget."""
-
-    target_quality: Target | None = Field(None, description="Replaces the batch's target")
 
 
 class BatchQuery(BaseModel):

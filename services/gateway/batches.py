@@ -105,7 +105,7 @@ def get_plan(batch_id: str) -> PlanReply:
 def start_batch(batch_id: str, wanted: StartRequest) -> BatchReply:
     """Let a planned batch buy tasks"""
     records = BatchRecords(backend())
-    records.start(records.get(batch_id), wanted.budget, wanted.target_quality)
+    records.start(records.get(batch_id), wanted.budget, wanted.changes)
     return BatchReply.of(records.get(batch_id))
 
 
@@ -117,7 +117,7 @@ def start_batch(batch_id: str, wanted: StartRequest) -> BatchReply:
 def top_up_batch(batch_id: str, more: TopUp) -> BatchReply:
     """Add to a batch's budget"""
     records = BatchRecords(backend())
-    records.top_up(records.get(batch_id), more, more.target_quality, request_id())
+    records.top_up(records.get(batch_id), more, more.changes, request_id())
     return BatchReply.of(records.get(batch_id))
 
 

@@ -31,6 +31,7 @@ function operations.publish(call)
   redis.call('ZADD', 'batches', now, batch)
   set_done(batch, false)
   start_job(call.job)
+  note_change(batch)
 end
 
 local function why_closed(batch)
@@ -78,7 +79,7 @@ function operations.cancel(call)
   if not exists(call.batch) then return {refused = 'unknown_batch'} end
   set(call.batch, 'cancelled', 1)
   stop_serving(call.batch)
-  note_change(call.batch, true)
+  note_change(call.batch)
 end
 
 function operations.wants_plan(call)

@@ -36,7 +36,7 @@ end
 local function wants_plan(batch)
   local planned = number(batch, 'planned')
   if number(batch, 'changes') == planned then return false end
-  local is_urged = number(batch, 'urged') > planned and (planned > 0 or flag(batch, 'cancelled'))
+  local is_urged = flag(batch, 'cancelled') or (planned > 0 and number(batch, 'urged') > planned)
   return is_urged or number(batch, 'busy') <= number(batch, 'replan_at')
 end
 
@@ -109,7 +109,7 @@ local function move_task(task, state, expires_at)
     redis.call('ZREM', 'batches:offering', batch)
     redis.call('ZREM', 'batches:stalling', batch)
   end
-  if state == 'waiting' and flag(batch, 'cancelled') then note_change(batch, true) end
+  if state == 'waiting' and flag(batch, 'cancelled') then note_change(batch) end
 end
 
 local function run()

@@ -1,0 +1,109 @@
+"""The batch and task routes of a real server, on a batch of 100 items and on one of 100,000.
+
+The items are written with their masks in place, so no segmenter runs.
+"""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+import numpy as np
+
+from maskwright.allocator.batch_records import BatchRecords
+from maskwright.allocator.items import Item, MaskVersion
+from maskwright.allocator.mask_blobs import MaskBlobs
+from maskwright.allocator.options import BatchOptions, Budget
+from maskwright.common import rle
+from maskwright.common.backend import Backend
+from maskwright.common.masks import MaskPatch
+from maskwright.common.settings import Settings
+from maskwright.local.launcher import open_storage
+from tests.scenes import blob
+from tests.system import running_server, wait_for
+
+from .harness import Row
+
+SHAPE = (480, 640)
+SIZES = {"small": 100, "large": 100_000}
+TASKS = 2000
+REPEATS = 40
+
+
+def add_batch(backend: Backend, batch_id: str, size: int) -> None:
+    images = [f"{batch_id}{index}" for index in range(size)]
+    backend.images.add(images[0], "image.png", b"never read", SHAPE)
+    pipeline = backend.redis.pipeline(transaction=False)
+    for image in images[1:]:
+        pipeline.copy(f"image:{images[0]}", f"image:{image}")
+    pipeline.execute()
+    mask = MaskBlobs(backend.blobs, batch_id).put(MaskPatch.of(blob(SHAPE)))
+    qualities = np.random.default_rng(0).uniform(0.1, 0.9, 1000).tolist()
+    versions = [MaskVersion(mask=mask, origin="sam", quality=q, low=q, high=q) for q in qualities]
+    items = [
+        Item(index=index, image=image, shape=SHAPE, ticket=1, versions=[versions[index % 1000]])
+        for index, image in enumerate(images)
+    ]
+    options, budget = BatchOptions(strategy="fine"), Budget(seconds=54 * TASKS)
+    BatchRecords(backend).create(batch_id, "", options, budget, items, {}, start=True)
+
+
+def in_turns(call: Callable[[str], object], repeats: int = REPEATS) -> dict[str, float]:
+    """Median seconds on each batch. They alternate, so that noise falls on both alike."""
+    times: dict[str, list[float]] = {batch: [] for batch in SIZES}
+    for _ in range(repeats):
+        for batch in SIZES:
+            started = time.perf_counter()
+            call(batch)
+            times[batch].append(time.perf_counter() - started)
+    return {batch: statistics.median(seconds) for batch, seconds in times.items()}
+
+
+def measure(http: httpx.Client) -> Iterator[Row]:
+    drawing = rle.encode(blob(SHAPE))
+
+    def read(path: str, batch: str) -> dict:
+        return http.get(f"/v1/batches/{batch}{path}").raise_for_status().json()
+
+    def lease(batch: str) -> dict:
+        return http.post("/v1/tasks/lease", json={"worker": "ann", "batch": batch}).json()
+
+    def lease_and_answer(batch: str) -> None:
+        task = lease(batch)
+        answer = {"lease": task["lease"], "mask": drawing}
+        http.post(f"/v1/tasks/{task['id']}/answer", json=answer).raise_for_status()
+
+    wait_for(lambda: all(read("", batch)["quality"] for batch in SIZES), pause=0.2)
+    for work, call, repeats in [
+        ("Status", partial(read, ""), REPEATS),
+        ("First 100 masks", partial(read, "/items"), 9),
+        ("Worst 100 masks as thumbnails", partial(read, "/items?order=worst&mask_side=256"), 9),
+        ("Lease", lease, REPEATS),
+        ("Lease and answer with a drawing", lease_and_answer, REPEATS),
+    ]:
+        seconds = in_turns(call, repeats)
+        yield Row(f"{work}, HTTP, 100,000 items", seconds["large"], "100 items", seconds["small"])
+
+    started = time.perf_counter()
+    lines = http.get("/v1/batches/large/export?format=csv").text.count("\n")
+    yield Row(
+        "CSV export, HTTP, 100,000 items", time.perf_counter() - started, note=f"{lines:,} lines"
+    )
+
+
+def run() -> Iterator[Row]:
+    with TemporaryDirectory() as folder:
+        settings = Settings(data=Path(folder, "storage"), blob_url=f"{folder}/blobs")
+        with open_storage(settings) as (_, backend):
+            backend.open()
+            for batch_id, size in SIZES.items():
+                add_batch(backend, batch_id, size)
+            storage = {
+                "redis_url": backend.settings.redis_url.get_secret_value(),
+                "blob_url": settings.blob_url,
+            }
+            with running_server(Path(folder, "server"), **storage) as server:
+                yield from measure(server.http)

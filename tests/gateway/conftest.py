@@ -1,0 +1,8 @@
+import pytest
+
+from tests.batch_rig import Rig
+
+
+@pytest.fixture
+def rig(backend, client):
+    return Rig(backend, client)
