@@ -97,8 +97,21 @@ def check_accessibility(request):
 
 
 @pytest.fixture
-def operator(server, open_page):
+def tidy_server(server):
+    """The real server. The test's batches are deleted, so that no other test leases their tasks."""
+
+    def batches():
+        return {batch["id"] for batch in server.http.get("/v1/batches").json()["batches"]}
+
+    before = batches()
+    yield server
+    for batch in batches() - before:
+        server.http.delete(f"/v1/batches/{batch}")
+
+
+@pytest.fixture
+def operator(tidy_server, open_page):
     """A page that is signed in to the real server."""
-    page = open_page(base_url=server.url)
-    page.goto(server.signin_url())
+    page = open_page(base_url=tidy_server.url)
+    page.goto(tidy_server.signin_url())
     return page

@@ -3,7 +3,7 @@
 import { call, get, post } from "./api.js";
 import { BudgetForm } from "./budget_form.js";
 import { byId, element, setText } from "./dom.js";
-import { batchName, count, duration, money, number, quality, stateBadge } from "./format.js";
+import { batchName, count, duration, money, number, quality, stateBadge, stateOf } from "./format.js";
 import { Gallery } from "./gallery.js";
 import { People } from "./people.js";
 import { confirmFirst, keepFresh, onClick } from "./widgets.js";
@@ -57,13 +57,13 @@ function showChildren(id, nodes) {
 }
 
 function show() {
-  const { state } = batch;
+  const state = stateOf(batch);
   const isUnderWay = state === "running" || state === "done";
   byId("batch").hidden = false;
   document.title = `${batchName(batch)} · Maskwright`;
   setText("batch-name", batchName(batch));
   setText("about", [batch.category, count(batch.counts.images, "image"), batch.instruction].filter(Boolean).join(" · "));
-  showChildren("state", [stateBadge(state)]);
+  showChildren("state", [stateBadge(batch)]);
   showChildren("notices", batch.notices.map((text) => element("p", { class: "notice warning" }, text)));
   showStats();
 
@@ -100,15 +100,15 @@ onClick("top-up", () => {
 });
 onClick("export", () => byId("export-dialog").showModal());
 onClick("cancel", async () => {
-  const text = "Open tasks are withdrawn and nothing more is spent. You can still export the masks so far.";
+  const text = "No more tasks are given out, though people may finish those that they hold. You can still export the masks so far.";
   if (!(await confirmFirst("Cancel this batch?", text, "Cancel the batch"))) return;
   await post(`${path}/cancel`);
   await refresh();
 });
 onClick("delete", async () => {
-  const text = "Its masks, links and payment records are removed for good. Export anything that you need first.";
+  const text = "Its masks, links and payment records are removed for good, and so are the images that nothing else uses. Export anything that you need first.";
   if (!(await confirmFirst(`Delete “${batchName(batch)}”?`, text, "Delete the batch"))) return;
-  await call("DELETE", path);
+  await call("DELETE", `${path}?images=true`);
   location.replace("/");
 });
 addEventListener("hashchange", () => {

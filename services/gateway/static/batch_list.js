@@ -9,7 +9,7 @@ liveList("batches", (batch) => [
     element("a", { href: `/batches/${batch.id}` }, batchName(batch)),
     element("p", { class: "hint" }, batch.category),
   ),
-  stateBadge(batch.state),
+  stateBadge(batch),
   number(batch.counts.images),
   quality(batch.quality?.mean),
   batch.budget_seconds ? `${duration(batch.spent_seconds)} of ${duration(batch.budget_seconds)}` : "–",

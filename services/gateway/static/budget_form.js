@@ -7,6 +7,8 @@ import { count, duration, money, number, quality } from "./format.js";
 
 // Until the operator types a budget, the form suggests the one that buys this much of the gain.
 const SUGGESTED_GAIN = 0.8;
+const timeUnit = (seconds, symbol) => ({ seconds, label: (amount) => `${number(amount)} ${symbol}` });
+const TIME_UNITS = { seconds: timeUnit(1, "s"), minutes: timeUnit(60, "min"), hours: timeUnit(3600, "h") };
 
 export class BudgetForm {
   #curve = [];
@@ -38,10 +40,11 @@ export class BudgetForm {
     onSubmit("budget-form", async () => {
       readAmount();
       const [budget, key] = [{ seconds: this.#seconds }, newKey()];
-      const target = { target_quality: this.#target ?? undefined };
-      const [action, body] = this.batch.state === "planned" ? ["start", { budget }] : ["budget", budget];
+      const rate = byId("rate").disabled ? undefined : byId("rate").valueAsNumber;
+      const terms = { target_quality: this.#target ?? undefined, hourly_rate: rate };
+      const [action, body] = this.batch.started ? ["budget", budget] : ["start", { budget }];
       const onTrouble = (error) => setText("budget-form-problem", `${error.message} Trying again…`);
-      await persist(() => post(`${path}/${action}`, { ...body, ...target }, { key }), onTrouble);
+      await persist(() => post(`${path}/${action}`, { ...body, ...terms }, { key }), onTrouble);
       setText("budget-form-problem", "");
       this.#isTouched = false;
       await onSpent();
@@ -54,7 +57,7 @@ export class BudgetForm {
       byId("target").value = batch.target_quality ?? "";
     }
     this.batch = batch;
-    const isFirst = batch.state === "planned";
+    const isFirst = !batch.started;
     setText("budget-title", isFirst ? "Choose a budget" : "Add to the budget");
     setText("spend", isFirst ? "Start" : "Add to the budget");
     byId("amount").labels[0].textContent = isFirst ? "Budget" : "Extra budget";
@@ -62,14 +65,14 @@ export class BudgetForm {
 
     const { points, pending } = await get(`${this.path}/plan`);
     this.#curve = points;
-    const waiting = `The computer is still working on ${count(pending, "image")}, so the curve will move. You need not wait.`;
+    const waiting = `The computer is still working on ${count(pending, "image")}. The curve comes when it has finished, but you need not wait for it.`;
     setText("plan-note", pending ? waiting : "Expected mean quality against people’s time. Quality is overlap with the true mask, from 0 to 1.");
     if (!this.#isTouched && !byId("budget-form").matches(":focus-within")) this.#suggest();
     this.#show();
   }
 
   get #already() {
-    return this.batch.state === "planned" ? 0 : this.batch.budget_seconds;
+    return this.batch.started ? this.batch.budget_seconds : 0;
   }
 
   get #target() {
@@ -80,19 +83,20 @@ export class BudgetForm {
   /** Its seconds are NaN for money until there is a rate. */
   get #unit() {
     const rate = byId("rate").valueAsNumber;
-    return {
-      minutes: { seconds: 60, label: (amount) => `${number(amount)} min` },
-      hours: { seconds: 3600, label: (amount) => `${number(amount)} h` },
-      money: { seconds: rate > 0 ? 3600 / rate : NaN, label: money },
-    }[byId("unit").value];
+    return TIME_UNITS[byId("unit").value] ?? { seconds: rate > 0 ? 3600 / rate : NaN, label: money };
+  }
+
+  /** The largest unit of time that the curve spans a few of. */
+  get #naturalUnit() {
+    return ["hours", "minutes"].find((name) => this.#curve.at(-1).seconds > 3 * TIME_UNITS[name].seconds) ?? "seconds";
   }
 
   #suggest() {
     if (!this.#curve.length) return;
     const [now, best] = [qualityAt(this.#curve, this.#already), this.#curve.at(-1).quality];
     const worthwhile = Math.max(0, (secondsFor(this.#curve, now + SUGGESTED_GAIN * (best - now)) ?? 0) - this.#already);
-    const seconds = (this.batch.state === "planned" && this.batch.budget_seconds) || Math.ceil(worthwhile / 60) * 60;
-    byId("unit").value = this.#curve.at(-1).seconds > 5 * 3600 ? "hours" : "minutes";
+    const seconds = (!this.batch.started && this.batch.budget_seconds) || Math.ceil(worthwhile / 60) * 60;
+    byId("unit").value = this.#naturalUnit === "hours" ? "hours" : "minutes";
     this.#setAmount(seconds);
   }
 
@@ -121,7 +125,8 @@ export class BudgetForm {
     const chosen = this.#already + this.#seconds;
     const description = this.#forecast(chosen);
     setText("forecast", description);
-    this.#axisEnd = drawChart(byId("chart"), this.#curve, { chosen, target: this.#target, unit: this.#unit, description });
+    const unit = isMoney ? this.#unit : TIME_UNITS[this.#naturalUnit];
+    this.#axisEnd = drawChart(byId("chart"), this.#curve, { chosen, target: this.#target, unit, description });
     byId("budget-slider").value = (byId("budget-slider").max * chosen) / this.#axisEnd;
     byId("budget-slider").setAttribute("aria-valuetext", duration(chosen));
   }

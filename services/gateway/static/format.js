@@ -31,4 +31,6 @@ const STATES = {
   done: ["Done"],
   cancelled: ["Cancelled"],
 };
-export const stateBadge = (state) => badge(...(STATES[state] ?? [capital(state)]));
+/** A batch that waits to be started is `running` for as long as the computer works on it. */
+export const stateOf = ({ state, started }) => (state === "running" && !started ? "planned" : state);
+export const stateBadge = (batch) => badge(...STATES[stateOf(batch)]);

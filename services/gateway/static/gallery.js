@@ -17,6 +17,7 @@ const SOURCES = {
   outline: "From a person’s outline",
   draw: "Drawn by a person",
 };
+const AWAITED = { pick: "Awaits a pick", box: "Awaits a box", outline: "Awaits an outline", draw: "Awaits a drawing" };
 
 const qualityBadge = ({ quality: value }) =>
   value !== null && badge(quality(value), value < 0.5 ? "error" : value < 0.75 ? "warning" : "good");
@@ -117,7 +118,7 @@ export class Gallery {
   /** A tile keeps its picture for as long as its mask is the same. */
   #tileFor(item) {
     const old = this.#tiles.get(item.image);
-    const isSame = old?.item.status === item.status && old.item.mask?.counts === item.mask?.counts;
+    const isSame = old?.item.status === item.status && old.item.version === item.version;
     const picture = isSame ? old.picture : this.#picture(item);
     const caption = element(
       "div",
@@ -142,7 +143,7 @@ export class Gallery {
       actionButton(label, { class: "small", "aria-label": `${label}: ${item.name}` }, () => action(item));
     const accept = this.isOpen && button("Accept", (item) => this.#accept(item));
     const send = this.isOpen && button("Send to a person", (item) => this.#send(item, "draw"));
-    return [item.accepted ? badge("Accepted", "good") : accept, item.waiting ? badge("With a person") : send];
+    return [item.accepted ? badge("Accepted", "good") : accept, item.waiting ? badge(AWAITED[item.waiting]) : send];
   }
 
   #accept(item) {
@@ -177,7 +178,7 @@ export class Gallery {
     setText("viewer-problem", "");
     const canDecide = this.isOpen && item.status === "ok";
     byId("viewer-accept").disabled = !canDecide || item.accepted;
-    byId("viewer-send").disabled = !canDecide || item.waiting;
+    byId("viewer-send").disabled = !canDecide;
     byId("viewer").showModal();
     this.#stage.open(item);
   }

@@ -25,7 +25,8 @@ export class People {
 
   async update(batch) {
     byId("new-team-link").disabled = byId("new-platform-link").disabled = batch.state === "cancelled";
-    fillTable("prices", Object.entries(batch.prices).map(([kind, price]) => {
+    const cheapestFirst = Object.entries(batch.prices).sort((a, b) => a[1] - b[1]);
+    fillTable("prices", cheapestFirst.map(([kind, price]) => {
       const timing = batch.timings[kind];
       return [capital(kind), duration(price), timing?.count ? duration(timing.mean_seconds) : "–", number(timing?.count ?? 0)];
     }));

@@ -8,6 +8,9 @@ const LONGEST_RENEWAL_GAP_S = 60;
 // After this long with no input, leases are left to expire so that others can take the tasks.
 const ABSENCE_S = 600;
 
+// A full link gives no more tasks, but its workers may still be owed a completion code.
+const shutsOut = ({ status, code }) => (status === 401 || status === 403) && code !== "link_full";
+
 /** A function that joins the run of `work` that is under way, or else starts one. */
 function singleFlight(work) {
   let run = null;
@@ -40,6 +43,7 @@ export class TaskFeed {
     if (!entry) return null;
     try {
       const picture = await this.#picture(entry.task);
+      if (held[0] !== entry) return this.next(); // it was lost while its picture loaded
       this.#preload();
       return { entry, picture };
     } catch {
@@ -122,7 +126,7 @@ export class TaskFeed {
       try {
         await this.#persist(() => post(`/v1/tasks/${task.id}/answer`, body));
       } catch (error) {
-        if (error.status === 401 || error.status === 403) return this.listeners.closed(error);
+        if (shutsOut(error)) return this.listeners.closed(error);
         if (error.status === 413 || error.status === 422) {
           notebook.held.push(entry);
           notebook.answered--;
@@ -152,7 +156,7 @@ export class TaskFeed {
     try {
       await this.#persist(() => post(`/v1/tasks/${id}/renew`, { lease }));
     } catch (error) {
-      if (error.status === 401 || error.status === 403) return this.listeners.closed(error);
+      if (shutsOut(error)) return this.listeners.closed(error);
       // The task went to someone else. Work that has begun may be finished: it counts as late.
       if (entry.edits.length || entry.task.lease !== lease) return;
       const wasCurrent = entry === this.notebook.held[0];

@@ -1,0 +1,112 @@
+import base64
+
+from playwright.sync_api import expect
+
+from tests.browser.batches import Batch
+from tests.browser.hands import blob
+from tests.system import png_bytes, wait_for
+
+MARKUP = "<img src=x onerror=alert(1)>"
+DROP = """([name, data]) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], name));
+    dispatchEvent(new DragEvent("drop", { dataTransfer }));
+}"""
+
+
+def agree(page, button, confirmation):
+    page.get_by_role("button", name=button, exact=True).click()
+    page.locator("#confirm").get_by_role("button", name=confirmation).click()
+
+
+def test_review_top_up_cancel_and_delete(server, operator, check_accessibility):
+    page, whole = operator, png_bytes(blob())
+    cut_short = server.http.post("/v1/images", files={"file": ("cut.png", whole[:9000])}).json()
+    noise = blob() % 40 * 6
+    images = [server.upload(blob(), MARKUP), server.upload(noise, "noise.png"), cut_short["id"]]
+    batch = Batch(server, images, name=MARKUP, start=True, hourly_rate=60)
+    page.goto("/")
+    expect(page.get_by_role("link", name=MARKUP)).to_be_visible()
+    check_accessibility(page)
+    page.get_by_role("link", name=MARKUP).click()
+
+    expect(page.locator(".tile strong")).to_have_text(["cut.png", "noise.png", MARKUP])
+    expect(page.locator("#masks-detail")).to_contain_text("1 failed")
+    page.get_by_role("button", name=f"Accept: {MARKUP}").click()
+    expect(page.locator("#masks-detail")).to_contain_text("1 accepted")
+    page.get_by_role("button", name="Send to a person: noise.png").click()
+    page.get_by_role("button", name="Add budget").click()
+    page.get_by_label("Extra budget").fill("1")
+    expect(page.locator("#chart svg")).to_be_visible()
+    check_accessibility(page)
+    page.get_by_role("button", name="Add to the budget").click()
+    expect(page.locator("#spent-detail")).to_have_text("of 1 min · cost 0.00 of 1.00")
+    wait_for(lambda: batch.get(f"/items/{images[1]}")["tasks"])
+    assert batch.get(f"/items/{images[1]}")["tasks"][0]["kind"] == "draw"
+
+    agree(page, "Cancel batch", "Go back")
+    assert batch.get()["state"] == "running"
+    agree(page, "Cancel batch", "Cancel the batch")
+    expect(page.locator("#state")).to_have_text("Cancelled")
+
+    agree(page, "Delete", "Delete the batch")
+    expect(page.get_by_role("heading", name="Batches", exact=True)).to_be_visible()
+    assert server.http.get(f"/v1/images/{images[0]}").status_code == 404
+    page.goto(f"/batches/{batch.id}")
+    expect(page.get_by_role("heading", name="There is no such batch")).to_be_visible()
+
+
+def test_a_dropped_image_becomes_a_batch_with_a_target_and_a_session(
+    server, operator, check_accessibility
+):
+    page = operator
+    page.goto("/batches/new")
+    page.get_by_role("button", name="Upload and continue").click()
+    expect(page.get_by_role("alert")).to_contain_text(["Add at least one image."])
+    page.evaluate(DROP, ["dropped.png", base64.b64encode(png_bytes(blob())).decode()])
+    expect(page.locator("#chosen-count")).to_contain_text("1 image")
+    page.get_by_text("Prices and method").click()
+    page.get_by_label("Strategy").select_option("coarse")
+    page.get_by_role("button", name="Upload and continue").click()
+
+    expect(page.locator("#chart svg")).to_be_visible()
+    page.get_by_label("Target quality").fill("0.95")
+    page.get_by_role("slider", name="Budget").press("End")
+    minutes = float(page.locator("#amount").input_value())
+    page.get_by_role("button", name="Start", exact=True).click()
+    expect(page.locator("#quality-detail")).to_contain_text("target 0.95")
+    batch = server.http.get("/v1/batches").json()["batches"][0]
+    assert batch["budget_seconds"] == 60 * minutes > 0
+
+    page.get_by_role("button", name="Look at dropped.png").click()
+    expect(page.locator("#viewer")).to_be_visible()
+    check_accessibility(page)
+    page.get_by_role("button", name="Start a yes/no session").click()
+    page.wait_for_url("**/sessions/*")
+    path = page.url.removeprefix(server.url)
+    page.goto("/sessions")
+    expect(page.locator(f"a[href='{path}']")).to_be_visible()
+    check_accessibility(page)
+
+
+def test_the_gallery_holds_one_page_at_a_time(server, operator):
+    images = [server.upload(blob((24, 32)), f"{number}.png") for number in range(26)]
+    operator.goto(f"/batches/{Batch(server, images).id}")
+    names = operator.locator(".tile strong")
+
+    operator.get_by_label("Images to show").select_option("given")
+    expect(names).to_have_text([f"{number}.png" for number in range(24)])
+    operator.get_by_role("button", name="Next").click()
+    expect(names).to_have_text(["24.png", "25.png"])
+    operator.get_by_role("button", name="Previous").click()
+    expect(names).to_have_count(24)
+    operator.get_by_label("Images to show").select_option("failed")
+    expect(operator.get_by_text("No image has failed.")).to_be_visible()
+
+
+def test_error_and_signed_out_pages(operator, check_accessibility):
+    assert operator.goto("/nowhere").status == 404
+    operator.get_by_role("link", name="Go to your batches").click()
+    agree(operator, "Sign out", "Sign out")
+    expect(operator.get_by_role("heading", name="You are not signed in")).to_be_visible()
+    check_accessibility(operator)
