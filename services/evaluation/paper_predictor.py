@@ -50,8 +50,8 @@ class Trial:
             self.model,
             set_name or "all",
             len(rows),
-            *_agreement(predicted[rows], actual[rows]),
-            *_agreement(predicted[chosen], actual[chosen]),
+            *agreement(predicted[rows], actual[rows]),
+            *agreement(predicted[chosen], actual[chosen]),
             chosen_jaccard=float(actual[chosen].mean()),
             best_jaccard=float(actual[rows, :CANDIDATES].max(axis=1).mean()),
             chosen_in_interval=None
@@ -104,7 +104,7 @@ def _cnn_trial(samples: Sequence[Sample]) -> Trial:
     return Trial("CNN, cross-set", examples, predicted)
 
 
-def _agreement(predicted: Floats, actual: Floats) -> tuple[float, float]:
+def agreement(predicted: Floats, actual: Floats) -> tuple[float, float]:
     """Correlation, or 0 where either side is constant, and mean absolute error."""
     varies = np.ptp(predicted) > 0 and np.ptp(actual) > 0
     correlation = np.corrcoef(predicted.ravel(), actual.ravel())[0, 1] if varies else 0

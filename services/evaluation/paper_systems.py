@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..allocator.options import Prices
+from ..allocator.strategies import worst_first
 from ..common.masks import Box, MaskPatch, Shape
 from ..common.orders import CandidateSet, Order, RatedMask
 from ..common.picture import Picture
@@ -122,11 +123,10 @@ def report_fine(
 def budget_curve(computer: ArrayLike, human: ArrayLike, ranking: Sequence[float] | None) -> Floats:
     """Mean quality as people take over 0 to n images: the lowest ranked first, or at random."""
     gains = np.subtract(human, computer, dtype=np.float64)
-    gains = (
-        np.full_like(gains, gains.mean())
-        if ranking is None
-        else gains[np.argsort(ranking, kind="stable")]
-    )
+    if ranking is None:
+        gains = np.full_like(gains, gains.mean())
+    else:
+        gains = gains[worst_first(np.asarray(ranking))]
     return np.asarray(np.asarray(computer).mean() + np.cumsum([0, *gains]) / len(gains))
 
 

@@ -15,13 +15,11 @@ from ..common.masks import Mask, jaccard
 from ..common.orders import CandidateSet, Outcome, RatedMask
 from ..common.picture import fit_within
 from ..common.values import Value
+from .intervals import ENDS, Intervals
 from .regression import Floats, Regression
 from .shape import FEATURE_NAMES, SIDE, shape_features
 
-Curve = tuple[list[float], list[float]]  # predicted levels, and a quantile of the truth at each
-
 SHIPPED_MODEL = Path(__file__).parent / "models" / "linear.json"
-INTERVAL = (0.05, 0.95)
 INTERVAL_BINS = 8
 SHORTLIST_LENGTH = 4
 SAME_MASK = 0.9  # the Jaccard index above which two masks are not worth offering side by side
@@ -36,15 +34,15 @@ class Spread(Value):
 
     @classmethod
     def of(cls, qualities: Sequence[float]) -> Self:
-        low, high = np.quantile(qualities, INTERVAL)
+        low, high = np.quantile(qualities, ENDS)
         return cls(mean=float(np.mean(qualities)), low=low, high=high)
 
 
 class LinearModel(Value):
     format: Literal["maskwright-linear-1"] = "maskwright-linear-1"
     regression: Regression
-    lows: Curve
-    highs: Curve
+    low_ends: Intervals
+    high_ends: Intervals
     # What each tool makes of a person's box or outline. That says more than the result's shape.
     after_person: dict[Tool, dict[TaskKind, Spread]] = {}
 
@@ -63,8 +61,8 @@ class LinearModel(Value):
         predicted = regression.predict(features)
         return cls(
             regression=regression,
-            lows=_quantile_curve(predicted[automatic], qualities[automatic], INTERVAL[0]),
-            highs=_quantile_curve(predicted, qualities, INTERVAL[1]),
+            low_ends=Intervals.fit(predicted[automatic], qualities[automatic], INTERVAL_BINS),
+            high_ends=Intervals.fit(predicted, qualities, INTERVAL_BINS),
         )
 
     def predict(self, features: Floats) -> Floats:
@@ -74,17 +72,11 @@ class LinearModel(Value):
         return np.where((coverage > 0) & (coverage < 1), predicted, 0)
 
     def spread(self, quality: float) -> Spread:
-        low, high = (np.interp(quality, *ends) for ends in (self.lows, self.highs))
-        return Spread(mean=quality, low=min(float(low), quality), high=max(float(high), quality))
+        low, high = self.low_ends.around(quality)[0], self.high_ends.around(quality)[1]
+        return Spread(mean=quality, low=low, high=high)
 
     def save(self, path: Path) -> None:
         path.write_text(self.model_dump_json(indent=2) + "\n")
-
-
-def _quantile_curve(predicted: Floats, actual: Floats, quantile: float) -> Curve:
-    bins = np.array_split(np.argsort(predicted), INTERVAL_BINS)
-    levels = [float(predicted[rows].mean()) for rows in bins]
-    return levels, [float(np.quantile(actual[rows], quantile)) for rows in bins]
 
 
 def load_linear_model(path: Path | None = None) -> LinearModel:

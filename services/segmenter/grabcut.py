@@ -20,6 +20,7 @@ from .min_cut import DEGREE, Flows, Links, min_cut
 Models = tuple[Mixture, Mixture]  # the object's, the background's
 
 ITERATIONS = 5
+SETTLED = 0.01  # stop sooner once an iteration changes no more than this share of the object
 SMOOTHNESS = 0.125  # times the root of the start's area; the paper's 50 at 400 pixels across
 OUTLINE_TRUST = 1.0  # the log odds that a pixel stays on its side of an outline
 SLACK = 0.1
@@ -39,13 +40,15 @@ def grabcut(pixels: Pixels, start: Mask, slack: float = SLACK) -> Mask:
     is_box = np.count_nonzero(start) == width * height  # which says nothing about the shape
     trust = np.float32(0 if is_box else OUTLINE_TRUST)
     copies = [np.ascontiguousarray(pixels)]
-    for _ in range(math.ceil(math.log(max(np.count_nonzero(allowed) / COARSE_AREA, 1), 4))):
+    for _ in range(_halvings(np.count_nonzero(allowed))):
         copies.append(shrink(copies[-1], math.ceil(max(copies[-1].shape[:2]) / 2)))
 
     mask, models = start, None
     for copy in reversed(copies):
         shape, coarsest = (copy.shape[0], copy.shape[1]), copy is copies[-1]
         outline, undecided = resize_mask(start, shape), resize_mask(allowed, shape)
+        if outline.all():  # something must be background, and the border is the best guess
+            undecided = ~_border(outline)
         mask = resize_mask(mask, shape) & undecided
         undecided = np.ascontiguousarray(undecided if coarsest else undecided & _band(mask))
         colours, prior = _pick(copy, undecided), np.where(outline[undecided], trust, -trust)
@@ -59,7 +62,7 @@ def grabcut(pixels: Pixels, start: Mask, slack: float = SLACK) -> Mask:
             mask[undecided] = min_cut(
                 excess, *_link(copy, mask, undecided, excess, smoothness, beta)
             )
-            if np.array_equal(mask, previous):
+            if np.count_nonzero(mask != previous) <= SETTLED * np.count_nonzero(mask):
                 break
     return mask
 
@@ -72,6 +75,16 @@ def reach_of(start: Mask, slack: float = SLACK) -> Mask:
     return np.asarray(distance <= slack * math.sqrt(np.count_nonzero(start)))
 
 
+def _halvings(area: int) -> int:
+    return math.ceil(math.log(max(area / COARSE_AREA, 1), 4))
+
+
+def _border(like: Mask) -> Mask:
+    border = np.ones(like.shape, bool)
+    border[1:-1, 1:-1] = False
+    return border
+
+
 def _band(mask: Mask) -> Mask:
     square = np.ones((2 * BAND + 1, 2 * BAND + 1), np.uint8)
     return np.asarray(cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_GRADIENT, square) > 0)
@@ -81,9 +94,7 @@ def _learn_colours(pixels: Pixels, mask: Mask, previous: Models | None) -> Model
     stride = max(1, math.isqrt(np.count_nonzero(mask) // SAMPLE))
     if mask[::stride, ::stride].any():  # a striped mask can fall between the samples
         pixels, mask = pixels[::stride, ::stride], mask[::stride, ::stride]
-    background = ~mask
-    if not background.any():  # the border is then the best guess at it
-        background[[0, -1]] = background[:, [0, -1]] = True
+    background = _border(mask) if mask.all() else ~mask
     inside, outside = previous or (None, None)
     return fit_mixture(_pick(pixels, mask), inside), fit_mixture(_pick(pixels, background), outside)
 

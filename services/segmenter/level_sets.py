@@ -28,14 +28,14 @@ Places = NDArray[np.int32]  # (n, 2): row, column
 STEP = 0.9  # pixels an iteration, at most: the contour cannot jump over the front
 CHECK_EVERY = 10
 SETTLED = 0.004  # stop once fewer than this share of the front changes sides between checks
-CONTRAST_FLOOR = 2.0  # in standard deviations of the image; fainter contrast pushes more gently
+CONTRAST_FLOOR = 1.25  # in standard deviations of the image; fainter contrast pushes more gently
 # These two are shares of the start's size, the square root of its area.
 SMOOTHNESS = 1 / 300
 RADIUS = 0.12
 STABLE_SMOOTHNESS = 0.5  # more would make the contour oscillate
 
 
-def chan_vese(pixels: Pixels, start: Mask, iterations: int = 300) -> Mask:
+def chan_vese(pixels: Pixels, start: Mask, iterations: int = 200) -> Mask:
     """Refine `start` towards one colour inside and another outside."""
     return _level_set(pixels, start, 0, iterations)
 
@@ -174,14 +174,15 @@ def _add_region_force(
         v, u = (y, x) if inside.size > 4 else (0, 0)
         within = 1 / max(inside[v, u, 3], 1)
         without = 1 / max(total[v, u, 3] - inside[v, u, 3], 1)
-        gain, contrast = 0.0, floor
+        gain = contrast = 0.0
         for channel in range(3):
             inner = inside[v, u, channel] * within
             outer = (total[v, u, channel] - inside[v, u, channel]) * without
             # (colour - outer)² - (colour - inner)²
             gain += (inner - outer) * (2.0 * colours[y, x, channel] - inner - outer)
             contrast += (inner - outer) ** 2
-        speeds[i] += gain / contrast
+        # This is gain / contrast, which is 1 at the inside mean, faded out below the floor.
+        speeds[i] += gain * contrast / (contrast**2 + floor**2)
 
 
 @kernel

@@ -22,6 +22,7 @@ def min_cut(excess: Flows, neighbours: Links, capacity: Flows) -> NDArray[np.boo
     capacity    (n, 8) of each outgoing edge, zero for a missing one
     """
     n = len(excess)
+    _fill_short_paths(excess, neighbours, capacity)
     tree = np.sign(excess).astype(np.int8)  # 1 for the source's, -1 for the sink's, 0 for neither
     parent = np.full(n, TERMINAL, np.int8)
     depth = np.ones(n, np.int32)  # the distance to the terminal, known to be right at time `seen`
@@ -77,6 +78,20 @@ def min_cut(excess: Flows, neighbours: Links, capacity: Flows) -> NDArray[np.boo
                     parent[other], orphans[count] = ORPHAN, other
                     count += 1
     return tree > 0
+
+
+@kernel
+def _fill_short_paths(excess: Flows, neighbours: Links, capacity: Flows) -> None:
+    """Saturate the paths of one edge, which are many and need no search."""
+    for node in range(len(excess)):
+        for k in range(DEGREE if excess[node] > 0 else 0):
+            other = neighbours[node, k]
+            flow = min(excess[node], -excess[other], capacity[node, k])
+            if flow > 0:
+                excess[node] -= flow
+                excess[other] += flow
+                capacity[node, k] -= flow
+                capacity[other, 7 - k] += flow
 
 
 @kernel

@@ -1,0 +1,108 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+from skimage import data as photos
+from typer.testing import CliRunner
+
+from maskwright.cli.main import build
+from maskwright.common.errors import InvalidInput
+from maskwright.common.picture import Picture
+from maskwright.evaluation.datasets import load_samples
+from maskwright.evaluation.paper_systems import budget_curve
+from maskwright.evaluation.paper_training import (
+    fit_examples,
+    group_folds,
+    held_out_models,
+    make_examples,
+    train_classic,
+)
+from maskwright.predictor.linear import load_linear_model
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """Two sets of noisy discs, from plain to invisible."""
+    root, rng = tmp_path_factory.mktemp("data"), np.random.default_rng(0)
+    rows, columns = np.ogrid[:64, :64]
+    for name, sign in (("bright", 1), ("dark", -1)):
+        for number, contrast in enumerate([0, 0, 0, 0, 60, 80, 100, 120]):
+            y, x, radius = rng.uniform((26, 26, 10), (38, 38, 16))
+            mask = np.hypot(rows - y, columns - x) < radius
+            grey = rng.normal(128 + sign * contrast * mask, 8).clip(0, 255)
+            for part, array in (("images", grey), ("masks", 255 * mask)):
+                (root / name / part).mkdir(parents=True, exist_ok=True)
+                cv2.imwrite(str(root / name / part / f"{number}.png"), array.astype(np.uint8))
+    return root
+
+
+def evaluate(topic, data, out, *options):
+    result = CliRunner().invoke(
+        build(), ["evaluate", topic, str(data), "--out", str(out), *options]
+    )
+    assert result.exit_code == 0, result.exception
+    assert (out / f"{topic}.png").read_bytes().startswith(b"\x89PNG")
+    return json.loads((out / f"{topic}.json").read_text())
+
+
+def test_the_budget_goes_to_the_lowest_ranked_first():
+    assert budget_curve([0.8, 0.2], [1, 1], [0.7, 0.3]) == pytest.approx([0.5, 0.9, 1])
+    assert budget_curve([0.8, 0.2], [1, 1], [0.3, 0.7]) == pytest.approx([0.5, 0.6, 1])
+    assert budget_curve([0.8, 0.2], [1, 1], None) == pytest.approx([0.5, 0.75, 1])
+
+
+def test_an_image_gives_eleven_masks_ending_with_the_reference_and_its_two_nudges(data):
+    (example,) = make_examples(load_samples(data)[:1])
+    assert example.features.shape == (11, 9)
+    assert example.qualities[8] == 1
+    radii = example.features[8:, 0]
+    assert radii - radii[0] == pytest.approx([0, 3, -3], abs=0.5)
+
+
+def test_no_image_is_scored_by_a_model_that_saw_its_set(data):
+    examples = make_examples(load_samples(data))
+    models = held_out_models(examples, [example.sample.set for example in examples])
+    assert (models[0], models[-1]) == (fit_examples(examples[8:]), fit_examples(examples[:8]))
+    with pytest.raises(InvalidInput, match="at least two"):
+        group_folds([examples[0].sample] * 3)
+
+
+def test_training_saves_a_model_that_loads(data, tmp_path):
+    model = train_classic(load_samples(data), tmp_path / "model.json")
+    assert load_linear_model(tmp_path / "model.json") == model
+    assert model.after_person["lankton"]["outline"].mean > 0.5
+
+
+def test_quality_is_predicted_across_sets(data, tmp_path):
+    rows = evaluate("predictor", data, tmp_path, "--cnn-images", "0")
+    assert [row["set"] for row in rows] == ["bright", "dark", "bright", "dark", "all"]
+    assert all(row["cc"] > 0.6 and row["mae"] < 0.25 for row in rows)
+
+
+def test_worst_first_beats_chance_in_the_coarse_system(data, tmp_path):
+    for methods in evaluate("coarse", data, tmp_path)["curves"].values():
+        assert np.mean(methods["ours"]) > np.mean(methods["chance"])
+        assert len({round(curve[-1], 9) for curve in methods.values()}) == 1
+
+
+def test_worst_first_beats_chance_in_the_fine_system(data, tmp_path):
+    curves = evaluate("fine", data, tmp_path)["curves"]["best predicted, expert"]
+    ours, perfect, chance = (np.mean(curves[name]) for name in ("ours", "perfect", "chance"))
+    assert perfect + 1e-9 >= ours > chance
+
+
+def test_a_single_set_is_held_out_by_group(data, tmp_path):
+    results = evaluate("fine", data / "bright", tmp_path, "--images", "3")
+    assert len(results["images"]) == 3
+    assert results["curves"]["hough-5, expert"]["ours"][-1] == pytest.approx(1)
+
+
+@pytest.mark.slow
+def test_the_baseline_network_recognises_a_cat():
+    from maskwright.evaluation.paper_cnn import ResNetFeatures
+
+    network, cat = ResNetFeatures(), Picture(photos.chelsea())
+    (features,) = network(cat, [np.ones(cat.shape, bool)])
+    logits = network._weights["fc.weight"].numpy() @ features + network._weights["fc.bias"].numpy()
+    assert 281 <= logits.argmax() <= 285  # ImageNet's house cats
