@@ -81,7 +81,12 @@ class Socket:
         url = f"{server.url.replace('http', 'ws')}/v1/sessions/{session_id}/stream"
         header = [f"Authorization: Bearer {token}"] if token else []
         self.connection = websocket.create_connection(
-            url, timeout=120, header=header, http_no_proxy=["*"], **options
+            url,
+            timeout=120,
+            header=header,
+            http_no_proxy=["*"],
+            skip_utf8_validation=True,
+            **options,
         )
 
     def __enter__(self):

@@ -15,6 +15,7 @@ from .session_stream import SessionStream
 
 POLL_SECONDS = 0.01
 OPEN_SECONDS = 5.0
+SURVEY_SECONDS = 0.6  # in under half a second, only some of the streams may have replied
 
 Report = Callable[[str], None]
 
@@ -35,6 +36,7 @@ class Device:
 
     def wait(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
+        time.sleep(SURVEY_SECONDS)
         while not self._connect():
             if time.monotonic() > deadline:
                 seen = sorted({stream.name() for stream in self._resolver.results()})

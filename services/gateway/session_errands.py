@@ -17,7 +17,15 @@ def take_errand(task_id: str, lease: str) -> tuple[Errand, str]:
     task = task_records().check(task_id, lease)
     if task.kind == "pick":
         raise InvalidInput("A session answers box, outline and draw tasks, and this is a pick.")
-    errand = Errand(task=task_id, lease=lease, kind=task.kind, instruction=task.instruction)
+    box, point = (task.hint.box, task.hint.point) if task.hint else (None, None)
+    errand = Errand(
+        task=task_id,
+        lease=lease,
+        kind=task.kind,
+        instruction=task.instruction,
+        category=task.category,
+        marked=(*point, 0, 0) if point else box,
+    )
     return errand, task.image
 
 

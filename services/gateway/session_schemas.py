@@ -82,6 +82,8 @@ class SessionTask(BaseModel):
     id: str
     kind: TaskKind
     instruction: str
+    category: str
+    marked: Box | None = Field(description="Which object is meant. A point has no size")
     status: TaskStatus
 
 
@@ -194,10 +196,8 @@ def _estimate(record: SessionRecord) -> SessionEstimate | None:
 def _task(record: SessionRecord) -> SessionTask | None:
     if (errand := record.setup.errand) is None:
         return None
-    status = record.task_status
-    return SessionTask(
-        id=errand.task, kind=errand.kind, instruction=errand.instruction, status=status
-    )
+    shown = errand.model_dump(exclude={"task", "lease"})
+    return SessionTask(id=errand.task, status=record.task_status, **shown)
 
 
 def _encoded(geometry: Geometry, shape: Shape) -> rle.Rle:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from ..common.choices import TaskKind
 from ..common.errors import Conflict
-from ..common.masks import MaskPatch, Shape
+from ..common.masks import Box, MaskPatch, Shape
 from ..common.values import Value
 from .dialogue import MAX_TURNS, Answer, Command, Ending, Estimate, Options, Question
 from .moves import Accept, FinishingTool, GiveUp, Move, Practise, Reply, Turn, Undo
@@ -22,6 +22,8 @@ class Errand(Value):
     lease: str
     kind: TaskKind
     instruction: str
+    category: str
+    marked: Box | None = None  # which object is meant; a point is a box of no size
 
 
 class Setup(Value):

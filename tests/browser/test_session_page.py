@@ -257,6 +257,7 @@ def test_a_crowd_worker_goes_from_task_to_task_by_switch(page, server, inspect):
         "strategy": "fine",
         "instruction": "The red one",
     }
+    wanted["hints"] = {images[0]: {"point": [108, 46]}, images[1]: {"box": [75, 25, 66, 42]}}
     batch = f"/v1/batches/{server.http.post('/v1/batches', json=wanted).json()['id']}"
     link = server.http.post(f"{batch}/links", json={}).json()
     set_switches(page)
@@ -266,6 +267,8 @@ def test_a_crowd_worker_goes_from_task_to_task_by_switch(page, server, inspect):
         page.wait_for_url("**/sessions/*")
         person = Person(page, server)
         person.sees("The red one")
+        person.sees("pink mark")
+        inspect(page, "hint")
         person.answer()
         person.from_menu("Accept")
         person.choose("Keep it as it is")

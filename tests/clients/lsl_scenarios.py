@@ -124,13 +124,16 @@ def test_probabilities_are_averaged_after_the_delay(run_bridge):
     [
         (["pair"], 2, "--channel"),
         (["pair", "--channel", "0"], 2, "--window"),
+        (["twin"], 2, "Several streams"),
         (["other", "--wait", "0"], 1, "No stream"),
     ],
 )
 def test_a_stream_that_would_be_misread_is_refused(server, command, arguments, status, advice):
-    outlet = device("pair", pylsl.cf_float32, channels=2, rate=4)
+    outlets = [
+        device(name, pylsl.cf_float32, channels=2, rate=4) for name in ("pair", "twin", "twin")
+    ]
     run = subprocess.run(
         [*command, *arguments], env=server.environment, capture_output=True, text=True
     )
-    del outlet
+    del outlets
     assert (run.returncode, advice in run.stderr) == (status, True), run.stderr

@@ -28,6 +28,11 @@ function stroke(context, colour, trace) {
   }
 }
 
+function frame(context, [left, top, width, height], { x, y, scale }, colour, margin) {
+  const corner = [x + left * scale - margin, y + top * scale - margin];
+  stroke(context, colour, () => context.roundRect(...corner, width * scale + 2 * margin, height * scale + 2 * margin, margin));
+}
+
 function pointAt(context, [x, y, width, height], view) {
   const size = Math.max(width, height) * view.scale;
   if (size > EASILY_MISSED * devicePixelRatio) return;
@@ -62,13 +67,13 @@ export class SessionPictures {
   }
 
   /** Show the question or, with `reviewing`, the selection in its place. */
-  show({ question, estimate, outcome, answers }, reviewing) {
+  show({ question, estimate, outcome, answers, task }, reviewing) {
     const hasSelection = estimate && (outcome ? outcome !== "given_up" : answers > 0);
     const selection = hasSelection ? Mask.fromRle(estimate.mask) : null;
     const selectionBox = selection?.box ? this.#clipped(padded(selection.box, 0.3)) : this.whole;
     const asks = question && !reviewing;
     const shown = asks ? questionScene(question) : { mask: selection, style: SELECTION, box: selectionBox };
-    this.#scene = { ...shown, selection, selectionBox };
+    this.#scene = { ...shown, selection, selectionBox, marked: task?.marked };
     byId("zoom").setAttribute("aria-label", this.#describe(asks ? "The highlighted area" : "The selection"));
     this.#drawInsets();
     this.#glide();
@@ -114,12 +119,11 @@ export class SessionPictures {
   }
 
   #drawInsets() {
-    const { mask, style, box, selection, selectionBox } = this.#scene;
+    const { mask, style, box, selection, selectionBox, marked } = this.#scene;
     this.#draw("estimate", selectionBox, selection, { ...SELECTION, ...THIN });
-    const [context, { x, y, scale }] = this.#draw("overview", this.whole, mask, { ...style, ...THIN });
-    if (box[2] * box[3] < 0.9 * this.size.width * this.size.height) {
-      stroke(context, "#fff", () => context.rect(x + box[0] * scale, y + box[1] * scale, box[2] * scale, box[3] * scale));
-    }
+    const [context, view] = this.#draw("overview", this.whole, mask, { ...style, ...THIN });
+    if (box[2] * box[3] < 0.9 * this.size.width * this.size.height) frame(context, box, view, "#fff", 0);
+    if (marked) frame(context, marked, view, "#ff8ad8", 5 * devicePixelRatio);
   }
 
   #draw(id, box, mask, style) {

@@ -20,16 +20,17 @@ const DELIVERIES = {
   failed: "Your answer could not be delivered.",
 };
 
-function questionAdvice({ kind, letters, number }) {
+function questionAdvice({ kind, letters, number }, task) {
   if (kind === "practice") return "Use your switch as you normally would. Slips are expected, and help.";
   if (kind === "confirm") return "You may be asked more than once, so that a slip cannot end the session.";
   if (letters) return `Ellipses are ordered by row, column, angle, length and roundness. This one is ${letters.join(", ")}.`;
+  if (task?.marked) return "Your object has a rounded pink mark in the picture of the whole image.";
   return number === 1 ? "Pick one object and keep it in mind. A wrong answer does no harm: later ones correct it." : "";
 }
 
 /** The line above the headline, the headline, and the line below it. */
 export function prompt({ question, outcome, task }, panel, doubt) {
-  const context = task?.instruction ? ` · ${task.instruction}` : "";
+  const context = task ? ` · ${task.instruction || `Select the ${task.marked ? "marked" : "main"} ${task.category}`}` : "";
   if (panel === "menu") return ["Menu", "What would you like to do?", ""];
   if (panel === "finish") return ["Finishing", "How should the edges be drawn?", ""];
   if (panel === "sure") {
@@ -39,7 +40,7 @@ export function prompt({ question, outcome, task }, panel, doubt) {
   if (outcome) return [`Finished${context}`, ENDINGS[outcome], DELIVERIES[task?.status] ?? ""];
   const { practice } = question;
   const place = practice ? `Trial ${practice.trial} of ${practice.trials}` : `Question ${question.number}${context}`;
-  return [place, question.text, questionAdvice(question)];
+  return [place, question.text, questionAdvice(question, task)];
 }
 
 export function warnings({ notices, task, state }) {
