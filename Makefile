@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PORT ?= 8000
 
-.PHONY: run setup test lint test-slow test-faults test-integrations bench
+.PHONY: run setup test lint test-slow test-faults test-soak test-integrations bench
 
 run: setup
 	$(BIN)/maskwright serve --port $(PORT) --sample
@@ -26,6 +26,9 @@ test-slow: .venv/.dev-installed setup
 
 test-faults: .venv/.dev-installed setup
 	$(BIN)/pytest -m faults -s
+
+test-soak: .venv/.dev-installed setup
+	$(BIN)/pytest -m soak -s
 
 test-integrations: .venv/.dev-installed .tools/.installed setup
 	@scripts/need chromium chromium chromium

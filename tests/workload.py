@@ -1,4 +1,4 @@
-"""Batches, crowd work and sessions by a client that retries, with a record of what was acknowledged."""
+"""Batches, crowd work and sessions by a client that retries and notes what was acknowledged."""
 
 import io
 import time

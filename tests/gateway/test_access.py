@@ -12,11 +12,11 @@ from maskwright.gateway.app import create_app
 from tests.system import TOKEN, png_bytes
 
 SECRET_FREE = {"/healthz", "/readyz", "/static/<path:filename>"}
-# What each role may reach, written out apart from the routes so that a slip in either shows.
+# What each role may reach, written apart from the routes so that a slip in either shows.
 CROWD_WORK = r"POST /v1/tasks/(lease|<task_id>/\w+)|POST /v1/sessions"
 ONE_SESSION = r"(GET|POST) /v1/sessions/<session_id>(?!/links?$)(/[\w.-]+)?"
 REACH = {
-    "admin": r".*",
+    "admin": r"(?!GET /v1/link$).*",  # that route describes the caller's link
     "crowd": rf"{CROWD_WORK}|POST /v1/tasks/lease-many|GET /v1/batches/<batch_id>|GET /openapi.json",
     "session": r"POST /v1/sessions|\w+ /v1/sessions/.*|POST /v1/images|GET /openapi.json",
     "metrics": r"GET /metrics|GET /openapi.json",
