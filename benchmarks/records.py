@@ -42,7 +42,8 @@ def add_batch(backend: Backend, batch_id: str, size: int) -> None:
     pipeline.execute()
     mask = MaskBlobs(backend.blobs, batch_id).put(MaskPatch.of(blob(SHAPE)))
     qualities = np.random.default_rng(0).uniform(0.1, 0.9, 1000).tolist()
-    versions = [MaskVersion(mask=mask, origin="sam", quality=q, low=q, high=q) for q in qualities]
+    found = partial(MaskVersion, mask=mask, origin="sam", low=0, high=1, prospects={"draw": 0.95})
+    versions = [found(quality=quality) for quality in qualities]
     items = [
         Item(index=index, image=image, shape=SHAPE, ticket=1, versions=[versions[index % 1000]])
         for index, image in enumerate(images)

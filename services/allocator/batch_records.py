@@ -91,7 +91,7 @@ class BatchRecords:
         return [Batch.model_validate(fields) for fields in pipeline.execute() if fields]
 
     def start(self, batch: Batch, budget: Budget | None, changes: Mapping[str, float]) -> None:
-        """`budget` replaces the one that the batch was made with, and `changes` are to its options."""
+        """`budget` replaces the batch's own, and `changes` are to its options."""
         budget_ms = batch.options.budget_ms(budget, batch.images) if budget else None
         options = _changed(batch.options, changes)
         self._scripts.run("start", batch=batch.id, budget_ms=budget_ms, options=options)

@@ -18,7 +18,10 @@ class Totals(NamedTuple):
 
 
 def read_totals(redis: Redis) -> Totals:
-    pipeline = redis.pipeline().scard("batches:running").zcard("leases").hgetall("batches:totals")
+    pipeline = redis.pipeline()
+    pipeline.scard("batches:running")
+    pipeline.zcard("leases")
+    pipeline.hgetall("batches:totals")
     running, leases, fields = pipeline.execute()
     sums = {name: float(value) for name, value in fields.items()}
     counts = {"predicted": "masks", "audited": "audits", "predicted_of_audited": "audits"}

@@ -1,5 +1,7 @@
 """Task routes, for whatever brings the people: a platform, a bridge or the annotation page."""
 
+from typing import Any
+
 from apiflask import APIBlueprint
 from flask import Response, request
 
@@ -27,7 +29,7 @@ from .task_schemas import (
 blueprint = APIBlueprint("tasks", __name__, url_prefix="/v1/tasks")
 
 _NO_TASK = "Maskwright-No-Task"
-_NO_TASK_REPLY = {
+_NO_TASK_REPLY: dict[str, Any] = {
     "description": "There is no task for this worker now",
     "headers": {_NO_TASK: {"schema": {"type": "string", "enum": ["wait", "finished"]}}},
 }

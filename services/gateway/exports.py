@@ -1,6 +1,7 @@
 """The export route. Files are written as they are sent, a chunk of items at a time."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from apiflask import APIBlueprint
 from flask import Response, stream_with_context
@@ -19,7 +20,10 @@ blueprint = APIBlueprint("exports", __name__)
 
 _PICTURE_LINK_SECONDS = 30 * 86_400
 _MEDIA_TYPES = sorted({writer.media_type.partition(";")[0] for writer in FORMATS.values()})
-_FILE = {"description": "The file", "content": {kind: {"schema": {}} for kind in _MEDIA_TYPES}}
+_FILE: dict[str, Any] = {
+    "description": "The file",
+    "content": {kind: {"schema": {}} for kind in _MEDIA_TYPES},
+}
 
 
 def _items(batch: Batch) -> Iterator[ExportItem]:
