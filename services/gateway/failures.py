@@ -58,7 +58,8 @@ def _faults(detail: Any) -> str:
 
 def _reply(error: Exception) -> Response:
     status, detail = explain(error)
-    if request.accept_mimetypes.best == "text/html" and not request.path.startswith("/v1/"):
+    wanted = request.accept_mimetypes.best_match(["application/json", "text/html"])
+    if wanted == "text/html" and not request.path.startswith("/v1/"):
         reply = make_response(error_page(status, detail.message))
     else:
         reply = make_response(jsonify(ErrorReply(error=detail).model_dump()), status)

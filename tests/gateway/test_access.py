@@ -17,7 +17,7 @@ CROWD_WORK = r"POST /v1/tasks/(lease|<task_id>/\w+)|POST /v1/sessions"
 ONE_SESSION = r"(GET|POST) /v1/sessions/<session_id>(?!/links?$)(/[\w.-]+)?"
 REACH = {
     "admin": r"(?!GET /v1/link$).*",  # that route describes the caller's link
-    "crowd": rf"{CROWD_WORK}|POST /v1/tasks/lease-many|GET /v1/batches/<batch_id>|GET /openapi.json",
+    "crowd": rf"{CROWD_WORK}|POST /v1/tasks/lease-many|GET /(v1/batches/<batch_id>|openapi.json)",
     "session": r"POST /v1/sessions|\w+ /v1/sessions/.*|POST /v1/images|GET /openapi.json",
     "metrics": r"GET /metrics|GET /openapi.json",
     "crowd-link": rf"{CROWD_WORK}|GET /v1/link",
