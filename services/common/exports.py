@@ -161,7 +161,7 @@ def _mask_path(item: ExportItem, names: MaskNames) -> str | None:
     if item.mask_path:
         return item.mask_path
     path = names.claim(item.name)  # also without a mask, so that a later export keeps its paths
-    return None if item.mask is None else path
+    return path if item.status == "ok" else None
 
 
 def _row(item: ExportItem, mask_path: str | None) -> list[object]:
