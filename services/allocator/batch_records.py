@@ -143,20 +143,23 @@ class BatchRecords:
         purge = _job("purge_batch", batch_id)
         self._scripts.run("discard_draft", batch=batch_id, job=purge.model_dump_json())
 
-    def purge(self, batch_id: str, *, with_images: bool) -> None:
-        """Free all that a deleted batch held. This can be interrupted, and run again."""
+    def purge(self, batch_id: str, *, with_images: bool) -> bool:
+        """Free one chunk of what a deleted batch held. Returns whether that was the last."""
         key = batch_key(batch_id, "items")
-        while found := cast(list[str], self._redis.hrandfield(key, CHUNK)):
-            bodies = cast(list[str | None], self._redis.hmget(key, found))
+        if indices := cast(list[str], self._redis.hrandfield(key, CHUNK)):
+            bodies = cast(list[str | None], self._redis.hmget(key, indices))
             items = [Item.model_validate_json(body) for body in bodies if body]
             self._backend.images.release([item.image for item in items], batch_owner(batch_id))
             for item in items if with_images else ():
                 with suppress(Conflict, NotFound):  # something else holds it, or it is gone
                     self._backend.images.delete(item.image)
             tasks = [task_id(batch_id, item, task) for item in items for task in item.tasks]
-            self._scripts.run("purge_items", batch=batch_id, indices=found, tasks=tasks)
+            self._scripts.run("purge_items", batch=batch_id, indices=indices, tasks=tasks)
+        if self._redis.exists(key):
+            return False
         self._scripts.run("purge_rest", batch=batch_id)
         MaskBlobs(self._backend.blobs, batch_id).delete_all()
+        return True
 
     def sweep(self, ahead_seconds: float = 0) -> None:
         """Expire leases, end the wait for workers who never came, and drop abandoned drafts."""

@@ -85,7 +85,9 @@ def plan_batch(backend: Backend, job: Job) -> None:
 
 @step("purge_batch")
 def purge_batch(backend: Backend, job: Job) -> None:
-    BatchRecords(backend).purge(job.data["batch"], with_images=job.data.get("with_images", False))
+    with_images = job.data.get("with_images", False)
+    if not BatchRecords(backend).purge(job.data["batch"], with_images=with_images):
+        job.route.append(job.route[0])  # the rest waits its turn, behind people's answers
 
 
 @sweep

@@ -19,12 +19,6 @@ local function flag(batch, field) return get(batch, field) == '1' end
 local function set(batch, ...) redis.call('HSET', key(batch), ...) end
 local function add(batch, field, amount) return redis.call('HINCRBY', key(batch), field, amount) end
 
-local function read_hash(name)
-  local flat, fields = redis.call('HGETALL', name), {}
-  for i = 1, #flat, 2 do fields[flat[i]] = flat[i + 1] end
-  return #flat > 0 and fields or nil
-end
-
 local function start_job(body)
   enqueue(body)
   queues_to_wake[cjson.decode(body).route[1].queue] = true
@@ -58,21 +52,23 @@ end
 
 -- Tasks. One that is waiting or leased has its price reserved.
 
+local TASK_FIELDS = {'batch', 'kind', 'purpose', 'price_ms', 'excluded', 'body', 'state', 'turn', 'holder'}
+
 local function read_task(id)
-  local task = read_hash('task:' .. id)
-  if not task or not exists(task.batch) then return nil end
-  task.id = id
-  return task
+  local task = {id = id}
+  for i, value in ipairs(redis.call('HMGET', 'task:' .. id, unpack(TASK_FIELDS))) do
+    task[TASK_FIELDS[i]] = value
+  end
+  return task.batch and exists(task.batch) and task
 end
 
 local function read_lease(task, secret)
-  local lease = task['lease:' .. secret]
+  local lease = redis.call('HGET', 'task:' .. task.id, 'lease:' .. secret)
   return lease and cjson.decode(lease)
 end
 
 local function write_lease(task, secret, lease)
-  task['lease:' .. secret] = cjson.encode(lease)
-  redis.call('HSET', 'task:' .. task.id, 'lease:' .. secret, task['lease:' .. secret])
+  redis.call('HSET', 'task:' .. task.id, 'lease:' .. secret, cjson.encode(lease))
 end
 
 -- A link's allowance is `used` by each lease that is held or was answered.
