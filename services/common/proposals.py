@@ -58,6 +58,10 @@ class Outlines(Value):
         parts = parts or [cls.trace([])]
         return cls(**{n: np.concatenate([getattr(p, n) for p in parts]) for n in cls.model_fields})
 
+    def reaches(self) -> NDArray[np.float32]:
+        """(n, 16): how far each mask goes in each of DIRECTIONS."""
+        return np.asarray(np.einsum("mkd,kd->mk", self.extremes, DIRECTIONS))
+
 
 class Proposals(Value):
     """The segmenter's reply to a request."""

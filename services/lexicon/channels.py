@@ -28,6 +28,7 @@ _USERS = np.array(
     ]
 )
 _DOUBT = 0.02  # the chance that a declared rate is wrong
+_DRIFT = 1e-4  # people tire, so no amount of practice rules a rate out
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class Channels:
             wrong = np.array([practice.yes_errors, practice.no_errors])
             right = np.array([practice.yes_trials, practice.no_trials]) - wrong
             log_prior = log_prior + np.log(rates) @ wrong + np.log1p(-rates) @ right
-        prior = np.exp(log_prior - log_prior.max())
+        prior = np.exp(log_prior - log_prior.max()) + _DRIFT
         return cls(np.ascontiguousarray(rates), prior / prior.sum())
 
     def likelihoods(self, signals: Sequence[float]) -> Floats:

@@ -52,7 +52,7 @@ class Confirmation:
             return replace(self, offer=question, support=support, repeats=self.repeats + 1)
         if not self.needs_control:
             return replace(self, pause=max(self.pause - 1, 0))
-        if answer.signal < 0.3:
+        if answer.signal < 0.5:
             return replace(self, confirmed=True)
         if self.controls + 1 >= MAX_CONTROLS:
             return self._withdraw()

@@ -29,6 +29,7 @@ from .dialogue import (
 from .order_belief import OrderBelief
 from .region_belief import RegionBelief
 
+MAX_REQUESTS = 100  # to the segmenter, in one session
 _LEAST_OFFER_ERROR = 0.02  # however good the device, a person can misjudge an outline
 
 
@@ -78,11 +79,13 @@ class Dialogue:
         """What to ask the segmenter now. With `spare_time`, also work that helps only a little."""
         if self.options.lexicon != "objects" or self.ending or self._confirmation.offer:
             return None
+        if len(self.proposals) >= MAX_REQUESTS:
+            return None
         return self._belief.wanted(spare_time)
 
     def join(self, proposals: Proposals) -> None:
         """Take in masks, however late. The estimate may change, and the question does not."""
-        if all(proposals.request != earlier.request for earlier in self.proposals):
+        if not self.ending and all(proposals.request != old.request for old in self.proposals):
             self.proposals.append(proposals)
             self._think()
 
@@ -136,8 +139,9 @@ class Dialogue:
             return confirmation.offer.model_copy(update={"number": number})
         elif self.options.auto_finish and not confirmation.pause and self._belief.is_settled():
             query = self._belief.offer()
-            meant_yes, meant_no = self.error_rates
-            rates = max(meant_yes, _LEAST_OFFER_ERROR), max(meant_no, _LEAST_OFFER_ERROR)
+            # A lucky run of right answers is no reason to doubt a declared rate here.
+            least = np.maximum(self.options.error_rate or 0, _LEAST_OFFER_ERROR)
+            rates = np.maximum(self.error_rates, least).tolist()
         else:
             query = self._belief.ask(np.random.default_rng([self.options.seed, number, 1]))
         return Question(number=number, error_rates=rates, **query._asdict())

@@ -8,11 +8,12 @@ from ..common.masks import MaskPatch, Shape
 from .channels import Floats
 from .dialogue import Estimate
 from .hypotheses import Hypotheses, box_overlaps
-from .likelihood import Singles
+from .likelihood import ELLIPSE_CORE, Singles
 from .particles import resample
 
 GRID_SIDE = 192
 DRAWN_MASKS = 16
+REALISM = 0.92  # real objects differ from every hypothesis
 _LEVELS = 64
 
 
@@ -39,18 +40,21 @@ def estimate(hypotheses: Hypotheses, shape: Shape) -> Estimate:
 
     count = len(hypotheses.masks)
     votes = _paint_ellipses(hypotheses.ellipses, worth[count:], window, grid)
-    for index in np.argsort(-worth[:count] * box_overlaps(corners[[central]], corners[:count])[0])[
-        :DRAWN_MASKS
-    ]:
-        votes += hypotheses.masks[index].render(grid, window) * np.float32(worth[index])
+    likeness = box_overlaps(corners[[central]], corners)[0]
+    for mask, total in hypotheses.masks.averaged(
+        worth[:count] * (likeness[:count] > 0), DRAWN_MASKS
+    ):
+        votes += mask.render(grid, window) * np.float32(total)
 
     cell_area = window[2] * window[3] / votes.size
-    near = weights * box_overlaps(corners[[central]], corners)[0]
+    near = weights * likeness
     level, score = _best_cut(votes, cell_area, float(areas[central]), near @ areas / near.sum())
     # Keeping the slope around the cut gives a smooth edge at any larger size.
     steepness = 255 / max(float(votes.max()), 1e-30)
     coverage = cv2.convertScaleAbs(np.clip((votes - level) * steepness + 128, 0, 255))
-    return Estimate(mask=MaskPatch.of(coverage, shape, window), confidence=min(score, 1.0))
+    return Estimate(
+        mask=MaskPatch.of(coverage, shape, window), confidence=REALISM * min(score, 1.0)
+    )
 
 
 def _best_cut(
@@ -78,6 +82,7 @@ def _paint_ellipses(
     changes = np.zeros((rows, columns + 1))
     for i in range(len(worth)):
         x, y, across, down, lean = ellipses[:, i]
+        across, down = across * ELLIPSE_CORE, down * ELLIPSE_CORE
         first = max(int(np.ceil((y - down - top) / cell_y - 0.5)), 0)
         last = min(int(np.floor((y + down - top) / cell_y - 0.5)), rows - 1)
         for row in range(first, last + 1):

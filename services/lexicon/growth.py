@@ -13,11 +13,10 @@ from .likelihood import Singles
 Window = tuple[int, int, int, int]
 
 PROMPTS_A_TURN = 3
-MAX_REQUESTS = 60
-LEAST_GAIN = 0.012  # the posterior mass that a prompt must newly cover
+LEAST_GAIN = 0.035  # the posterior mass that a prompt must newly cover
 ZOOM_STEP = 3
 SMALL_SHARE = 1 / 8  # an object under this part of a window's side is better seen zoomed
-LEAST_WINDOW = 96  # pixels; enlarging fewer shows the network nothing new
+LEAST_WINDOW = 64  # pixels; enlarging fewer shows the network nothing new
 ZOOM_MASS = 0.5  # encoding a new window is slow, so it must hold this much of the posterior
 _UNZOOMED_WORTH = 0.4  # what a prompt made in a wider window counts for
 
@@ -26,8 +25,6 @@ def next_request(
     hypotheses: Hypotheses, shape: Shape, asked: Sequence[ProposalRequest], turn: int
 ) -> ProposalRequest | None:
     """Box prompts that cover the likeliest objects that no earlier prompt resembles."""
-    if len(asked) >= MAX_REQUESTS:
-        return None
     corners, weights = hypotheses.corners, hypotheses.weights
     window = _choose_window(corners, weights, shape, [request.window for request in asked])
     inside = _within(corners, window)

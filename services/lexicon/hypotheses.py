@@ -1,41 +1,27 @@
 """The posterior over ellipse particles and proposed masks together, as one weighted sample."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..common.compiled import kernel
-from ..common.masks import MaskPatch
-from ..common.proposals import DIRECTIONS, Outlines, Proposals
+from ..common.proposals import DIRECTIONS
 from .channels import Floats
-from .likelihood import Singles, ellipses_touch, masks_touch
+from .likelihood import ELLIPSE_CORE, Singles, ellipses_touch
 from .particles import Evidence, Particles
+from .pool import Pool, Variants
 
 SAMPLED_ELLIPSES = 384
 SAMPLED_MASKS = 96
-MASK_WEIGHT = 1.0
-
-
-class Pool:
-    """Every mask proposed so far. Near-copies share one object's worth of prior weight."""
-
-    def __init__(self, proposals: Sequence[Proposals]) -> None:
-        self.masks = [mask for batch in proposals for mask in batch.masks]
-        self.outlines = Outlines.join([batch.outlines for batch in proposals])
-        chances = np.array([chance for batch in proposals for chance in batch.chances]) + 1e-4
-        reaches = np.einsum("mkd,kd->mk", self.outlines.extremes, DIRECTIONS)
-        self.prior = MASK_WEIGHT * chances**2 / _crowding(reaches, chances)
+NEGLIGIBLE = 2e-4  # a share of the posterior
 
 
 @dataclass(frozen=True, eq=False)
 class Hypotheses:
     """The likeliest masks, then a sample of the ellipses. `weights` covers both and sums to 1."""
 
-    masks: list[MaskPatch]
-    outlines: Outlines
+    masks: Variants
     ellipses: Singles
     weights: Floats
     channel_posterior: Floats
@@ -48,24 +34,24 @@ class Hypotheses:
         by_ellipse = evidence.explained_by(ellipses_touch(ellipses, evidence.probes, pixel))
         mass = particles.prior.objects * np.exp(particles.log_evidence)
         by_ellipse *= mass / ellipses.shape[1] / by_ellipse.sum(axis=0)
-        by_mask = evidence.explained_by(_touch(pool.outlines, evidence.probes, pixel)) * pool.prior
 
-        mask_weights = by_mask.sum(axis=0)
-        best = np.argsort(-mask_weights, kind="stable")[:SAMPLED_MASKS]
-        best = best[mask_weights[best] > 1e-4 * (mass + mask_weights.sum())]
-        weights = np.concatenate([mask_weights[best], by_ellipse.sum(axis=0)])
-        return cls(
-            masks=[pool.masks[index] for index in best],
-            outlines=Outlines(**{name: rows[best] for name, rows in pool.outlines}),
-            ellipses=ellipses,
-            weights=weights / weights.sum(),
-            channel_posterior=by_mask.sum(axis=1) + by_ellipse.sum(axis=1),
-            pixel=pixel,
-        )
+        def explained_by(masks: Variants) -> Floats:
+            return evidence.explained_by(masks.touch(evidence.probes, pixel)) * masks.prior
+
+        rough = explained_by(pool.as_proposed).sum(axis=0)
+        rough /= mass + rough.sum()
+        best = np.argsort(-rough, kind="stable")[:SAMPLED_MASKS]
+        best = best[rough[best] > NEGLIGIBLE]
+        masks = pool.vary(best, rough[best], pixel)
+        by_mask = explained_by(masks)
+
+        weights = np.concatenate([by_mask.sum(axis=0), by_ellipse.sum(axis=0)])
+        channel_posterior = by_mask.sum(axis=1) + by_ellipse.sum(axis=1)
+        return cls(masks, ellipses, weights / weights.sum(), channel_posterior, pixel)
 
     def touch(self, probes: Singles) -> Singles:
         """(probes, hypotheses): the chance that the user means yes."""
-        by_mask = _touch(self.outlines, probes, self.pixel)
+        by_mask = self.masks.touch(probes, self.pixel)
         return np.hstack([by_mask, ellipses_touch(self.ellipses, probes, self.pixel)])
 
     @cached_property
@@ -74,7 +60,7 @@ class Hypotheses:
         x, y, across, down, lean = self.ellipses[:, :, None]
         nx, ny = DIRECTIONS.T
         spread = (across * nx) ** 2 + (down * ny) ** 2 + 2 * lean * across * down * nx * ny
-        of_masks = np.einsum("mkd,kd->mk", self.outlines.extremes, DIRECTIONS)
+        of_masks = self.masks.outlines.reaches()
         return np.vstack([of_masks, x * nx + y * ny + np.sqrt(spread)])
 
     @cached_property
@@ -85,7 +71,8 @@ class Hypotheses:
     @cached_property
     def areas(self) -> Singles:
         _, _, across, down, lean = self.ellipses
-        return np.concatenate([self.outlines.areas, np.pi * across * down * np.sqrt(1 - lean**2)])
+        cores = np.pi * ELLIPSE_CORE**2 * across * down * np.sqrt(1 - lean**2)
+        return np.concatenate([self.masks.outlines.areas, cores])
 
 
 @kernel
@@ -102,22 +89,3 @@ def box_overlaps(first: Singles, second: Singles) -> Singles:
             down = max(min(bottom, bottoms[j]) - max(top, tops[j]), np.float32(0))
             overlaps[i, j] = across * down / (area + areas[j] - across * down)
     return overlaps
-
-
-def _touch(outlines: Outlines, probes: Singles, pixel: np.float32) -> Singles:
-    return masks_touch(outlines.extremes, outlines.frames, outlines.fields, probes, pixel)
-
-
-@kernel
-def _crowding(reaches: Singles, chances: Floats) -> NDArray[np.float64]:
-    """For each mask, the summed chances of the masks that are much like it, itself included."""
-    crowding = chances.copy()
-    for i in range(len(reaches)):
-        tolerance = 0.06 * (reaches[i, 0] + reaches[i, 4] + reaches[i, 8] + reaches[i, 12])
-        for j in range(i):
-            if abs(reaches[i, 0] - reaches[j, 0]) < 4 * tolerance:
-                gap = np.abs(reaches[i] - reaches[j]).mean()
-                likeness = max(1 - gap / tolerance, 0)
-                crowding[i] += likeness * chances[j]
-                crowding[j] += likeness * chances[i]
-    return crowding

@@ -21,9 +21,9 @@ from .dialogue import Disc, HalfPlane
 Singles = NDArray[np.float32]
 
 DISC = -1
-ELLIPSE_EDGE_SOFTNESS = 0.05  # as parts of the extent
-ELLIPSE_DISC_SOFTNESS = 0.08
-MASK_SOFTNESS = 0.04
+ELLIPSE_CORE = 0.92  # an object fills less than the ellipse that reaches as far
+ELLIPSE_EDGE_SOFTNESS = 0.04  # as parts of the extent
+ELLIPSE_DISC_SOFTNESS = 0.09
 
 _HALF, _ONE, _TINY = np.float32(0.5), np.float32(1), np.float32(1e-6)
 
@@ -61,6 +61,7 @@ def ellipses_touch(ellipses: Singles, probes: Singles, pixel: np.float32) -> Sin
     size = np.sqrt(across * down)
     edge_softness = np.float32(ELLIPSE_EDGE_SOFTNESS)
     disc_softness = np.float32(2 * ELLIPSE_DISC_SOFTNESS)
+    inset = np.float32(1 - ELLIPSE_CORE)
     chances = np.empty((len(probes), len(xs)), np.float32)
     for row in range(len(probes)):
         chance = chances[row]
@@ -68,7 +69,9 @@ def ellipses_touch(ellipses: Singles, probes: Singles, pixel: np.float32) -> Sin
             x, y, radius = probes[row, 1], probes[row, 2], probes[row, 3]
             for i in range(len(xs)):
                 gap = _ellipse_gap(x - xs[i], y - ys[i], xx[i], yy[i], xy[i])
-                chance[i] = _soft_step(radius - gap, disc_softness * size[i] + pixel)
+                chance[i] = _soft_step(
+                    radius - gap - inset * size[i], disc_softness * size[i] + pixel
+                )
         else:
             direction, offset = int(probes[row, 0]), probes[row, 1]
             nx, ny = DIRECTIONS[direction, 0], DIRECTIONS[direction, 1]
@@ -101,13 +104,14 @@ def masks_touch(
     fields: NDArray[np.int8],
     probes: Singles,
     pixel: np.float32,
+    softnesses: Floats,
 ) -> Singles:
     """(probes, masks): the chance that the user means yes, from the arrays of `Outlines`."""
     chances = np.empty((len(probes), len(frames)), np.float32)
     for i in range(len(frames)):
         points = extremes[i]
         size = np.sqrt((points[0, 0] - points[8, 0]) * (points[4, 1] - points[12, 1]))
-        softness = np.float32(MASK_SOFTNESS * size + pixel)
+        softness = np.float32(softnesses[i] * size + pixel)
         for row in range(len(probes)):
             if probes[row, 0] == DISC:
                 gap = _mask_gap(probes[row, 1], probes[row, 2], points, frames[i], fields[i])

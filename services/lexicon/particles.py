@@ -50,7 +50,7 @@ class Prior:
 
     def __init__(self, shape: Shape, density: Singles | None) -> None:
         self.shape = shape
-        self.pixel = np.float32(max(0.7, max(shape) / 1000))
+        self.pixel = np.float32(max(0.35, max(shape) / 2000))  # no edge is sharper than this
         rows, columns = (16, 16) if density is None else density.shape[1:]
         usual = np.einsum("s,y,x->syx", _USUAL_SIZES, _hump(rows), _hump(columns))
         if density is not None:

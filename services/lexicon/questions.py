@@ -5,12 +5,14 @@ import numpy as np
 from ..common.masks import Box, Shape
 from ..common.proposals import DIRECTIONS
 from .dialogue import Disc, HalfPlane
-from .hypotheses import Hypotheses
+from .hypotheses import Hypotheses, box_overlaps
 from .likelihood import DISC, Singles, from_probe, information
 from .particles import resample
 
 HALF_PLANES = 128
 DISCS = 160
+ANCHORS = 128
+NEAR = 0.3  # boxes that overlap by more than this may be of one object
 LEAST_RADIUS = 0.01  # of the view's longer side
 LEAST_STRIP = 0.015  # of the view, on either side of a half-plane's edge
 LEAST_VIEW = 32  # pixels
@@ -37,7 +39,17 @@ def choose_area(
 ) -> HalfPlane | Disc:
     """The most informative of some areas drawn from the posterior."""
     probes = np.vstack([_half_planes(hypotheses, view, rng), _discs(hypotheses, view, rng)])
-    bits = information(hypotheses.touch(probes), hypotheses.weights.astype(np.float32), *rates)
+    chances, weights = hypotheses.touch(probes), hypotheses.weights.astype(np.float32)
+    bits = information(chances, weights, *rates)
+
+    # Which object it is matters more than just where its edge lies. So we add the information
+    # about neighbourhoods of like hypotheses, which an edge through all of them does not give.
+    anchors, repeats = np.unique(resample(hypotheses.weights, ANCHORS), return_counts=True)
+    overlaps = box_overlaps(hypotheses.corners[anchors], hypotheses.corners)
+    members = np.clip(overlaps - NEAR, 0, 0.3) * weights
+    members /= members.sum(axis=1, keepdims=True)
+    shares = (repeats / ANCHORS).astype(np.float32)
+    bits += information(chances @ members.T, shares, *rates)
     return from_probe(probes[bits.argmax()])
 
 

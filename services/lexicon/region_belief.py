@@ -13,9 +13,10 @@ from .beliefs import Query
 from .channels import Channels, capacity
 from .dialogue import Answer, Disc, Estimate, HalfPlane, Outline
 from .estimates import estimate
-from .hypotheses import Hypotheses, Pool
+from .hypotheses import Hypotheses
 from .likelihood import to_probes
 from .particles import Evidence, Particles, Prior
+from .pool import Pool
 
 _HEADER = struct.Struct("<16sId")  # the fingerprint, the turn and the log evidence
 _FORMAT = b"particles-1"
@@ -91,9 +92,7 @@ class RegionBelief:
         asked = [batch.request for batch in self._proposals]
         if not asked:
             return ProposalRequest(turn=0, window=whole_image(self._shape))
-        request = None
-        if not any(earlier.turn == turn and earlier.boxes for earlier in asked):
-            request = growth.next_request(self._hypotheses, self._shape, asked, turn)
+        request = growth.next_request(self._hypotheses, self._shape, asked, turn)
         if spare_time and not request:
             return growth.next_survey(self._hypotheses, self._shape, asked, turn)
         return request
@@ -106,7 +105,7 @@ class RegionBelief:
 
     def _bar(self) -> float:
         """The confidence at which to offer. It sinks, since some shapes never get sharper."""
-        return float(np.interp(self._bits() / _TYPICAL_BITS, [0.8, 1.5, 2.5], [0.92, 0.8, 0.6]))
+        return float(np.interp(self._bits() / _TYPICAL_BITS, [0.8, 1.5, 2.5], [0.86, 0.75, 0.55]))
 
     def _take(self, proposals: Sequence[Proposals]) -> None:
         self._proposals = list(proposals)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -15,7 +15,15 @@ from ..common.masks import Box, Mask, Shape
 from ..common.picture import Picture
 from ..common.proposals import ProposalRequest, Proposals
 from ..lexicon import dialogue
-from ..lexicon.dialogue import Answer, Command, Ending, Entry, Options, Practice, QuestionKind
+from ..lexicon.dialogue import (
+    Answer,
+    Command,
+    Ending,
+    Options,
+    Practice,
+    QuestionKind,
+    standing_answers,
+)
 from ..lexicon.ellipses import Letters
 from ..lexicon.engine import Dialogue, refinement
 
@@ -32,6 +40,11 @@ class Question:
     letters: Letters | None
     geometry: dialogue.Geometry
     image_shape: Shape
+
+    @classmethod
+    def of(cls, asked: dialogue.Question, image_shape: Shape) -> Self:
+        shown = asked.number, asked.kind, asked.text, asked.view, asked.letters, asked.geometry
+        return cls(*shown, image_shape)
 
     @cached_property
     def region(self) -> Mask:
@@ -51,8 +64,6 @@ class Session:
         seed: The same seed and answers give the same session.
         auto_finish: Whether to offer the estimate for confirmation once it has settled.
         alphabet: Five alphabet sizes to replace those of an ellipse lexicon.
-        thorough: Also survey zoomed windows between answers, as a server does while the person
-            thinks. Small objects take fewer answers, and early answers take longer.
         proposer: Stands in for the segmenter, for example to cache its masks.
     """
 
@@ -65,7 +76,6 @@ class Session:
         auto_finish: bool = True,
         *,
         alphabet: tuple[int, ...] | None = None,
-        thorough: bool = False,
         proposer: Proposer | None = None,
     ) -> None:
         options = _checked(
@@ -78,16 +88,14 @@ class Session:
         )
         self._picture = image if isinstance(image, Picture) else load_picture(image)
         self._dialogue = Dialogue(self._picture.shape, options)
-        self._thorough, self._proposer = thorough, proposer or _propose
-        self._is_informed = False
+        self._proposer = proposer or _propose
+        self._looked_after: set[int] = set()
 
     @property
     def question(self) -> Question | None:
         """What to ask now, or None once the session is done. The first needs no model."""
-        if not (asked := self._dialogue.question):
-            return None
-        shown = asked.number, asked.kind, asked.text, asked.view, asked.letters, asked.geometry
-        return Question(*shown, self._picture.shape)
+        asked = self._dialogue.question
+        return Question.of(asked, self._picture.shape) if asked else None
 
     @property
     def mask(self) -> Mask:
@@ -126,27 +134,28 @@ class Session:
         if not self._dialogue.question:
             raise Conflict("This session is done. Undo or start over to go on.")
         yes = answer.item() if isinstance(answer, np.generic) else answer
-        self._record(_checked(Answer, question=self._dialogue.question, yes=yes, p_yes=p_yes))
+        self._informed().record(
+            _checked(Answer, question=self._dialogue.question, yes=yes, p_yes=p_yes)
+        )
 
     def undo(self) -> None:
         """Take back the last answer or command, if there is one."""
-        self._command("undo")
+        self._dialogue.record(Command(type="undo"))
 
     def start_over(self) -> None:
-        self._command("start_over")
+        self._dialogue.record(Command(type="start_over"))
 
     def accept(self) -> None:
         """Finish with the present estimate."""
-        self._informed()
-        self._command("accept")
+        self._informed().record(Command(type="accept"))
 
     def give_up(self) -> None:
-        self._command("give_up")
+        self._dialogue.record(Command(type="give_up"))
 
     def practised(self, yes_trials: int, yes_errors: int, no_trials: int, no_errors: int) -> None:
         """Report a practice round: how often each signal was asked for, and came out wrong."""
         yes = {"yes_trials": yes_trials, "yes_errors": yes_errors}
-        self._record(_checked(Practice, **yes, no_trials=no_trials, no_errors=no_errors))
+        self._informed().record(_checked(Practice, **yes, no_trials=no_trials, no_errors=no_errors))
 
     def refined(self, tool: Tool = "sam") -> Mask:
         """The estimate, fitted to the image by `sam`, `grabcut` or another refinement tool."""
@@ -156,20 +165,17 @@ class Session:
         order = _checked(refinement, mask=estimate, tool=tool)
         return run_order(self._picture, order).best.mask.render()
 
-    def _command(self, name: Literal["undo", "start_over", "accept", "give_up"]) -> None:
-        self._dialogue.record(Command(type=name))
-        self._is_informed = False
-
-    def _record(self, entry: Entry) -> None:
-        self._informed().record(entry)
-        self._is_informed = False
-
     def _informed(self) -> Dialogue:
-        """The dialogue, with the masks that a server would find while the person thinks."""
-        if not self._is_informed:
-            if request := self._dialogue.wanted(self._thorough):
+        """The dialogue, with the masks that a server would find while the person thinks.
+
+        The segmenter looks once after each answer, so an undo brings back just what was there.
+        """
+        answers = standing_answers(self._dialogue.log)
+        latest = answers[-1].question.number if answers else 0
+        if latest not in self._looked_after:
+            if request := self._dialogue.wanted(spare_time=True):
                 self._dialogue.join(self._proposer(self._picture, request))
-            self._is_informed = True
+            self._looked_after.add(latest)
         return self._dialogue
 
 

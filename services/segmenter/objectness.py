@@ -55,7 +55,7 @@ def raw_cells(pixels: Pixels, zoomed: bool) -> tuple[Embedding, Floats]:
     """SAM's embedding, and for each of its cells two levels of its features and DINOv2's."""
     embedding = load_network().encode(pixels, ZOOMED_SIDE if zoomed else WHOLE_SIDE)
     size = len(embedding.cells)
-    [(tokens, _)] = load_dino().encode([pixels], PATCH * size)
+    tokens, _ = load_dino().encode(pixels, PATCH * size)
     levels = (embedding.cells, embedding.features[1], tokens[0, 1:])
     return embedding, np.concatenate([level.reshape(size, size, -1) for level in levels], axis=2)
 

@@ -26,6 +26,7 @@ GPU_DENSITY = 4  # a GPU surveys with this many times the points
 MOST_MASKS = 128
 LEAST_CHANCE = 0.002
 SAME_MASK = 0.9  # a Dice score
+FULLER = 0.4  # added to SAM's logits, since people outline objects more generously
 PATCH_SIDE = 64  # small masks are interpolated up to this, for a precise edge
 
 
@@ -105,7 +106,7 @@ def _distinct(soft: Floats, chances: Floats) -> list[int]:
 
 def _patch(decoded: Decoded, index: int, window: Window, shape: Shape) -> MaskPatch | None:
     """One mask without its stray specks, which would mislead every question about its extent."""
-    logits = decoded.logits[divmod(index, 4)]
+    logits = decoded.logits[divmod(index, 4)] + FULLER
     count, labels, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
     if count == 1:
         return None
