@@ -4,7 +4,7 @@ import hashlib
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
+from pydantic import Field, Strict, StrictBool, StrictFloat, StrictInt, model_validator
 
 from ..common import polygons, rle
 from ..common.choices import TaskKind
@@ -60,7 +60,7 @@ class Work(Value):
 
 class Submission(Choice):
     choice: StrictInt | None = Field(None, ge=0, description="For a pick; null for none of them")
-    box: tuple[StrictFloat, StrictFloat, StrictFloat, StrictFloat] | None = None
+    box: Annotated[Box, Strict(False)] | None = None
     polygons: list[Ring] | None = Field(None, min_length=1)
     mask: GivenMask | None = None
     no_object: StrictBool = False

@@ -1,6 +1,7 @@
 """The export route. Files are written as they are sent, a chunk of items at a time."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from apiflask import APIBlueprint
@@ -9,6 +10,7 @@ from flask import Response, stream_with_context
 from ..allocator.batch_records import BatchRecords
 from ..allocator.batches import Batch
 from ..allocator.item_records import ItemRecords
+from ..common.choices import ExportFormat
 from ..common.exports import FORMATS, ExportItem, csv_lines
 from .access import allow
 from .batch_schemas import ExportQuery
@@ -18,7 +20,7 @@ from .image_links import image_url
 
 blueprint = APIBlueprint("exports", __name__)
 
-_PICTURE_LINK_SECONDS = 30 * 86_400
+_picture_url = partial(image_url, seconds=30 * 86_400)
 _MEDIA_TYPES = sorted({writer.media_type.partition(";")[0] for writer in FORMATS.values()})
 _FILE: dict[str, Any] = {
     "description": "The file",
@@ -26,7 +28,7 @@ _FILE: dict[str, Any] = {
 }
 
 
-def _items(batch: Batch) -> Iterator[ExportItem]:
+def _items(batch: Batch, format: ExportFormat) -> Iterator[ExportItem]:
     records = ItemRecords(backend(), batch)
     for item in records:
         current = item.current
@@ -34,7 +36,7 @@ def _items(batch: Batch) -> Iterator[ExportItem]:
             name=item.name,
             status=item.status,
             shape=item.shape,
-            mask=records.masks.get(current.mask) if current else None,
+            mask=records.masks.get(current.mask) if current and format != "csv" else None,
             quality=item.quality,
             quality_basis=item.quality_basis if current else None,
             source=current.source if current else None,
@@ -43,7 +45,7 @@ def _items(batch: Batch) -> Iterator[ExportItem]:
             error=item.error,
             category=batch.options.category,
             image=item.image,
-            url=image_url(item.image, seconds=_PICTURE_LINK_SECONDS),
+            url=_picture_url(item.image) if format == "label-studio" else None,
         )
 
 
@@ -60,7 +62,7 @@ def export_batch(batch_id: str, query: ExportQuery) -> Response:
         media_type, file_name = FORMATS["csv"].media_type, "payments.csv"
     else:
         writer = FORMATS[query.format]
-        chunks = writer.write(_items(batch))
+        chunks = writer.write(_items(batch, query.format))
         media_type, file_name = writer.media_type, writer.file_name
     reply = Response(stream_with_context(chunks), content_type=media_type)
     reply.headers.set("Content-Disposition", "attachment", filename=file_name)
