@@ -159,10 +159,11 @@ def _posterior():
 
     for _ in range(30):
         posterior = step(posterior)
+    kept = posterior.edges.nbytes + posterior.masses.nbytes
     return Row(
         "choose a question and update 40 million ellipses, after 30 answers",
         median_seconds(partial(step, posterior), 201),
         "dense NumPy",
         median_seconds(dense_step, 3),
-        f"{posterior.edges.nbytes + posterior.masses.nbytes} bytes beside {dense.nbytes // 10**6} MB",
+        f"{kept} bytes beside {dense.nbytes // 10**6} MB",
     )

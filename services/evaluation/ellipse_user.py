@@ -61,7 +61,7 @@ def _f1_scores(
     ellipses = lexicon.ellipse(letters.T[..., None], (height, width))
     top = max(int(np.min(ellipses.y - ellipses.half_length)), 0)
     rows = np.arange(top, min(int(np.max(ellipses.y + ellipses.half_length)) + 1, height))
-    left, right = ellipses.spans(rows + 0.5)
+    left, right = ellipses.spans(np.add(rows, 0.5))
     first = np.ceil(left - 0.5).clip(0, width).astype(np.intp)
     stop = np.floor(right + 0.5).clip(first, width).astype(np.intp)
     overlap = (left_of[rows, stop] - left_of[rows, first]).sum(axis=1)

@@ -92,7 +92,7 @@ class NQuestions:
     def _judge(self, plane: int, seeds: Seeds) -> tuple[Mask, float]:
         """A hypothesis's mask, and the share of the colours' variance that it explains."""
         labels = _nearest_seed(self._planes[plane], seeds)
-        inside = np.count_nonzero(labels)
+        inside = int(np.count_nonzero(labels))
         total = labels.ravel().astype(np.float32) @ self._colours
         return labels, float(total @ total) * labels.size / max(inside * (labels.size - inside), 1)
 

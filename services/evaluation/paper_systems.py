@@ -62,10 +62,10 @@ def report_coarse(samples: Sequence[Sample], images: int, seed: int, out: Path) 
         outline = MaskPatch.of(SKETCHER.outline(case.reference.mask, rng))
         found["predicted start"].append(case.candidates[0].quality)
         found["best start"].append(max(actual))
+        tried: list[MaskPatch | Box] = [*starts, _inset(case.picture.shape), outline]
         for tool in TOOLS:
             *automatic, rectangle, human = (
-                case.score(refine(case.picture, start, tool))
-                for start in (*starts, _inset(case.picture.shape), outline)
+                case.score(refine(case.picture, start, tool)) for start in tried
             )
             found[f"{tool} ours"].append(automatic[0])
             found[f"{tool} perfect"].append(automatic[np.argmax(actual)])

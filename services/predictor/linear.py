@@ -85,7 +85,8 @@ def load_linear_model(path: Path | None = None) -> LinearModel:
         return _parse(path.read_bytes())
     except (OSError, ValidationError) as error:
         raise InvalidInput(
-            f"{path} is not a classic quality model. `maskwright train --method classic` makes one."
+            f"{path} is not a classic quality model. Make one with `maskwright train`.",
+            code="invalid_model",
         ) from error
 
 

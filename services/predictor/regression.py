@@ -32,7 +32,7 @@ class Regression(Value):
         return cls(weights=weights.tolist(), intercept=targets.mean() - weights @ means)
 
     def predict(self, features: Floats) -> Floats:
-        return features @ np.array(self.weights) + self.intercept
+        return np.asarray(features @ np.array(self.weights) + self.intercept)
 
 
 def _solve(x: Floats, y: Floats) -> tuple[Floats, float]:

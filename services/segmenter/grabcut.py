@@ -40,7 +40,7 @@ def grabcut(pixels: Pixels, start: Mask, slack: float = SLACK) -> Mask:
     is_box = np.count_nonzero(start) == width * height  # which says nothing about the shape
     trust = np.float32(0 if is_box else OUTLINE_TRUST)
     copies = [np.ascontiguousarray(pixels)]
-    for _ in range(_halvings(np.count_nonzero(allowed))):
+    for _ in range(math.ceil(math.log(max(int(np.count_nonzero(allowed)) / COARSE_AREA, 1), 4))):
         copies.append(shrink(copies[-1], math.ceil(max(copies[-1].shape[:2]) / 2)))
 
     mask, models = start, None
@@ -73,10 +73,6 @@ def reach_of(start: Mask, slack: float = SLACK) -> Mask:
         return start
     distance = cv2.distanceTransform((~start).view(np.uint8), cv2.DIST_L2, 3)
     return np.asarray(distance <= slack * math.sqrt(np.count_nonzero(start)))
-
-
-def _halvings(area: int) -> int:
-    return math.ceil(math.log(max(area / COARSE_AREA, 1), 4))
 
 
 def _border(like: Mask) -> Mask:
