@@ -1,0 +1,78 @@
+"""Runs orders on labelled images, each with a model that never saw the image's group or set."""
+
+import hashlib
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+
+from ..common.orders import Order, Outcome
+from ..common.picture import Picture
+from ..local.pipeline import run_order
+from ..predictor.fitting import Lesson, fit_model
+from .candidate_cache import CandidateCache
+from .datasets import Sample, by_set, load_samples
+from .quality_training import make_lessons
+
+Split = Literal["groups", "sets"]
+
+FOLDS = 5
+EXTRA_FILE, EXTRA_SPLIT = Path("coco", "instances.json"), "train2017"
+
+
+@dataclass(eq=False)
+class HeldOut:
+    """Models are fitted when first needed, and kept in `cache` with the segmenter's work."""
+
+    samples: Sequence[Sample]
+    cache: Path
+    extras: Sequence[Sample] = ()  # always trained on, and never scored
+    _folds: dict[str, int] = field(init=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # Dealing out each set's groups in turn gives every fold its share of every set.
+        for members in by_set(self.samples).values():
+            for group in sorted({sample.group for sample in members}, key=_digest):
+                self._folds[group] = len(self._folds) % FOLDS
+
+    @classmethod
+    def read(cls, data: Path, cache: Path, sets: Sequence[str] | None = None) -> Self:
+        """The sets in `data`. If it has coco/instances.json, its training split is the extras."""
+        coco = load_samples(data / EXTRA_FILE) if (data / EXTRA_FILE).is_file() else []
+        return cls(load_samples(data, sets), cache, [s for s in coco if s.split == EXTRA_SPLIT])
+
+    def run(
+        self, sample: Sample, order: Order, split: Split = "groups", picture: Picture | None = None
+    ) -> Outcome:
+        """`picture` stands in for the sample's own, to save reading it or to give a crop of it."""
+        segment = CandidateCache(self.cache).carry_out
+        return run_order(
+            picture or sample.picture(), order, self.model(sample, split), segment=segment
+        )
+
+    def model(self, sample: Sample, split: Split) -> Path:
+        fold = self._fold(sample, split)
+        path = self._models / f"{split}-{fold}.json"
+        if not path.exists():
+            unseen = {other.group for other in self.samples if self._fold(other, split) == fold}
+            model = fit_model([lesson for lesson in self._lessons if lesson.group not in unseen])
+            self._models.mkdir(parents=True, exist_ok=True)
+            model.save(path)
+        return path
+
+    def _fold(self, sample: Sample, split: Split) -> Hashable:
+        return sample.set if split == "sets" else self._folds[sample.group]
+
+    @cached_property
+    def _models(self) -> Path:
+        names = [(sample.group, sample.id) for sample in (*self.samples, *self.extras)]
+        return self.cache / "models" / _digest(repr(names))
+
+    @cached_property
+    def _lessons(self) -> list[Lesson]:
+        return make_lessons([*self.samples, *self.extras], CandidateCache(self.cache))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
