@@ -16,7 +16,7 @@ from ..common.settings import Settings
 PASSING_TROUBLE = (429, 502, 503, 504)
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 10
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 class Refused(MaskwrightError):
@@ -44,17 +44,15 @@ class Client:
         patience_seconds: float = 30,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        address = _parse_address(url)
-        if not (token.isascii() and token.isprintable() and token.strip()):
-            raise InvalidInput("The token holds characters that no token has. Copy it again.")
-        self.url = str(address.copy_with(username=None, password=None)).rstrip("/")
+        address = parse_address(url)
+        self.url = str(address).rstrip("/")
         self._patience_seconds = patience_seconds
         self._http = httpx.Client(
             base_url=self.url,
-            headers={"Authorization": f"Bearer {token.strip()}"},
+            headers={"Authorization": f"Bearer {parse_token(token)}"},
             timeout=httpx.Timeout(120, connect=10),
             transport=transport,
-            trust_env=address.host not in _LOOPBACK,  # a proxy has no business with this machine
+            trust_env=address.host not in LOOPBACK,  # a proxy has no business with this machine
         )
 
     @classmethod
@@ -158,11 +156,18 @@ def _once(key: str | None = None) -> dict[str, str]:
     return {"Idempotency-Key": key or uuid.uuid4().hex}
 
 
-def _parse_address(url: str) -> httpx.URL:
+def parse_token(token: str) -> str:
+    if not (token.isascii() and token.isprintable() and token.strip()):
+        raise InvalidInput("The token holds characters that no token has. Copy it again.")
+    return token.strip()
+
+
+def parse_address(url: str) -> httpx.URL:
+    """A server's address, without any password, since it is shown in messages."""
     try:
         address = httpx.URL(url.strip())
     except httpx.InvalidURL:
         address = httpx.URL()
     if address.scheme not in ("http", "https") or not address.host:
         raise InvalidInput("The server's address must look like http://127.0.0.1:8000.")
-    return address
+    return address.copy_with(username=None, password=None)

@@ -16,7 +16,8 @@ from . import brush, rle
 from .choices import ExportFormat
 from .mask_files import to_png
 from .mask_names import MaskNames
-from .masks import Mask, MaskPatch, Shape
+from .masks import Mask, MaskPatch, Shape, resize_mask
+from .picture import DISPLAY_SIDE, fit_within
 
 DEFAULT_CATEGORY = "object"
 COLUMNS = (
@@ -182,6 +183,8 @@ def _label_studio_task(item: ExportItem) -> dict[str, Any]:
     data = {"image": item.url or item.name, "name": item.name, "maskwright_id": item.image}
     task: dict[str, Any] = {"data": data | item.record(), "annotations": [], "predictions": []}
     if (mask := item.pixels()) is not None:
+        if item.url:  # Label Studio lays the mask over the display copy, pixel for pixel
+            mask = resize_mask(mask, fit_within(mask.shape, DISPLAY_SIDE))
         result = [brush.region(mask, item.category or DEFAULT_CATEGORY)] if mask.any() else []
         if item.source in (None, "auto"):
             prediction = {"model_version": "maskwright", "score": item.quality, "result": result}

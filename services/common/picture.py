@@ -12,6 +12,7 @@ from .masks import Shape
 Pixels = NDArray[np.uint8]  # (rows, columns, 3)
 
 WORKING_SIDE = 1024
+DISPLAY_SIDE = 4096  # of the copy that browsers are sent
 
 
 def fit_within(shape: Shape, side: int) -> Shape:
