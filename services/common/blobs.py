@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem
 
 from .errors import NotFound, StorageFull, Unavailable
 
@@ -66,7 +67,7 @@ class BlobStore:
 
     def write(self, key: str, data: bytes) -> None:
         with self._at(key, missing=Unavailable) as (files, path):
-            if files.local_file:
+            if isinstance(files, LocalFileSystem):
                 write_durably(Path(path), data)
             else:
                 files.pipe_file(path, data)

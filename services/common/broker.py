@@ -27,7 +27,9 @@ def celery_app(redis_url: str) -> Celery:
         broker_connection_max_retries=None,
         broker_transport_options={
             "global_keyprefix": KEY_PREFIX,
-            "visibility_timeout": 2 * TIME_LIMIT_SECONDS,
+            # The sweeper repeats lost calls. Kombu's own bookkeeping would add only a way to
+            # fail: an acknowledgement that times out leaves the worker deaf for good.
+            "ack_emulation": False,
             "socket_timeout": 5,
             "socket_connect_timeout": 2,
             "health_check_interval": 5,

@@ -25,6 +25,7 @@ def configure_logs(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(ProcessorFormatter(processor=JSONRenderer(), foreign_pre_chain=shared))
     logging.raiseExceptions = False
+    logging.captureWarnings(True)
     # Below warnings, libraries log whole URLs, and links carry secrets.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("maskwright").setLevel(level.upper())

@@ -85,7 +85,12 @@ def _finish(backend: Backend, claim: Claim, successor: Job | None) -> None:
 
 def _handle_failure(backend: Backend, claim: Claim, error: Exception) -> None:
     job, is_expected = claim.job, isinstance(error, MaskwrightError)
-    _log.warning("step failed", cause=str(error), attempt=claim.attempt, exc_info=not is_expected)
+    _log.warning(
+        "step failed",
+        cause=repr(error.__cause__ or error),
+        attempt=claim.attempt,
+        exc_info=not is_expected,
+    )
     if is_outage(error):
         backend.jobs.extend(claim, _RETRY_SECONDS, refund=True)
     elif not is_expected and claim.attempt < MAX_ATTEMPTS:

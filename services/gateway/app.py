@@ -56,9 +56,12 @@ class StrictRequest(Request):
     def get_json(self, *_: Any, **__: Any) -> Any:
         """Refuses NaN, lone surrogates and deep nesting. An empty body is an empty object."""
         try:
-            return from_json(self.get_data() or b"{}", allow_inf_nan=False)
+            body = from_json(self.get_data() or b"{}", allow_inf_nan=False)
         except ValueError as error:
             raise InvalidInput(f"The body is not JSON: {error}.", code="not_json") from None
+        if not isinstance(body, dict):
+            raise InvalidInput("The body must be a JSON object.", code="not_json")
+        return body
 
 
 def create_app(backend: Backend) -> APIFlask:

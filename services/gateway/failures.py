@@ -27,6 +27,8 @@ class ErrorReply(BaseModel):
 
 def explain(error: Exception) -> tuple[int, ErrorDetail]:
     """The status and the words for an exception."""
+    if is_outage(error) and (cause := error.__cause__ or error.__context__):
+        _log.warning("storage failed", cause=repr(cause))
     if isinstance(error, MaskwrightError):
         return error.status, ErrorDetail(code=error.code, message=str(error))
     if isinstance(error, HTTPError):

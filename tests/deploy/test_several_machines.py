@@ -65,6 +65,7 @@ def start_storage(stack, folder):
             WEED,
             *weed.split(),
             "-master.volumeSizeLimitMB=64",
+            "-volume.max=32",
             cwd=folder,
             stderr=subprocess.DEVNULL,
         )
