@@ -37,7 +37,7 @@ class TaskTerms(Value):
 
 
 class Grant(Value):
-    body: Json[TaskTerms]
+    terms: Json[TaskTerms]
     lease: str
     seconds: float
     expires_at: float
@@ -69,7 +69,7 @@ def task_fields(terms: TaskTerms, task: Task) -> dict[str, Any]:
         "price_ms": task.price_ms,
         "excluded": json.dumps(task.excluded),
         "only": json.dumps(task.only),
-        "body": terms.model_dump_json(),
+        "terms": terms.model_dump_json(),
     }
 
 
@@ -110,11 +110,10 @@ class TaskRecords:
         found = self._on_lease("inspect", task_id, lease)
         if "lost" in found:
             raise refusal(found["lost"])
-        return TaskTerms.model_validate_json(found["body"])
+        return TaskTerms.model_validate_json(found["terms"])
 
-    def renew(self, task_id: str, lease: str) -> float:
-        """Returns when the lease now expires."""
-        return float(self._on_lease("renew", task_id, lease)["expires_at"])
+    def renew(self, task_id: str, lease: str) -> Grant:
+        return Grant.model_validate(self._on_lease("renew", task_id, lease))
 
     def release(self, task_id: str, lease: str) -> None:
         self._on_lease("release", task_id, lease)
@@ -132,7 +131,7 @@ class TaskRecords:
         `worker` counts only on a lease that was taken without one.
         """
         found = self._on_lease("inspect", task_id, lease)
-        terms = TaskTerms.model_validate_json(found["body"])
+        terms = TaskTerms.model_validate_json(found["terms"])
         if isinstance(given, MaskPatch):
             work = Work.from_mask(given, terms.kind)
         else:

@@ -33,7 +33,7 @@ _NO_TASK_REPLY: dict[str, Any] = {
     "description": "There is no task for this worker now",
     "headers": {_NO_TASK: {"schema": {"type": "string", "enum": ["wait", "finished"]}}},
 }
-_PICTURE_GRACE_SECONDS = 86_400  # a lease can be renewed, and its picture's link cannot
+_PICTURE_GRACE_SECONDS = 86_400  # an expired lease can still be answered
 
 
 def _link_id() -> str | None:
@@ -49,11 +49,15 @@ def _repeatable_id() -> str | None:
     return request_id() if request.headers.get("Idempotency-Key") else None
 
 
+def _picture_url(grant: Grant) -> str:
+    return image_url(grant.terms.image, seconds=grant.seconds + _PICTURE_GRACE_SECONDS)
+
+
 def _describe(grant: Grant) -> LeasedTask:
-    terms = grant.body
+    terms = grant.terms
     masks = MaskBlobs(backend().blobs, terms.batch)
     candidates = [rle.encode(masks.get(key)) for key in terms.candidates]
-    url = image_url(terms.image, seconds=grant.seconds + _PICTURE_GRACE_SECONDS)
+    url = _picture_url(grant)
     return LeasedTask(
         id=terms.id,
         lease=grant.lease,
@@ -131,8 +135,10 @@ def answer_task(task_id: str, given: AnswerRequest) -> Receipt:
 @blueprint.output(Renewal)
 def renew_lease(task_id: str, held: Lease) -> Renewal:
     """Extend a lease, even an expired one that nobody has taken over"""
-    expires_at = task_records().renew(task_id, held.lease)
-    return Renewal(id=task_id, lease=held.lease, expires_at=expires_at)
+    grant = task_records().renew(task_id, held.lease)
+    return Renewal(
+        id=task_id, lease=grant.lease, expires_at=grant.expires_at, image_url=_picture_url(grant)
+    )
 
 
 @blueprint.post("/<task_id>/release")

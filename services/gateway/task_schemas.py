@@ -74,3 +74,4 @@ class Renewal(BaseModel):
     id: str
     lease: str
     expires_at: float
+    image_url: str = Field(description="A link to the picture that outlasts the renewed lease")

@@ -36,9 +36,9 @@ def test_fifty_workers_never_share_a_task_or_overspend(rig):
         gate.wait()
         while not (offered := tasks.lease(worker, batch.id)).is_finished:
             for grant in offered.grants:
-                given.append(grant.body.id)
+                given.append(grant.terms.id)
                 for _ in range(2):
-                    assert tasks.answer(grant.body.id, grant.lease, Submission(mask=TRUTH)) is None
+                    assert tasks.answer(grant.terms.id, grant.lease, Submission(mask=TRUTH)) is None
             committed.append(records.get(batch.id).committed_ms)
             rig.settle()  # so there are fifty allocators too
             threading.Event().wait(0 if offered.grants else 0.5)

@@ -72,7 +72,9 @@ def test_an_expired_lease_holds_until_someone_else_takes_the_task(rig):
     assert batch.get()["tasks"] == {"open": 2, "leased": 0, "answered": 0}
 
     assert rig.answer(answered).status_code == 200
-    assert rig.on(renewed, "renew").json["expires_at"] > renewed["expires_at"]
+    renewal = rig.on(renewed, "renew").json
+    assert renewal["expires_at"] > renewed["expires_at"]
+    assert f"/v1/images/{renewed['image']['id']}/display?" in renewal["image_url"]
     assert rig.ask("bob").status_code == 204
 
 

@@ -69,14 +69,18 @@ local function meet_worker(batch, worker)
   end
 end
 
+local function hold(task, seconds)
+  local expires_at = clock() + seconds
+  move_task(task, 'leased', expires_at)
+  return {lease = task.holder, terms = task.terms, seconds = seconds, expires_at = expires_at}
+end
+
 local function grant(task, secret, call)
   local seconds = call.seconds or number(task.batch, 'lease_seconds')
-  local expires_at = clock() + seconds
   write_lease(task, secret, {worker = call.worker, link = call.link, seconds = seconds})
   task.holder = secret
-  move_task(task, 'leased', expires_at)
   redis.call('ZREM', 'batches:stalling', task.batch)
-  return {id = task.id, lease = secret, body = task.body, seconds = seconds, expires_at = expires_at}
+  return hold(task, seconds)
 end
 
 local function grant_from(batch, call, search, grants)
@@ -176,15 +180,13 @@ local function lacks_room(task, secret, lease)
 end
 
 operations.inspect = on_lease(function(call, task, lease)
-  return {body = task.body, lost = why_lost(task, call.lease, lease), worker = lease.worker, fingerprint = lease.fingerprint}
+  return {terms = task.terms, lost = why_lost(task, call.lease, lease), worker = lease.worker, fingerprint = lease.fingerprint}
 end)
 
 operations.renew = on_lease(function(call, task, lease)
   local refusal = why_lost(task, call.lease, lease) or (lacks_room(task, call.lease, lease) and 'link_full')
   if refusal then return {refused = refusal} end
-  local expires_at = clock() + lease.seconds
-  move_task(task, 'leased', expires_at)
-  return {expires_at = expires_at}
+  return hold(task, lease.seconds)
 end)
 
 -- The task goes to the back of the queue, or whoever passed it up would get it straight back.

@@ -52,7 +52,7 @@ end
 
 -- Tasks. One that is waiting or leased has its price reserved.
 
-local TASK_FIELDS = {'batch', 'kind', 'purpose', 'price_ms', 'excluded', 'body', 'state', 'turn', 'holder'}
+local TASK_FIELDS = {'batch', 'kind', 'purpose', 'price_ms', 'excluded', 'terms', 'state', 'turn', 'holder'}
 
 local function read_task(id)
   local task = {id = id}
