@@ -39,11 +39,7 @@ def _group(summary: str) -> typer.Typer:
 
 
 def _add(group: typer.Typer, name: str, module: str, function: str) -> None:
-    try:
-        group.command(name)(getattr(import_module(f".{module}", __package__), function))
-    except ModuleNotFoundError as error:
-        if not str(error.name).endswith(f"cli.{module}"):
-            raise
+    group.command(name)(getattr(import_module(f".{module}", __package__), function))
 
 
 def build() -> typer.Typer:

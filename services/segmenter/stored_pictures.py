@@ -8,9 +8,8 @@ from PIL import Image
 from ..common.backend import Backend
 from ..common.image_records import ImageRecord, image_owner
 from ..common.images import load_picture, parse_plane
-from ..common.picture import Picture, Pixels, shrink
+from ..common.picture import DISPLAY_SIDE, Picture, Pixels, shrink
 
-DISPLAY_SIDE = 4096
 THUMBNAIL_SIDE = 384
 _LOSSLESS_PIXELS = 256 * 256  # people zoom far into smaller images, where JPEG's blocks would show
 
