@@ -144,7 +144,7 @@ def density_examples(
     return examples
 
 
-def fit_density(examples: list[tuple[torch.Tensor, ...]], epochs: int = 10) -> Weights:
+def fit_density(examples: list[tuple[torch.Tensor, ...]], epochs: int = 12) -> Weights:
     """Poisson regression on the centres. Also predicting extents gives far more to learn from."""
     layers = nn.ModuleDict(
         {
@@ -195,7 +195,7 @@ def mask_examples(images: Sequence[list[Sample]], weights: Weights) -> tuple[Flo
     return np.concatenate(rows), np.concatenate(labels, dtype=np.float32)
 
 
-def fit_chances(rows: Floats, labels: Floats, epochs: int = 5) -> Weights:
+def fit_chances(rows: Floats, labels: Floats, epochs: int = 7) -> Weights:
     mean, spread = rows.mean(axis=0), rows.std(axis=0) + 1e-3
     spread[-15:] /= 3  # the few measures of shape would be lost among hundreds of features
     inputs, targets = torch.from_numpy((rows - mean) / spread), torch.from_numpy(labels)

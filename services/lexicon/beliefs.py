@@ -41,8 +41,11 @@ class Belief(Protocol):
     def ask(self, rng: np.random.Generator) -> Query:
         """The question that tells most."""
 
-    def control(self) -> Query:
-        """A question whose answer is all but surely no."""
+    def control(self, decoy: bool) -> Query:
+        """A question whose answer is all but surely no.
+
+        It is an ordinary question unless there is none such, or `decoy` asks for a wrong offer.
+        """
 
     def offer(self) -> Query:
         """The estimate, put up for confirmation."""

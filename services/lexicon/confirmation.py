@@ -42,6 +42,10 @@ class Confirmation:
     def needs_control(self) -> bool:
         return self.support >= CONVINCING
 
+    @property
+    def is_last_control(self) -> bool:
+        return self.controls + 1 >= MAX_CONTROLS
+
     def _hear(self, answer: Answer) -> "Confirmation":
         question = answer.question
         if question.error_rates:
@@ -54,7 +58,7 @@ class Confirmation:
             return replace(self, pause=max(self.pause - 1, 0))
         if answer.signal < 0.5:
             return replace(self, confirmed=True)
-        if self.controls + 1 >= MAX_CONTROLS:
+        if self.is_last_control:
             return self._withdraw()
         return replace(self, controls=self.controls + 1)
 

@@ -134,7 +134,7 @@ class Dialogue:
 
         confirmation, rates = self._confirmation, None
         if confirmation.needs_control:
-            query = self._belief.control()
+            query = self._belief.control(decoy=confirmation.is_last_control)
         elif confirmation.offer:
             return confirmation.offer.model_copy(update={"number": number})
         elif self.options.auto_finish and not confirmation.pause and self._belief.is_settled():

@@ -4,16 +4,20 @@ import cv2
 import numpy as np
 
 from ..common.compiled import kernel
-from ..common.masks import MaskPatch, Shape
+from ..common.masks import Box, MaskPatch, Shape
+from ..common.picture import fit_within
 from .channels import Floats
 from .dialogue import Estimate
 from .hypotheses import Hypotheses, box_overlaps
 from .likelihood import ELLIPSE_CORE, Singles
 from .particles import resample
+from .pool import Indices
 
 GRID_SIDE = 192
 DRAWN_MASKS = 16
-REALISM = 0.92  # real objects differ from every hypothesis
+SAME_OBJECT = 0.5  # the overlap of two boxes
+EVENING = 0.65  # from 0, which changes nothing, to 1, which makes all alike
+REALISM = 0.95  # real objects differ from every hypothesis
 _LEVELS = 64
 
 
@@ -24,37 +28,48 @@ def estimate(hypotheses: Hypotheses, shape: Shape) -> Estimate:
     sum over the guess's pixels, each worth Σ weight(h) / (s + |h|) over the h that cover it. We
     take s from the most central hypothesis.
     """
-    corners, areas, weights = hypotheses.corners, hypotheses.areas, hypotheses.weights
-    tried = np.unique(resample(weights, 48))
-    overlaps = box_overlaps(corners[tried], corners)
-    central = tried[(overlaps / (1 + overlaps) @ weights).argmax()]
-    worth = weights / (areas[central] + areas)
+    corners, areas, masks = hypotheses.corners, hypotheses.areas, hypotheses.masks
+    central, likeness = _most_central(hypotheses)
+    weights = hypotheses.weights.copy()
+    rivals = np.flatnonzero(likeness[: len(masks)] > SAME_OBJECT)
+    weights[rivals] = _evened(weights[rivals], masks.sources[rivals])
+    worth = weights * (likeness > 0) / (areas[central] + areas)
 
-    low, high = corners[central, :2], corners[central, 2:]
-    margin = 0.3 * (high - low) + 2
-    x, y = np.floor(np.maximum(low - margin, 0)).tolist()
-    right, bottom = np.ceil(np.minimum(high + margin, shape[::-1])).tolist()
-    window = (x, y, right - x, bottom - y)
-    scale = min(1.0, GRID_SIDE / max(window[2:]))
-    grid = max(1, round(window[3] * scale)), max(1, round(window[2] * scale))
-
-    count = len(hypotheses.masks)
-    votes = _paint_ellipses(hypotheses.ellipses, worth[count:], window, grid)
-    likeness = box_overlaps(corners[[central]], corners)[0]
-    for mask, total in hypotheses.masks.averaged(
-        worth[:count] * (likeness[:count] > 0), DRAWN_MASKS
-    ):
+    window = _window_round(corners[central], shape)
+    grid = fit_within((int(window[3]), int(window[2])), GRID_SIDE)
+    votes = _paint_ellipses(hypotheses.ellipses, worth[len(masks) :], window, grid)
+    for mask, total in masks.averaged(worth[: len(masks)], DRAWN_MASKS):
         votes += mask.render(grid, window) * np.float32(total)
 
     cell_area = window[2] * window[3] / votes.size
-    near = weights * likeness
-    level, score = _best_cut(votes, cell_area, float(areas[central]), near @ areas / near.sum())
+    object_area = float(np.average(areas, weights=weights * likeness))
+    level, score = _best_cut(votes, cell_area, float(areas[central]), object_area)
     # Keeping the slope around the cut gives a smooth edge at any larger size.
     steepness = 255 / max(float(votes.max()), 1e-30)
     coverage = cv2.convertScaleAbs(np.clip((votes - level) * steepness + 128, 0, 255))
-    return Estimate(
-        mask=MaskPatch.of(coverage, shape, window), confidence=REALISM * min(score, 1.0)
-    )
+    return Estimate(mask=MaskPatch.of(coverage, shape, window), confidence=REALISM * min(score, 1))
+
+
+def _most_central(hypotheses: Hypotheses) -> tuple[int, Singles]:
+    """The hypothesis whose box best matches the others', and its overlap with each of them."""
+    tried = np.unique(resample(hypotheses.weights, 48))
+    overlaps = box_overlaps(hypotheses.corners[tried], hypotheses.corners)
+    best = (overlaps / (1 + overlaps) @ hypotheses.weights).argmax()
+    return int(tried[best]), overlaps[best]
+
+
+def _evened(weights: Floats, sources: Indices) -> Floats:
+    """Share weight more evenly between masks of one object: their consensus beats the likeliest."""
+    evened = weights / np.bincount(sources, weights)[sources] ** EVENING
+    return np.asarray(evened * weights.sum() / max(evened.sum(), 1e-30))
+
+
+def _window_round(corners: Singles, shape: Shape) -> Box:
+    low, high = corners[:2], corners[2:]
+    margin = 0.3 * (high - low) + 2
+    x, y = np.clip(np.floor(low - margin), 0, np.subtract(shape[::-1], 1)).tolist()
+    right, bottom = np.clip(np.ceil(high + margin), 1, shape[::-1]).tolist()
+    return x, y, right - x, bottom - y
 
 
 def _best_cut(
@@ -72,9 +87,7 @@ def _best_cut(
 
 
 @kernel
-def _paint_ellipses(
-    ellipses: Singles, worth: Floats, window: tuple[float, float, float, float], grid: Shape
-) -> Singles:
+def _paint_ellipses(ellipses: Singles, worth: Floats, window: Box, grid: Shape) -> Singles:
     """Sum the ellipses' worth over a grid, by marking where each row enters and leaves them."""
     left, top, width, height = window
     rows, columns = grid

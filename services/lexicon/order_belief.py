@@ -54,9 +54,11 @@ class OrderBelief:
     def ask(self, rng: np.random.Generator) -> Query:
         return self._query("order", self._posterior.choose(rng))
 
-    def control(self) -> Query:
-        last = self._lexicon.size - 1
-        return self._query("order", last) if self._median < last else self._query("confirm", 0)
+    def control(self, decoy: bool) -> Query:
+        size = self._lexicon.size
+        if self._median < size - 1 and not decoy:
+            return self._query("order", size - 1)
+        return self._query("confirm", (self._median + size // 2) % size)
 
     def offer(self) -> Query:
         return self._query("confirm", self._median)

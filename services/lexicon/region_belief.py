@@ -73,13 +73,13 @@ class RegionBelief:
         area = questions.choose_area(self._hypotheses, view, self.error_rates, rng)
         return Query("region", area, view)
 
-    def control(self) -> Query:
+    def control(self, decoy: bool) -> Query:
         spot, chance_of_yes = questions.least_likely_spot(self._hypotheses, self._shape)
-        if chance_of_yes < 0.2:
+        if chance_of_yes < 0.2 and not decoy:
             return Query("region", spot, whole_image(self._shape))
         # An object that fills the image touches every area, but it is not that small spot.
-        decoy = Outline(mask=MaskPatch.of(spot.render(self._shape)))
-        return Query("confirm", decoy, whole_image(self._shape))
+        wrong = Outline(mask=MaskPatch.of(spot.render(self._shape)))
+        return Query("confirm", wrong, whole_image(self._shape))
 
     def offer(self) -> Query:
         mask = self.estimate.mask
@@ -105,7 +105,7 @@ class RegionBelief:
 
     def _bar(self) -> float:
         """The confidence at which to offer. It sinks, since some shapes never get sharper."""
-        return float(np.interp(self._bits() / _TYPICAL_BITS, [0.8, 1.5, 2.5], [0.86, 0.75, 0.55]))
+        return float(np.interp(self._bits() / _TYPICAL_BITS, [0.8, 1.5, 2.5], [0.85, 0.74, 0.55]))
 
     def _take(self, proposals: Sequence[Proposals]) -> None:
         self._proposals = list(proposals)
