@@ -14,7 +14,7 @@ from .trust import Trust
 CONFIDENT = 0.75
 
 _KNOTS = np.array([0.0, 0.5, 0.75, 1.0])
-_PRIOR_ANSWERS = 8.0  # the predictor's word at each knot is worth this many answers
+_PRIOR_ANSWERS = 16.0  # the predictor's word at each knot is worth this many answers
 _PRIOR_PAIRS = 1.0
 _OTHER_OBJECT = 0.4  # agreement below this means that the person chose something else
 
@@ -31,7 +31,7 @@ class Calibration:
         by_topic = defaultdict(list)
         for history in table.histories.values():
             for worker, topic, *numbers in history.lessons:
-                by_topic[topic].append((trust.of_worker(worker), *numbers))
+                by_topic[topic].append((max(2 * trust.of_worker(worker) - 1, 0), *numbers))
         pairs = np.array(by_topic.pop("drawings", [])).reshape(-1, 4)
         drawing = options.workforce_quality or _drawing_quality(pairs[:, 0], pairs[:, 2])
 
@@ -41,7 +41,7 @@ class Calibration:
             observed = observed / np.where(by_drawing, _sharpness(drawing), 1)
             shifts[topic] = _fit_shift(expected, observed - expected, weight)
             if topic == "auto":
-                counted = (expected >= CONFIDENT) & (weight > 0.5)
+                counted = (expected >= CONFIDENT) & (weight > 0)
                 seen, disputed = counted.sum(), (observed[counted] < _OTHER_OBJECT).sum()
         return cls(shifts, drawing, int(seen), int(disputed))
 

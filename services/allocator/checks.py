@@ -3,9 +3,10 @@
 from .items import Answer, Check, Item, Lesson, MaskStore, Task
 from .overlap import best_fit, extent, mask_overlap
 
-SAME_BOX = 0.72  # careful boxes nearly always overlap the true one this much, careless ones rarely
+SAME_BOX = 0.76  # careful boxes nearly always overlap the true one this much, careless ones rarely
 SAME_SHAPE = 0.6
-PLAUSIBLE_PICK = 0.2  # how far below the favourite a chosen mask may have been rated
+SAME_MASK = 0.85
+PLAUSIBLE_PICK = 0.12  # how far below the favourite a chosen mask may have been rated
 
 
 def examine(item: Item, task: Task, answer: Answer, masks: MaskStore) -> None:
@@ -15,7 +16,9 @@ def examine(item: Item, task: Task, answer: Answer, masks: MaskStore) -> None:
         task.checks.append(Check(answer.worker, "gold", _fits(answer, before.mask, masks)))
         return
 
-    if answer.no_object:
+    if task.purpose == "redundancy" and task.question == task.number:
+        _second_opinion(item, task, answer, masks)
+    elif answer.no_object:
         task.checks.append(Check(answer.worker, "shape", before.quality < SAME_SHAPE))
     elif answer.box:
         fits = best_fit(answer.box, item.extents) >= SAME_BOX
@@ -26,8 +29,9 @@ def examine(item: Item, task: Task, answer: Answer, masks: MaskStore) -> None:
         task.checks.append(Check(answer.worker, "pick", plausible))
     elif task.kind == "pick":
         task.checks.append(Check(answer.worker, "pick", True))
-    elif before.quality >= SAME_SHAPE:
-        task.checks.append(Check(answer.worker, "shape", _fits(answer, before.mask, masks)))
+    else:
+        fits = any(_fits(answer, offer.mask, masks) for offer in before.offers or [before])
+        task.checks.append(Check(answer.worker, "shape", fits))
 
     for peer in item.answers_to(task.question):
         if peer is answer:
@@ -37,6 +41,21 @@ def examine(item: Item, task: Task, answer: Answer, masks: MaskStore) -> None:
         task.checks += [Check(worker, "peer", agreed) for worker in (answer.worker, peer.worker)]
         if task.kind == "draw" and answer.mask and peer.mask:
             task.lessons.append(Lesson(answer.worker, "drawings", 1, agreement))
+
+
+def _second_opinion(item: Item, task: Task, answer: Answer, masks: MaskStore) -> None:
+    """Its verdict counts for or against those who made the mask."""
+    judged = item.versions[task.about]
+    if answer.choice is None:
+        upheld = judged.origin == "no-object"
+    else:
+        chosen = masks.get(task.candidates[answer.choice])
+        upheld = mask_overlap(chosen, masks.get(judged.mask)) >= SAME_MASK
+    task.checks += [Check(worker, "peer", upheld) for worker in judged.workers]
+    if upheld:
+        task.checks.append(Check(answer.worker, "peer", True))
+    elif judged.question is not None:
+        item.tasks[judged.question].lessons = []
 
 
 def _fits(answer: Answer, key: str, masks: MaskStore) -> bool:

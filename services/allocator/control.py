@@ -8,12 +8,12 @@ from .expectations import CARELESS
 from .options import BatchOptions
 from .plans import Situation
 from .strategies import task_prices
-from .summaries import BOX, DOUBTS, DRAW, DRAWN, NO_TASK, PICK, Flags, Floats, Table
+from .summaries import BOX, DRAW, DRAWN, NO_TASK, PICK, Flags, Floats, Table
 from .trust import Trust
 from .waves import Wave
 
 MOST_QUESTIONS = 6  # on one image
-_WORTH_ASKING = np.array([0.5, 0.2, 0.0])  # the least chance of carelessness, by doubt
+_WORTH_ASKING = 0.015  # the expected loss that justifies a second opinion
 _GOLD_PER_WORKER = 3
 _DRAWING_PAIRS = 10
 _DRAWINGS_PER_PAIR = 10
@@ -27,6 +27,8 @@ class Oversight:
         self.control = options.chosen_control
         self.rows = table.rows
         self.workforce = {*situation.workers, *trust.careful} - trust.barred - {""}
+        self._suspects = sorted(trust.suspects) if self.control.score_workers else []
+        self._unsuspected = self.workforce - trust.suspects
 
         self.careless = np.zeros(len(self.rows))  # the chance that all of a mask's authors are
         self.has_fresh_eyes: Flags = np.ones(len(self.rows), bool)
@@ -50,6 +52,15 @@ class Oversight:
             return quality
         chance = np.where((self.careless > 0.5) & ~self.rows["accepted"], self.careless, 0)
         return np.asarray(quality - chance * np.maximum(quality - CARELESS, 0))
+
+    def suspects_for(self, row: int) -> list[str]:
+        """Those to keep from a dear or deciding task, provided that someone else can take it."""
+        if not self._suspects or self.rows["unstaffed"][row]:
+            return []
+        history = self.table.histories.get(row)
+        return (
+            [] if self._unsuspected.issubset(history.workers if history else ()) else self._suspects
+        )
 
     def workable(self) -> Flags:
         """The images on which a new question may be opened."""
@@ -78,13 +89,13 @@ class Oversight:
         rows = self.rows
         for row in np.flatnonzero(self._owed()).tolist():
             wave.buy(row, rows["asked"][row], "redundancy", repeat=True)
+        self._measure_drawings(wave)
         if not self.control.second_opinions:
             return
-        is_doubtful = self.careless >= _WORTH_ASKING[rows["doubt"]]
-        is_doubtful &= (rows["doubt"] == DOUBTS.index("grave")) | (rows["answers"] == 1)
+        is_doubtful = rows["doubtful"] | (self.careless * rows["at_stake"] >= _WORTH_ASKING)
         may_ask = (rows["asked"] != NO_TASK) & self.has_fresh_eyes & ~rows["accepted"]
         for row in np.flatnonzero(is_doubtful & may_ask).tolist():
-            wave.buy(row, PICK, "redundancy")
+            wave.buy(row, PICK, "redundancy", avoid=self.suspects_for(row))
 
     def buy_gold(self, wave: Wave) -> None:
         """Boxes on images whose mask the operator vouches for: a few for each worker."""
@@ -98,17 +109,19 @@ class Oversight:
         for row in known[:count].tolist():
             wave.buy(row, BOX, "gold")
 
-    def measure_drawings(self, wave: Wave, planned_drawings: int) -> None:
-        """Before many more drawings are bought, have a few redrawn to learn how good they are."""
-        if self.options.workforce_quality or not self.control.score_workers:
+    def _measure_drawings(self, wave: Wave) -> None:
+        """While the budget could buy many more drawings, have a few redone to learn their quality."""
+        is_unknown = self.options.strategy == "adaptive" and not self.options.workforce_quality
+        if not (is_unknown and self.control.score_workers):
             return
         rows = self.rows
         drawn = rows["asked"] == DRAW
-        wanted = min(_DRAWING_PAIRS, planned_drawings // _DRAWINGS_PER_PAIR)
+        affordable = wave.left_ms // self.options.prices.ms("draw") // _DRAWINGS_PER_PAIR
+        wanted = min(_DRAWING_PAIRS, affordable, int(np.count_nonzero(rows["basis"] == DRAWN)) // 2)
         count = max(wanted - int(np.count_nonzero(drawn & (rows["answers"] > 1))), 0)
         single = drawn & (rows["answers"] == 1) & (rows["basis"] == DRAWN) & ~rows["accepted"]
         for row in np.flatnonzero(single & self.has_fresh_eyes & wave.free)[:count].tolist():
-            wave.buy(row, DRAW, "redundancy", repeat=True)
+            wave.buy(row, DRAW, "redundancy", repeat=True, avoid=self.suspects_for(row))
 
     def _owed(self) -> Floats:
         rows = self.rows

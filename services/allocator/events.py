@@ -11,7 +11,7 @@ from ..common.masks import Box
 from ..common.orders import Order, Outcome
 from .checks import SAME_SHAPE, examine
 from .consensus import consensus
-from .expectations import ACCEPTABLE
+from .expectations import ACCEPTABLE, MOST_AT_STAKE
 from .items import Answer, Item, Lesson, MaskStore, MaskVersion, Task
 from .options import CAREFUL_DRAWING, BatchOptions
 from .overlap import extent
@@ -153,20 +153,18 @@ class Events:
         elif kind == "draw" and purpose != "audit":
             candidates = [version.mask]
         only = self.options.trusted_workers if purpose == "audit" else []
-        if purpose == "audit":
-            excluded = [] if only else list(directive.workers)
-        elif purpose == "work" and self.options.chosen_control.redundancy == 1:
-            # Going on from one's own pick to a box needs no fresh pair of eyes.
-            excluded = []
-        else:
-            excluded = item.workers
+        excluded = set() if only else set(directive.workers)
+        # Going on from one's own pick to a box needs no fresh pair of eyes.
+        is_follow_on = purpose == "work" and self.options.chosen_control.redundancy == 1
+        if purpose != "audit" and not is_follow_on:
+            excluded.update(item.workers)
         return Task(
             number=number,
             kind=kind,
             purpose=purpose,
             price_ms=self.options.prices.ms(kind),
             candidates=candidates,
-            excluded=excluded,
+            excluded=sorted(excluded),
             only=only,
             question=question,
             about=about,
@@ -208,8 +206,12 @@ class Events:
         workers = {answer.worker for answer in item.answers_to(task.number)}
         workers = (workers | set(version.workers)) - {""}
         version = amend(version, question=task.number, workers=sorted(workers))
+        before = item.versions[task.about]
+        if task.kind != "pick":
+            change = 1 - self._versions.agreement(before.mask, version.mask)
+            version = amend(version, at_stake=min(change, MOST_AT_STAKE))
         if not task.lessons:
-            task.lessons = self._versions.lessons(item.versions[task.about], version, task)
+            task.lessons = self._versions.lessons(before, version, task)
         item.stand(version)
 
     def _audited(self, item: Item, task: Task, answer: Answer) -> None:
@@ -226,7 +228,7 @@ class Events:
         is_poor = max(agreement, before.quality) < SAME_SHAPE
         if (is_expert or is_poor) and not item.accepted:
             workers = [answer.worker] if answer.worker else []
-            item.stand(amend(drawing, question=task.number, workers=workers, doubt="none"))
+            item.stand(amend(drawing, question=task.number, workers=workers, doubtful=False))
             if is_expert:
                 item.audited_quality = max(drawing.quality, CAREFUL_DRAWING)
         else:

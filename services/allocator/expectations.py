@@ -4,10 +4,11 @@ from ..common.choices import TaskKind
 from .options import BatchOptions
 
 ACCEPTABLE = 0.7  # people are asked to refuse every offered mask below about this quality
-REFUSED = 0.52  # the mean quality of a standing mask that was refused
-CARELESS = 0.45  # and of a mask that follows a careless answer
+CARELESS = 0.55  # the mean quality of a mask that follows a careless answer
+MOST_AT_STAKE = 0.4
+HARDER_ONCE_REFUSED = 0.92  # an image with no good candidate is harder for the tool too
 
-_AFTER_SAM: dict[TaskKind, float] = {"box": 0.85, "outline": 0.88}
+_AFTER_SAM: dict[TaskKind, float] = {"box": 0.88, "outline": 0.9}
 _AFTER_CLASSIC_TOOL: dict[TaskKind, float] = {"box": 0.6, "outline": 0.78}
 
 
@@ -29,8 +30,8 @@ def first_prospects(
 
 def once_picked(quality: float) -> float:
     """A mask's expected quality given that a person found it the best and good enough."""
-    return max(quality, 0.78 + 0.16 * quality**2)
+    return max(quality, 0.76 + 0.21 * quality**2)
 
 
 def once_refused(quality: float) -> float:
-    return min(quality, 0.3 + 0.35 * quality)
+    return min(quality, 0.13 + 0.4 * quality)

@@ -11,7 +11,7 @@ from ..common.values import Value
 from .expectations import first_prospects
 from .options import BatchOptions, Budget
 from .plans import CurvePoint
-from .strategies import FIRST_TASK, Beliefs, curve, spending_order, task_prices
+from .strategies import Beliefs, curve, spending_order, task_prices
 from .summaries import KINDS, prospect_row
 
 
@@ -27,7 +27,7 @@ class Outlook(Value):
 
 
 class Forecast(NamedTuple):
-    tasks: list[TaskKind | None]  # for each image, the first task that the budget would buy
+    tasks: list[TaskKind | None]  # for each image, the task that the budget would buy
     expected_quality: float
     curve: list[CurvePoint]
 
@@ -47,7 +47,7 @@ def forecast(
     bought = spending_order(options, beliefs, prices, budget_ms).within(budget_ms)
     tasks: list[TaskKind | None] = [None] * images
     for row, option in zip(*bought.choices(), strict=True):
-        tasks[row] = KINDS[FIRST_TASK[option]]
+        tasks[row] = KINDS[option]
     start = CurvePoint(seconds=0, quality=quality.sum() / max(images, 1))
     expected = start.quality + float(bought.gain.sum()) / max(images, 1)
     return Forecast(tasks, expected, curve(spending_order(options, beliefs, prices), start, images))

@@ -12,7 +12,6 @@ from .options import Hint
 Purpose = Literal["work", "redundancy", "gold", "audit"]
 Source = Literal["auto", "pick", "box", "outline", "draw"]
 Basis = Literal["predicted", "audited"]
-Doubt = Literal["none", "some", "grave"]
 Test = Literal["pick", "box", "shape", "peer", "gold"]
 Topic = Literal["auto", "assisted", "pick", "box", "outline", "drawings"]
 
@@ -94,7 +93,8 @@ class MaskVersion(Rated):
     workers: list[str] = []
     question: int | None = None  # whose answers it came from
     rough: bool = False  # only a start for the refinement tool
-    doubt: Doubt = "none"  # how much worse it looks than the mask that it replaced
+    at_stake: float = 0  # the quality lost if the answers behind it were careless
+    doubtful: bool = False  # it looks far worse than the mask that it replaced
     offers: list[Rated] = []  # what a `pick` would show
     prospects: dict[TaskKind, float] = {}  # expected quality after each task still worth trying
 

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, Strict, model_validator
 
 from ..common.choices import Method, Strategy, TaskKind, Tool
 from ..common.values import Value
@@ -13,13 +13,15 @@ CAREFUL_DRAWING = 0.95  # how well a careful person's drawing agrees with anothe
 
 Price = Annotated[float, Field(ge=0.001, le=86_400)]
 Coordinate = Annotated[float, Field(ge=0, le=1e9)]
+BoxInput = Annotated[tuple[Coordinate, Coordinate, Coordinate, Coordinate], Strict(False)]
+PointInput = Annotated[tuple[Coordinate, Coordinate], Strict(False)]
 WorkerName = Annotated[str, Field(min_length=1, max_length=200)]
 
 
 class Choice(Value):
     """A value typed by a person: a misspelt field is an error, not a silent default."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
 class Prices(Choice):
@@ -51,8 +53,8 @@ class Budget(Choice):
 class Hint(Choice):
     """Says which object is meant."""
 
-    box: tuple[Coordinate, Coordinate, Coordinate, Coordinate] | None = None
-    point: tuple[Coordinate, Coordinate] | None = None
+    box: BoxInput | None = None
+    point: PointInput | None = None
 
     @model_validator(mode="after")
     def _one_mark(self) -> Self:

@@ -24,7 +24,8 @@ def extent(mask: MaskPatch) -> Box:
     rows, columns = mask.coverage.shape
     x, y, w, h = bounding_box(mask.coverage >= 128)
     across, down = width / columns, height / rows
-    return left + x * across, top + y * down, w * across, h * down
+    sides = left + x * across, top + y * down, w * across, h * down
+    return round(sides[0], 1), round(sides[1], 1), round(sides[2], 1), round(sides[3], 1)
 
 
 def _spanning(boxes: Sequence[Box]) -> Box:

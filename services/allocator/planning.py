@@ -11,7 +11,7 @@ from .control import Oversight
 from .knapsack import Steps
 from .options import NO_CONTROL, BatchOptions
 from .plans import CurvePoint, Plan, QualityReport, Report, Situation
-from .strategies import FIRST_TASK, Beliefs, curve, spending_order, task_prices
+from .strategies import Beliefs, curve, spending_order, task_prices
 from .summaries import ASSISTED, BOX, DRAW, NO_TASK, PICK, Floats, Indices, Table
 from .trust import Trust
 from .waves import Wave
@@ -62,8 +62,7 @@ class _Planner:
         beliefs = self._beliefs()
         every_step = spending_order(self.options, beliefs, self.prices)
         steps = self._affordable_steps(beliefs)
-        chosen, option = steps.choices()
-        kinds = FIRST_TASK[option]
+        chosen, kinds = steps.choices()
         held_back = self._buy_work(chosen, kinds)
         if self.options.strategy == "coarse":
             unchosen = np.setdiff1d(np.flatnonzero(rows["rough"] & wave.free), chosen)
@@ -136,7 +135,6 @@ class _Planner:
         money, left_before = self._work_money(), wave.left_ms
         if len(chosen):
             self.oversight.buy_gold(wave)
-            self.oversight.measure_drawings(wave, int(np.count_nonzero(kinds == DRAW)))
         money -= left_before - wave.left_ms
 
         size = self._wave_size(len(chosen))
@@ -144,7 +142,8 @@ class _Planner:
         cheapest = PICK if self.prices[PICK] <= self.prices[BOX] else BOX
         spot_checks = {row: tasks.get(row, cheapest) for row in self._spot_checks(cheapest)}
         for row, kind in (spot_checks | tasks).items():
-            if self.prices[kind] <= money and wave.buy(row, kind):
+            avoid = self.oversight.suspects_for(row) if kind > BOX else []
+            if self.prices[kind] <= money and wave.buy(row, kind, avoid=avoid):
                 money -= int(self.prices[kind])
         return size < len(chosen)
 

@@ -32,7 +32,7 @@ class Directive(NamedTuple):
     action: Literal["buy", "repeat", "refine", "withdraw", "distrust"]
     kind: TaskKind = "draw"
     purpose: Purpose = "work"
-    workers: tuple[str, ...] = ()  # those distrusted, or those who should not do an audit
+    workers: tuple[str, ...] = ()  # those to distrust, or to keep from the task
     audit: int = 0  # which audit a task belongs to
 
 

@@ -4,20 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .expectations import REFUSED
 from .knapsack import Steps
 from .options import BatchOptions
 from .plans import CurvePoint
-from .summaries import BOX, DRAW, KINDS, OUTLINE, PICK, Floats, Indices
+from .summaries import DRAW, KINDS, OUTLINE, Floats, Indices
 
 LEAST_GAIN = 0.01  # a smaller expected gain is as likely to be a loss
 
-# The adaptive strategy's options: one task, or a cheap one and then another if it falls short.
-FIRST_TASK = np.array([PICK, BOX, OUTLINE, DRAW, PICK, PICK, BOX])
-
 _CURVE_POINTS = 80
-_PICKED = 0.93
-_BOXED, _POORLY_BOXED = 0.93, 0.55
 
 
 class Beliefs(NamedTuple):
@@ -35,7 +29,7 @@ def task_prices(options: BatchOptions, copies: int = 1) -> Floats:
 def spending_order(
     options: BatchOptions, beliefs: Beliefs, prices: Floats, ceiling: float = np.inf
 ) -> Steps:
-    """Each step's option indexes `FIRST_TASK`. No option costs more than `ceiling`."""
+    """Each step's option indexes `KINDS`. `adaptive` skips tasks dearer than `ceiling`."""
     if options.strategy == "adaptive":
         return _by_gain_per_second(beliefs, prices, ceiling)
     return _by_rank(beliefs, prices, OUTLINE if options.strategy == "coarse" else DRAW)
@@ -62,25 +56,5 @@ def _by_rank(beliefs: Beliefs, prices: Floats, kind: int) -> Steps:
 
 
 def _by_gain_per_second(beliefs: Beliefs, prices: Floats, ceiling: float) -> Steps:
-    pick, box, _, draw = beliefs.prospects.T
-    refused = _chance_of_failure(pick, _PICKED, REFUSED)
-    poorly_boxed = _chance_of_failure(box, _BOXED, _POORLY_BOXED)
-    results = np.column_stack(
-        [
-            beliefs.prospects,
-            pick + refused * (box - 0.1 - np.minimum(REFUSED, pick)),
-            pick + refused * (draw - np.minimum(REFUSED, pick)),
-            box + poorly_boxed * (draw - np.minimum(_POORLY_BOXED, box)),
-        ]
-    )
-    costs = np.tile(prices[FIRST_TASK], (len(pick), 1))
-    costs[:, -3:] += np.column_stack(
-        [refused * prices[BOX], refused * prices[DRAW], poorly_boxed * prices[DRAW]]
-    )
-    gains = np.where(costs <= ceiling, results - beliefs.quality[:, None], np.nan)
-    return Steps.best_first(costs, gains, LEAST_GAIN)
-
-
-def _chance_of_failure(expected: Floats, good: float, bad: float) -> Floats:
-    """Read an expected quality as a gamble between a good result and a bad one."""
-    return np.clip((good - expected) / (good - bad), 0, 1)
+    gains = np.where(prices <= ceiling, beliefs.prospects - beliefs.quality[:, None], np.nan)
+    return Steps.best_first(np.broadcast_to(prices, gains.shape), gains, LEAST_GAIN)

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
 from ..common.choices import TaskKind
-from .items import Doubt, Item, MaskVersion
+from .items import Item, MaskVersion
 
 KINDS: tuple[TaskKind, ...] = get_args(TaskKind)
 PICK, BOX, OUTLINE, DRAW = range(4)
 NO_TASK = -1
 AUTO, ASSISTED, DRAWN, MEASURED = range(4)  # where a quality figure comes from
-DOUBTS: tuple[Doubt, ...] = get_args(Doubt)
 
 Rows = NDArray[np.void]
 Floats = NDArray[np.float64]
@@ -32,10 +31,10 @@ ROW = np.dtype(
         ("busy", "?"),
         ("accepted", "?"),
         ("rough", "?"),
+        ("doubtful", "?"),
         ("unstaffed", "?"),
         ("exclusive", "?"),  # the open task shuts some workers out
         ("basis", "i1"),
-        ("doubt", "i1"),
         ("pending", "i1"),  # the kind of work under way
         ("requested", "i1"),
         ("asked", "i1"),  # the kind of the last question, if more people could be asked it
@@ -44,6 +43,7 @@ ROW = np.dtype(
         ("quality", "<f4"),
         ("spread", "<f4"),  # half the width of its interval
         ("first_quality", "<f4"),
+        ("at_stake", "<f4"),
         ("prospects", "<f4", (4,)),  # by kind; NaN where the task is not worth trying
         ("work_ms", "<i8"),  # committed, audits and the operator's requests aside
         ("gold_ms", "<i8"),
@@ -143,7 +143,8 @@ def _standing(item: Item) -> dict[str, Any]:
         "has_mask": True,
         "rough": version.rough,
         "basis": _basis(version) if item.audited_quality is None else MEASURED,
-        "doubt": DOUBTS.index(version.doubt),
+        "doubtful": version.doubtful,
+        "at_stake": version.at_stake,
         "quality": item.quality,
         "spread": (version.high - version.low) / 2,
         "first_quality": item.versions[0].quality,
@@ -166,7 +167,7 @@ def _audit(item: Item) -> dict[str, Any]:
 
 def _basis(version: MaskVersion) -> int:
     if version.origin in ("person", "consensus", "no-object") and version.prospects == {}:
-        return DRAWN if version.doubt == "none" else MEASURED
+        return MEASURED if version.doubtful else DRAWN
     if version.origin == "gold":
         return MEASURED
     return AUTO if version.question is None else ASSISTED

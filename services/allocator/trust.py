@@ -16,9 +16,8 @@ BARRED_BELOW = 0.03
 
 _TESTS: tuple[Test, ...] = get_args(Test)
 # How often each test is failed: pick, box, shape, peer, gold.
-_CAREFUL_FAILS = np.array([0.15, 0.15, 0.25, 0.25, 0.05])
-_CARELESS_FAILS = np.array([0.5, 0.85, 0.8, 0.8, 0.85])
-_NAMELESS = 0.75  # a worker with no name has no record to vouch for an odd answer
+_CAREFUL_FAILS = np.array([0.1, 0.15, 0.2, 0.25, 0.05])
+_CARELESS_FAILS = np.array([0.38, 0.88, 0.8, 0.75, 0.88])
 _PRIOR_CHECKS = 10
 _SUREST_LOG_ODDS = 30
 
@@ -68,5 +67,10 @@ class Trust:
         ]
         return cls(listed, by_name, barred)
 
+    @property
+    def suspects(self) -> set[str]:
+        """Probably careless, but not surely enough to be barred."""
+        return {worker for worker, score in self.careful.items() if score < 0.5} - self.barred
+
     def of_worker(self, worker: str) -> float:
-        return self.careful.get(worker, _NAMELESS)
+        return self.careful.get(worker, 1 - CARELESS_SHARE)

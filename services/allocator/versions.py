@@ -7,8 +7,14 @@ import numpy as np
 from ..common.choices import TaskKind
 from ..common.masks import Box, MaskPatch
 from ..common.orders import Outcome, RatedMask
-from .checks import PLAUSIBLE_PICK, SAME_BOX, SAME_SHAPE
-from .expectations import ACCEPTABLE, first_prospects, once_picked, once_refused
+from .checks import SAME_SHAPE
+from .expectations import (
+    ACCEPTABLE,
+    HARDER_ONCE_REFUSED,
+    first_prospects,
+    once_picked,
+    once_refused,
+)
 from .items import Item, Lesson, MaskStore, MaskVersion, Rated, Source, Task, Topic
 from .options import BatchOptions
 from .overlap import best_fit, extent, mask_overlap
@@ -44,7 +50,7 @@ class Versions:
         version = self.drawn(key, task.kind, "no-object")
         if item.versions[task.about].quality < SAME_SHAPE:
             return version
-        return amend(version, doubt="grave", offers=item.versions[task.about].offers)
+        return amend(version, doubtful=True, offers=item.versions[task.about].offers)
 
     def picked(self, item: Item, task: Task, choice: int | None) -> MaskVersion:
         before = item.versions[task.about]
@@ -53,9 +59,9 @@ class Versions:
         offers = before.offers or [before]
         chosen = offers[choice]
         is_same = chosen.mask == before.mask
-        is_surprising = chosen.quality < max(offer.quality for offer in offers) - PLAUSIBLE_PICK
+        is_drawing = is_same and before.source == "draw"
         quality = once_picked(chosen.quality)
-        overruled = before if is_same else self._overruled(item, task)
+        overruled = self._overruled(item, task)
         return MaskVersion(
             mask=chosen.mask,
             origin=chosen.origin,
@@ -64,10 +70,10 @@ class Versions:
             high=max(chosen.high, (1 + quality) / 2),
             source=before.source if is_same and before.source != "auto" else "pick",
             workers=before.workers if is_same else [],
-            doubt="some" if is_surprising and task.purpose == "work" else "none",
+            at_stake=max(before.quality - chosen.quality, 0),
             rough=overruled.rough and chosen.mask == overruled.mask,
             offers=offers,
-            prospects=_beyond("pick", overruled.prospects),
+            prospects={} if is_drawing else _beyond("pick", overruled.prospects),
         )
 
     def refined(self, item: Item, task: Task, box: Box | None, outcome: Outcome) -> MaskVersion:
@@ -82,12 +88,10 @@ class Versions:
         prospects = _beyond(task.kind, before.prospects)
         if "pick" in outcome.prospects:
             prospects["pick"] = outcome.prospects["pick"]
-        is_stray = box is not None and best_fit(box, item.extents) < SAME_BOX
-        is_worse = best.quality < before.quality - FAR_WORSE
         return MaskVersion(
             **dict(best),
             source=task.kind,
-            doubt="some" if is_stray or is_worse else "none",
+            doubtful=best.quality < before.quality - FAR_WORSE,
             offers=self._distinct([best, rating(before), *self._shortlist(outcome)]),
             prospects=prospects,
         )
@@ -97,7 +101,7 @@ class Versions:
         before, drawing = item.versions[task.about], item.versions[-1]
         if score >= max(before.quality, ACCEPTABLE) - FAR_WORSE:
             return None
-        return amend(drawing, quality=(score + drawing.quality) / 2, low=0, doubt="grave")
+        return amend(drawing, quality=(score + drawing.quality) / 2, low=0, doubtful=True)
 
     def lessons(self, before: MaskVersion, after: MaskVersion, task: Task) -> list[Lesson]:
         """What the first answer to a question showed about the predictions behind it."""
@@ -106,7 +110,12 @@ class Versions:
         lessons = []
         if before.source != "draw" and not before.rough:
             agreement = self.agreement(before.mask, after.mask)
-            observed = agreement if is_drawn else agreement * after.quality
+            if is_drawn:
+                observed = agreement
+            elif before.mask == after.mask:
+                observed = after.quality
+            else:  # two of the computer's masks share about half of their errors
+                observed = agreement * (1 + after.quality) / 2
             lessons.append(Lesson(worker, topic_of(before), before.quality, observed, is_drawn))
         if task.kind != "draw" and task.purpose == "work" and task.kind in before.prospects:
             lessons.append(Lesson(worker, task.kind, before.prospects[task.kind], after.quality))
@@ -117,15 +126,19 @@ class Versions:
 
     def _refused(self, before: MaskVersion, standing: MaskVersion) -> MaskVersion:
         if before.origin == "no-object":
-            return amend(before, doubt="none", offers=[])
+            return amend(before, doubtful=False, offers=[])
         quality = once_refused(standing.quality)
+        prospects = {
+            kind: expected * (1 if kind == "draw" else HARDER_ONCE_REFUSED)
+            for kind, expected in _beyond("pick", standing.prospects).items()
+        }
         return amend(
             standing,
             quality=quality,
             low=min(standing.low, quality / 2),
             high=min(standing.high, ACCEPTABLE),
-            doubt="none",
-            prospects=_beyond("pick", standing.prospects),
+            doubtful=False,
+            prospects=prospects,
         )
 
     def _overruled(self, item: Item, task: Task) -> MaskVersion:

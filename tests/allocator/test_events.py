@@ -93,7 +93,7 @@ def test_a_drawing_is_kept_as_given_even_when_it_is_doubted():
     task = desk.ask("draw", mask=rectangle(ELSEWHERE))
     assert task.candidates == [desk.item.versions[0].mask]
     assert np.array_equal(desk.mask, rectangle(ELSEWHERE))
-    assert desk.item.current.doubt == "grave"
+    assert desk.item.current.doubtful
     assert desk.item.quality < 0.5
 
 
@@ -113,7 +113,7 @@ def test_a_second_opinion_can_confirm_that_there_is_no_object():
     desk.ask("pick", "redundancy", worker="bo", choice=None)
     assert not desk.mask.any()
     assert desk.mask.shape == SHAPE
-    assert desk.item.current.doubt == "none"
+    assert not desk.item.current.doubtful
 
 
 def test_distrust_restores_the_mask_and_reopens_the_question():
