@@ -28,12 +28,14 @@ class Calibration:
 
     @classmethod
     def of(cls, table: Table, trust: Trust, options: BatchOptions) -> Self:
-        by_topic = defaultdict(list)
+        by_topic, pairs = defaultdict(list), []
         for history in table.histories.values():
             for worker, topic, *numbers in history.lessons:
-                by_topic[topic].append((max(2 * trust.of_worker(worker) - 1, 0), *numbers))
-        pairs = np.array(by_topic.pop("drawings", [])).reshape(-1, 4)
-        drawing = options.workforce_quality or _drawing_quality(pairs[:, 0], pairs[:, 2])
+                if topic != "drawings":
+                    by_topic[topic].append((max(2 * trust.of_worker(worker) - 1, 0), *numbers))
+                elif trust.barred.isdisjoint(history.workers):
+                    pairs.append(numbers[1])
+        drawing = options.workforce_quality or _drawing_quality(pairs)
 
         shifts, seen, disputed = {}, 0, 0
         for topic, lessons in by_topic.items():
@@ -44,6 +46,10 @@ class Calibration:
                 counted = (expected >= CONFIDENT) & (weight > 0)
                 seen, disputed = counted.sum(), (observed[counted] < _OTHER_OBJECT).sum()
         return cls(shifts, drawing, int(seen), int(disputed))
+
+    @property
+    def sharpness(self) -> float:
+        return _sharpness(self.drawing)
 
     def quality(self, predicted: Floats, basis: Floats) -> Floats:
         return np.select(
@@ -60,9 +66,6 @@ class Calibration:
             corrected[:, kind] = self._shift("assisted", self._shift(topic, predicted[:, kind]))
         corrected[:, DRAW] = np.where(np.isnan(predicted[:, DRAW]), np.nan, self.drawing)
         return corrected
-
-    def allow_for_drawing(self, agreement: Floats) -> Floats:
-        return agreement / _sharpness(self.drawing)
 
     def _shift(self, topic: Topic, predicted: Floats) -> Floats:
         if topic not in self.shifts:
@@ -84,8 +87,10 @@ def _fit_shift(expected: Floats, error: Floats, weight: Floats) -> Floats:
     return np.asarray(shift, float)
 
 
-def _drawing_quality(weight: Floats, agreement: Floats) -> float:
-    """Two drawings of quality q with independent errors agree by about q / (2 - q)."""
-    prior = CAREFUL_DRAWING / (2 - CAREFUL_DRAWING)
-    mean = (weight @ agreement + _PRIOR_PAIRS * prior) / (weight.sum() + _PRIOR_PAIRS)
-    return float(2 * mean / (1 + mean))
+def _drawing_quality(agreements: list[float]) -> float:
+    """Two independent outlines lie about root two times as far apart as each from the truth."""
+    if not agreements:
+        return CAREFUL_DRAWING
+    apart = 1 / max(float(np.mean(agreements)), 0.1) - 1
+    measured = 1 / (1 + apart / np.sqrt(2))
+    return float(np.average([measured, CAREFUL_DRAWING], weights=[len(agreements), _PRIOR_PAIRS]))

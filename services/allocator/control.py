@@ -15,7 +15,7 @@ from .waves import Wave
 MOST_QUESTIONS = 6  # on one image
 _WORTH_ASKING = 0.015  # the expected loss that justifies a second opinion
 _GOLD_PER_WORKER = 3
-_DRAWING_PAIRS = 10
+_DRAWING_PAIRS = 16
 _DRAWINGS_PER_PAIR = 10
 
 
@@ -110,7 +110,7 @@ class Oversight:
             wave.buy(row, BOX, "gold")
 
     def _measure_drawings(self, wave: Wave) -> None:
-        """While the budget could buy many more drawings, have a few redone to learn their quality."""
+        """While the budget could buy many more, have a few drawings redone to measure them."""
         is_unknown = self.options.strategy == "adaptive" and not self.options.workforce_quality
         if not (is_unknown and self.control.score_workers):
             return

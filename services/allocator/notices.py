@@ -51,13 +51,20 @@ def about_requests(unfunded: int) -> Iterator[Notice]:
 
 
 def about_target(
-    options: BatchOptions, quality: QualityReport, *, more_is_worth_buying: bool
+    options: BatchOptions, quality: QualityReport, *, is_met: bool, more_is_worth_buying: bool
 ) -> Iterator[Notice]:
     """For a finished batch."""
     target = options.target_quality
     if target is None:
         return
-    if quality.mean < target:
+    if quality.mean < target and is_met and quality.basis == "audited":
+        yield Notice(
+            code="auditors_imprecise",
+            message=f"The masks agree with the auditors by {quality.mean:.3f}. The auditors' own "
+            f"errors explain the gap to {target:g}, so nothing more was bought. "
+            "Only trusted_workers who draw exactly can confirm such a target.",
+        )
+    elif quality.mean < target:
         remedy = (
             "Top up the budget to go on."
             if more_is_worth_buying

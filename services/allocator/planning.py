@@ -21,9 +21,8 @@ SPOT_CHECKS = 12
 _SPOT_CHECK_SHARE = 0.1  # of the budget, at most
 _SMALLEST_WAVE = 16
 _TASKS_PER_WORKER = 2
-_AIM_ABOVE_TARGET = 0.005
-_AIM_HIGHER_PER_AUDIT = 0.015  # an audit costs too much to miss twice by a hair
-_SHARED_ERROR = 0.3  # the part of a mask's uncertainty that a batch does not average away
+_MARGINS = (0.005, 0.03)
+_SHARED_ERROR = 0.5  # the part of a mask's uncertainty that a batch does not average away
 
 
 def plan(options: BatchOptions, situation: Situation, summaries: Iterable[str]) -> Plan:
@@ -87,12 +86,24 @@ class _Planner:
         if len(audited):
             last = audited[audited["audit"] == audited["audit"].max()]
             expected = self.calibration.quality(last["audit_predicted"], last["audit_basis"])
-            measured = last["audit_agreement"].astype(float)
-            if not self.options.trusted_workers:
-                measured = self.calibration.allow_for_drawing(measured)
+            measured = last["audit_agreement"] / self._auditors_sharpness
             bias = (measured - expected).sum() / (len(last) + 2)
             quality = np.clip(quality + bias * (rows["basis"] <= ASSISTED), 0, 1)
         return np.asarray(quality * rows["has_mask"])
+
+    @property
+    def _auditors_sharpness(self) -> float:
+        return 1 if self.options.trusted_workers else self.calibration.sharpness
+
+    def _audited_quality(self) -> float:
+        """What to steer by: the auditors' own errors are no reason to buy more."""
+        return self.audit.report(self.quality).mean / self._auditors_sharpness
+
+    def _margin(self) -> float:
+        """How far above the target to aim. It is worth more, the dearer a second audit is."""
+        audit_ms = self.audit.reserve_ms(self.situation.budget_ms)
+        work_ms = self.images * self.prices[PICK]  # about what the widest margin costs
+        return float(np.interp(audit_ms / (audit_ms + work_ms), (0, 1), _MARGINS))
 
     def _beliefs(self) -> Beliefs:
         workable = self.wave.free & self.oversight.workable()
@@ -109,18 +120,16 @@ class _Planner:
     def _masks_are_fixed(self) -> bool:
         """While an audit is under way, and once it has found the target met."""
         if self.audit.is_complete:
-            return self._quality_report().mean >= (self.options.target_quality or 0)
+            return self._audited_quality() >= (self.options.target_quality or 0)
         return bool(len(self.audit.members))
 
     def _affordable_steps(self, beliefs: Beliefs) -> Steps:
         wanted_gain = np.inf
         if target := self.options.target_quality:
-            audits = self.audit.earlier + self.audit.is_complete
-            aim = target + _AIM_ABOVE_TARGET + _AIM_HIGHER_PER_AUDIT * audits
             total = self.awaited_total
             if self.audit.is_complete:
-                total = self._quality_report().mean * self.images
-            wanted_gain = aim * self.images - total
+                total = self._audited_quality() * self.images
+            wanted_gain = (target + self._margin()) * self.images - total
         money = self._work_money()
         return spending_order(self.options, beliefs, self.prices, money).within(money, wanted_gain)
 
@@ -198,8 +207,12 @@ class _Planner:
         if self.options.trusted_workers and self._masks_are_fixed and not self.audit.is_complete:
             messages.append(notices.AWAITING_AUDITORS)
         if done:
-            more = bool(len(every_step.row))
-            messages += notices.about_target(self.options, quality, more_is_worth_buying=more)
+            messages += notices.about_target(
+                self.options,
+                quality,
+                is_met=self._masks_are_fixed,
+                more_is_worth_buying=bool(len(every_step.row)),
+            )
         return Report(
             quality=quality,
             expected_quality=min(start.quality + float(steps.gain.sum()) / self.images, 1),

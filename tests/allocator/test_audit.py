@@ -72,3 +72,13 @@ def test_too_small_a_budget_is_spent_on_work_and_the_claim_stays_a_prediction():
     assert result.seconds > 190
     assert result.report.quality.basis == "predicted"
     assert [notice.code for notice in result.report.notices] == ["target_missed", "not_audited"]
+
+
+def test_sloppy_auditors_are_no_reason_to_keep_spending():
+    batch = simulation(
+        squares([0.96] * 60), team(crowd=4), target_quality=0.9, workforce_quality=0.83
+    )
+    result = batch.run(9000)
+    assert len(audits(result)) == 30
+    assert result.report.quality.mean < 0.9 < result.quality
+    assert [notice.code for notice in result.report.notices] == ["auditors_imprecise"]

@@ -79,8 +79,9 @@ def test_a_bad_drawing_gets_a_second_opinion_from_someone_else():
     assert result.quality == 0.8
 
 
-def test_an_unknown_workforce_is_measured_before_its_drawings_spoil_good_masks():
+def test_drawing_stops_once_an_unknown_workforce_proves_worse_than_the_masks():
     sloppy = Workforce({f"w{n}": Person("crowd", np.array([0.72])) for n in range(4)})
-    result = simulation(squares([0.88] * 150, prospects=ONLY_DRAWINGS_HELP), sloppy).run(9000)
+    result = simulation(squares([0.88] * 300, prospects=ONLY_DRAWINGS_HELP), sloppy).run(18_000)
     assert result.answered["draw", "redundancy"] > 0
-    assert result.answered["draw", "work"] < 50
+    assert result.answered["draw", "work"] < 100
+    assert result.seconds < 9000
