@@ -90,7 +90,7 @@ def test_a_link_redirects_where_the_operator_said_and_then_is_full(server, page)
 
 
 def test_a_team_member_gives_a_name_and_can_answer_by_switch(server, page, check_accessibility):
-    batch = Batch.with_tasks(server, "box")
+    batch = Batch.with_tasks(server, "box", "box")
     page.goto(batch.post("/links")["url"])
     page.get_by_label("Your name").fill("Grace")
     check_accessibility(page)
@@ -100,5 +100,10 @@ def test_a_team_member_gives_a_name_and_can_answer_by_switch(server, page, check
         page.get_by_role("button", name="Answer by yes and no").click()
     page.wait_for_url("**/sessions/*")
 
-    assert starting.value.post_data_json["task"].startswith(batch.id)
-    assert batch.get()["tasks"]["leased"] == 1
+    wait_for(lambda: batch.get()["tasks"]["leased"] == 1)
+
+    # Going back is how a session ends, and the next one opens with no pointer needed.
+    with page.expect_request("**/v1/sessions") as continuing:
+        page.go_back()
+    page.wait_for_url("**/sessions/*")
+    assert continuing.value.post_data_json["task"] != starting.value.post_data_json["task"]

@@ -1,5 +1,3 @@
-import base64
-
 from playwright.sync_api import expect
 
 from tests.browser.batches import Batch
@@ -7,11 +5,13 @@ from tests.browser.hands import blob
 from tests.system import png_bytes, wait_for
 
 MARKUP = "<img src=x onerror=alert(1)>"
-DROP = """([name, data]) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], name));
-    dispatchEvent(new DragEvent("drop", { dataTransfer }));
-}"""
+
+
+def drop(page, path):
+    mouse = page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        mouse.send("Input.dispatchDragEvent", {"type": kind, "x": 600, "y": 250, "data": data})
 
 
 def agree(page, button, confirmation):
@@ -56,14 +56,16 @@ def test_review_top_up_cancel_and_delete(server, operator, check_accessibility):
     expect(page.get_by_role("heading", name="There is no such batch")).to_be_visible()
 
 
-def test_a_dropped_image_becomes_a_batch_with_a_target_and_a_session(
-    server, operator, check_accessibility
+def test_a_dropped_folder_becomes_a_batch_with_a_target_and_a_session(
+    server, operator, tmp_path, check_accessibility
 ):
     page = operator
     page.goto("/batches/new")
     page.get_by_role("button", name="Upload and continue").click()
     expect(page.get_by_role("alert")).to_contain_text(["Add at least one image."])
-    page.evaluate(DROP, ["dropped.png", base64.b64encode(png_bytes(blob())).decode()])
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner/dropped.png").write_bytes(png_bytes(blob()))
+    drop(page, tmp_path)
     expect(page.locator("#chosen-count")).to_contain_text("1 image")
     page.get_by_text("Prices and method").click()
     page.get_by_label("Strategy").select_option("coarse")
@@ -78,7 +80,7 @@ def test_a_dropped_image_becomes_a_batch_with_a_target_and_a_session(
     batch = server.http.get("/v1/batches").json()["batches"][0]
     assert batch["budget_seconds"] == 60 * minutes > 0
 
-    page.get_by_role("button", name="Look at dropped.png").click()
+    page.get_by_role("button", name="Look at inner/dropped.png").click()
     expect(page.locator("#viewer")).to_be_visible()
     check_accessibility(page)
     page.get_by_role("button", name="Start a yes/no session").click()

@@ -14,7 +14,6 @@ const REFUSALS = {
   link_expired: "This link has expired",
   link_revoked: "This link has been closed",
   link_full: "All the tasks have been taken",
-  unauthorized: "This link does not work",
 };
 
 const { batch, token } = byId("job").dataset;
@@ -57,7 +56,8 @@ function showNotice(text) {
 }
 
 function refuse(error) {
-  end(REFUSALS[error.code] ?? "No task can be given", error.message);
+  if (token && error.code === "unauthorized") end("This link does not work", "Check that you have all of it, or ask for a new one.");
+  else end(REFUSALS[error.code] ?? "No task can be given", error.message);
   if (error.status === undefined) throw error;
 }
 

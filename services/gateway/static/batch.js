@@ -45,7 +45,7 @@ function showStats() {
   ]);
   showStat("tasks", number(tasks.answered), tasks.answered, tasks.answered + tasks.open + tasks.leased, [
     `${number(tasks.open)} waiting`,
-    `${number(tasks.leased)} in people’s hands`,
+    `${number(tasks.leased)} under way`,
   ]);
 }
 

@@ -93,8 +93,8 @@ export class BudgetForm {
 
   #suggest() {
     if (!this.#curve.length) return;
-    const [now, best] = [qualityAt(this.#curve, this.#already), this.#curve.at(-1).quality];
-    const worthwhile = Math.max(0, (secondsFor(this.#curve, now + SUGGESTED_GAIN * (best - now)) ?? 0) - this.#already);
+    const [now, best] = [this.#curve[0].quality, this.#curve.at(-1).quality];
+    const worthwhile = Math.max(60, (secondsFor(this.#curve, now + SUGGESTED_GAIN * (best - now)) ?? 0) - this.#already);
     const seconds = (!this.batch.started && this.batch.budget_seconds) || Math.ceil(worthwhile / 60) * 60;
     byId("unit").value = this.#naturalUnit === "hours" ? "hours" : "minutes";
     this.#setAmount(seconds);
@@ -119,7 +119,7 @@ export class BudgetForm {
   #show() {
     const isMoney = byId("unit").value === "money";
     byId("rate-field").hidden = byId("rate").disabled = !isMoney;
-    byId("budget-slider").disabled = !this.#curve.length;
+    byId("budget-slider").hidden = !this.#curve.length;
     if (!this.#curve.length || !byId("chart").clientWidth || !this.#unit.seconds) return;
 
     const chosen = this.#already + this.#seconds;

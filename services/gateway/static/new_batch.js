@@ -26,9 +26,16 @@ function commonFolder(entries) {
   return entries.every(({ path }) => path.startsWith(folder)) ? folder : "";
 }
 
+/** A file's size and date are read from disk while the page waits, so only namesakes are compared. */
+function identityOf({ file, path }) {
+  const stamp = ({ size, lastModified }) => `${size}/${lastModified}`;
+  const namesake = chosen.get(path)?.file;
+  return namesake && stamp(namesake) !== stamp(file) ? `${path}/${stamp(file)}` : path;
+}
+
 function add(found) {
   for (const entry of found) {
-    const identity = [entry.path, entry.file.size, entry.file.lastModified].join();
+    const identity = identityOf(entry);
     if (!isImage(entry)) skipped.add(entry.path);
     else if (!chosen.has(identity)) chosen.set(identity, entry);
   }
@@ -37,10 +44,9 @@ function add(found) {
 
 function showChosen() {
   const entries = [...chosen.values()];
-  const megabytes = entries.reduce((sum, { file }) => sum + file.size, 0) / 1e6;
   const some = (paths) => paths.slice(0, NAMES_SHOWN).join(", ") + (paths.length > NAMES_SHOWN ? ", …" : "");
   byId("chosen").hidden = !entries.length && !skipped.size;
-  setText("chosen-count", `${count(entries.length, "image")}, ${number(Math.ceil(megabytes * 10) / 10)} MB`);
+  setText("chosen-count", count(entries.length, "image"));
   setText("chosen-names", some(entries.map(({ file }) => file.name)));
   setText("chosen-skipped", skipped.size ? `Left out ${count(skipped.size, "other file")}: ${some([...skipped])}` : "");
   byId("name").placeholder = commonFolder(entries).slice(0, -1).slice(0, byId("name").maxLength);

@@ -1,7 +1,7 @@
 // Who works on a batch: links, workers, and how long tasks really take.
 
 import { call, get, post } from "./api.js";
-import { byId, onSubmit, setText } from "./dom.js";
+import { byId, element, onSubmit, setText } from "./dom.js";
 import { badge, capital, count, date, duration, number, quality } from "./format.js";
 import { actionButton, confirmFirst, fillTable, share } from "./widgets.js";
 
@@ -35,12 +35,13 @@ export class People {
 
   async #showLinks() {
     const { links } = await get(`${this.path}/links`);
+    const revokeButton = (link) => actionButton("Revoke", { class: "small danger", "data-link": link.id }, () => this.#revoke(link));
     fillTable("links", links.map((link) => [
       link.tasks_per_worker ? `${link.worker_parameter}, ${count(link.tasks_per_worker, "task")} each` : "Your team",
       linkState(link),
       `${number(link.answered)} of ${number(link.max_tasks)}`,
       date(link.expires_at),
-      !link.revoked && actionButton("Revoke", { class: "small danger push", "data-link": link.id }, () => this.#revoke(link)),
+      !link.revoked && element("div", { class: "actions" }, revokeButton(link)),
     ]));
   }
 

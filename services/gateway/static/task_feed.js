@@ -22,6 +22,7 @@ export class TaskFeed {
   isFinished = false;
   isStopped = false;
   #pictures = new Map();
+  #resumed;
 
   /**
    * `request` is the lease call's body. Of the `listeners`, `connected(bool)` follows the network,
@@ -31,12 +32,15 @@ export class TaskFeed {
   constructor(notebook, request, stopwatch, listeners) {
     Object.assign(this, { notebook, request, stopwatch, listeners });
     this.#send();
+    // Tasks from an earlier visit may have been lost since, and their image links may be stale.
+    this.#resumed = this.#renewAll();
     this.#keepLeases();
   }
 
   /** The entry to work on and its picture, or null if there is none now. */
   async next() {
     const { held } = this.notebook;
+    await this.#resumed;
     if (!held.length) await this.#send();
     if (!held.length) await this.#lease();
     const [entry] = held;
@@ -141,20 +145,25 @@ export class TaskFeed {
   });
 
   async #keepLeases() {
-    for (let renewedAt = -Infinity; ; await pause(250)) {
+    for (let renewedAt = performance.now(); ; await pause(250)) {
       const { held } = this.notebook;
       const gap = Math.min(LONGEST_RENEWAL_GAP_S, held[0]?.task.lease_seconds / 3);
       const isDue = performance.now() - renewedAt > gap * 1000;
       if (!isDue || this.isStopped || this.stopwatch.idleSeconds > ABSENCE_S) continue;
       renewedAt = performance.now();
-      await Promise.all(held.map((entry) => this.#renew(entry)));
+      await this.#renewAll();
     }
+  }
+
+  #renewAll() {
+    return Promise.all(this.notebook.held.map((entry) => this.#renew(entry)));
   }
 
   async #renew(entry) {
     const { id, lease } = entry.task;
     try {
-      await this.#persist(() => post(`/v1/tasks/${id}/renew`, { lease }));
+      const renewal = await this.#persist(() => post(`/v1/tasks/${id}/renew`, { lease }));
+      entry.task.image.url = renewal.image_url;
     } catch (error) {
       if (shutsOut(error)) return this.listeners.closed(error);
       // The task went to someone else. Work that has begun may be finished: it counts as late.
