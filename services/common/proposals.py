@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from .masks import Box, MaskPatch, Shape
 from .values import Array, Value
 
+Window = tuple[int, int, int, int]  # a box of whole pixels
+
 _ANGLES = np.arange(16) * np.pi / 8
 DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).round(6).astype(np.float32)
 """The unit vectors (x, y) along which a mask's reach is measured: right, then clockwise."""
@@ -25,7 +27,7 @@ class ProposalRequest(Value):
     """Look at `window` of the image, and find the objects in `boxes`, or survey it if none."""
 
     turn: int  # how many answers stood when this was asked
-    window: tuple[int, int, int, int]
+    window: Window
     boxes: list[Box] = []
 
 
@@ -88,7 +90,7 @@ class Proposals(Value):
         )
 
 
-def whole_image(shape: Shape) -> tuple[int, int, int, int]:
+def whole_image(shape: Shape) -> Window:
     return 0, 0, shape[1], shape[0]
 
 

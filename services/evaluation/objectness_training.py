@@ -14,11 +14,12 @@ from torch.nn import functional
 
 from ..common.masks import Mask, Shape, bounding_box
 from ..common.picture import Pixels
-from ..common.proposals import SIZE_BANDS, whole_image
+from ..common.proposals import SIZE_BANDS, Window, whole_image
 from ..lexicon.growth import ZOOM_STEP
 from ..segmenter.network import Decoded, load_network
 from ..segmenter.objectness import (
     DILATIONS,
+    MEASURES,
     Scene,
     Weights,
     mask_inputs,
@@ -26,7 +27,7 @@ from ..segmenter.objectness import (
     raw_cells,
     soft_masks,
 )
-from ..segmenter.proposals import Window, cut_off, likely_centres
+from ..segmenter.proposals import cut_off, likely_centres
 from ..segmenter.tensors import Floats
 from .datasets import Sample
 from .report import progress
@@ -197,7 +198,7 @@ def mask_examples(images: Sequence[list[Sample]], weights: Weights) -> tuple[Flo
 
 def fit_chances(rows: Floats, labels: Floats, epochs: int = 7) -> Weights:
     mean, spread = rows.mean(axis=0), rows.std(axis=0) + 1e-3
-    spread[-15:] /= 3  # the few measures of shape would be lost among hundreds of features
+    spread[-MEASURES:] /= 3  # these few would be lost among hundreds of features
     inputs, targets = torch.from_numpy((rows - mean) / spread), torch.from_numpy(labels)
     first, last = nn.Linear(rows.shape[1], MASK_WIDTH), nn.Linear(MASK_WIDTH, 1)
     layers = nn.ModuleDict({"mask_in": first, "mask_out": last})

@@ -18,6 +18,8 @@ from .n_questions import NQuestions
 from .report import progress
 from .session_users import Device, Target, User
 
+SessionMethod = LexiconName | Literal["n-questions"]
+
 CHECKPOINTS = (3, 5, 8, 10, 13, 15, 18, 20, 25, 30, 45, 60, 80, 100)
 
 
@@ -25,7 +27,7 @@ CHECKPOINTS = (3, 5, 8, 10, 13, 15, 18, 20, 25, 30, 45, 60, 80, 100)
 class Condition:
     """One way of playing. Its first `objects` objects get `answers` answers each."""
 
-    method: LexiconName | Literal["n-questions"]
+    method: SessionMethod
     device: Device
     objects: int
     answers: int = 30

@@ -8,12 +8,13 @@ import numpy as np
 
 from .datasets import Sample
 from .report import Panel, mean_and_error, print_table, save_results
-from .session_runs import CHECKPOINTS, Condition, Run, play_all
+from .session_runs import CHECKPOINTS, Condition, Run, SessionMethod, play_all
 from .session_users import STUCK_ON_YES, Device
 
 Runs = dict[Condition, list[Run]]
 
-BASELINES = ("ellipse-low", "ellipse-high", "n-questions")
+OURS: tuple[SessionMethod, ...] = ("objects", "geometry")
+BASELINES: tuple[SessionMethod, ...] = ("ellipse-low", "ellipse-high", "n-questions")
 PAPER_ERRORS = (0.0, 0.05, 0.1)
 AREA_EDGES = (0.001, 0.005, 0.02, 0.15)  # shares of the image
 WRONG_OBJECT = 0.5  # an F1 score
@@ -24,7 +25,7 @@ def lexicon_conditions(count: int) -> list[Condition]:
     return [
         Condition(method, Device(errors, errors), count)
         for errors in (0.0, 0.1, 0.2)
-        for method in ("objects", "geometry", *BASELINES)
+        for method in OURS + BASELINES
     ]
 
 

@@ -70,7 +70,7 @@ class Disc(Value):
 
     def render(self, shape: Shape) -> Mask:
         ys, xs = np.arange(shape[0]) + 0.5, np.arange(shape[1]) + 0.5
-        return (xs - self.x) ** 2 <= (self.radius**2 - (ys - self.y) ** 2)[:, None]
+        return np.asarray((xs - self.x) ** 2 <= (self.radius**2 - (ys - self.y) ** 2)[:, None])
 
 
 class Outline(Value):

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..common.masks import Shape
-from ..common.proposals import ProposalRequest, whole_image
+from ..common.proposals import ProposalRequest, Window, whole_image
 from .channels import Floats
 from .hypotheses import Hypotheses, box_overlaps
 from .likelihood import Singles
-
-Window = tuple[int, int, int, int]
 
 PROMPTS_A_TURN = 3
 LEAST_GAIN = 0.035  # the posterior mass that a prompt must newly cover
@@ -103,7 +102,7 @@ def _fullest(windows: list[Window], corners: Singles, weights: Floats) -> tuple[
     return windows[int(np.argmax(masses))], max(masses)
 
 
-def _within(corners: Singles, window: Window) -> np.ndarray:
+def _within(corners: Singles, window: Window) -> NDArray[np.bool_]:
     x, y, width, height = window
     left, top, right, bottom = corners.T
     return np.asarray(
@@ -111,7 +110,7 @@ def _within(corners: Singles, window: Window) -> np.ndarray:
     )
 
 
-def _is_small(corners: Singles, side: int) -> np.ndarray:
+def _is_small(corners: Singles, side: int) -> NDArray[np.bool_]:
     return np.asarray((corners[:, 2:] - corners[:, :2]).prod(axis=1) < (SMALL_SHARE * side) ** 2)
 
 

@@ -19,6 +19,7 @@ from .likelihood import Singles, ellipses_touch, explain
 COUNT = 3072
 MOVES = 3  # Metropolis steps after each answer
 
+_JITTER = np.array([0.004, 0.004, 0.1, 0.1, 0.1], np.float32)[:, None]
 _ASPECT_MEAN, _ASPECT_SPREAD = -0.1, 0.8
 _LEAN_SPREAD, _MAX_LEAN = 0.4, 0.97
 # The share of objects in each size band when nothing is known about the image.
@@ -136,13 +137,10 @@ class Particles:
         np.copyto(density, new_density, where=accepted)
 
 
-_JITTER = np.array([0.004, 0.004, 0.1, 0.1, 0.1], np.float32)[:, None]
-
-
 def resample(weights: Floats, count: int, phase: float = 0.5) -> NDArray[np.intp]:
     """Systematic resampling: `count` indices, each about as often as its weight says."""
     cumulative = np.cumsum(weights)
-    return cumulative.searchsorted((np.arange(count) + phase) / count * cumulative[-1])
+    return np.asarray(cumulative.searchsorted((np.arange(count) + phase) / count * cumulative[-1]))
 
 
 def _hump(cells: int) -> Floats:

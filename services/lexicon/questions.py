@@ -4,6 +4,7 @@ import numpy as np
 
 from ..common.masks import Box, Shape
 from ..common.proposals import DIRECTIONS
+from .channels import Floats
 from .dialogue import Disc, HalfPlane
 from .hypotheses import Hypotheses, box_overlaps
 from .likelihood import DISC, Singles, from_probe, information
@@ -25,7 +26,7 @@ def choose_view(hypotheses: Hypotheses, shape: Shape) -> Box:
     return frame((low + high) / 2, 1.3 * (high - low), shape)
 
 
-def frame(centre: Singles, extent: Singles, shape: Shape) -> Box:
+def frame(centre: Singles | Floats, extent: Singles | Floats, shape: Shape) -> Box:
     """A box of the image's proportions that covers `extent`, moved to lie within the image."""
     sides = np.array(shape[::-1])
     zoom = max((extent / sides).max(), LEAST_VIEW / sides.min())
@@ -87,10 +88,8 @@ def _discs(hypotheses: Hypotheses, view: Box, rng: np.random.Generator) -> Singl
     sources = resample(hypotheses.weights, DISCS, rng.random())
     corners = hypotheses.corners[sources]
     x, y, width, height = view
-    centres = corners[:, :2] + rng.uniform(-0.1, 1.1, (DISCS, 2)) * (
-        corners[:, 2:] - corners[:, :2]
-    )
-    centres = np.floor(np.clip(centres, (x, y), (x + width - 1, y + height - 1))) + 0.5
+    spots = corners[:, :2] + rng.uniform(-0.1, 1.1, (DISCS, 2)) * (corners[:, 2:] - corners[:, :2])
+    centres = np.floor(np.clip(spots, (x, y), (x + width - 1, y + height - 1))) + 0.5
 
     others = corners[rng.permutation(DISCS)]
     outside = np.maximum(np.maximum(others[:, :2] - centres, centres - others[:, 2:]), 0)

@@ -20,6 +20,7 @@ from .tensors import Floats
 MODEL = Path(__file__).parent / "models" / "objectness.npz"
 WHOLE_SIDE, ZOOMED_SIDE = 512, 384
 DILATIONS = (1, 2)  # of the density network's 3x3 convolutions
+MEASURES = 15  # the plain numbers at the end of a row of `mask_inputs`
 
 Weights = dict[str, Floats]
 

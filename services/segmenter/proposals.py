@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common.masks import MaskPatch, Shape
 from ..common.picture import Picture
-from ..common.proposals import ProposalRequest, Proposals, whole_image
+from ..common.proposals import ProposalRequest, Proposals, Window, whole_image
 from .network import Decoded, load_network
 from .objectness import (
     Scene,
@@ -18,8 +18,6 @@ from .objectness import (
     soft_masks,
 )
 from .tensors import Floats
-
-Window = tuple[int, int, int, int]
 
 WHOLE_POINTS, ZOOMED_POINTS = 96, 32
 GPU_DENSITY = 4  # a GPU surveys with this many times the points
@@ -65,13 +63,13 @@ def likely_centres(density: Floats, count: int) -> Floats:
     worth = (density * radii**2).astype(np.float32)
     offsets = np.arange(1 - size, size) ** 2
     spared = 1 - np.exp(-(offsets[:, None] + offsets) / (2 * radii**2)).astype(np.float32)
-    points = np.empty((count, 2), np.float32)
+    points: Floats = np.empty((count, 2), np.float32)
     for point in points:
         _, row, column = np.unravel_index(worth.argmax(), worth.shape)
         point[:] = column + 0.5, row + 0.5
         top, left = size - 1 - row, size - 1 - column
         worth *= spared[:, top : top + size, left : left + size]
-    return points / size
+    return points / np.float32(size)
 
 
 def cut_off(soft: Floats, window: Window, shape: Shape) -> np.ndarray:

@@ -74,3 +74,15 @@ def test_a_shifted_object_touches_what_its_pixels_do(dx, dy):
         for y in range(60, 150, 12):
             region = blob(x, y, 3, 3)
             assert Target(bracket()).touches(region, dx, dy) == (region & shifted).any()
+
+
+@pytest.mark.slow
+def test_training_gives_a_model_of_the_shipped_form(data):
+    from maskwright.evaluation.objectness_training import train_objectness
+    from maskwright.segmenter.objectness import load_weights
+
+    train_objectness(data, data / "prior.npz")
+    with np.load(data / "prior.npz") as fitted:
+        assert all(np.isfinite(array).all() for array in fitted.values())
+        shapes = {name: array.shape for name, array in fitted.items()}
+    assert shapes == {name: array.shape for name, array in load_weights().items()}
