@@ -24,7 +24,16 @@ _COMMANDS = {
     "backup": "backup",
     "restore": "backup",
 }
-_EXPERIMENTS = ("quality", "allocation", "sessions", "gateway", "predictor", "coarse", "fine")
+_EXPERIMENTS = (
+    "quality",
+    "allocation",
+    "batch",
+    "sessions",
+    "gateway",
+    "predictor",
+    "coarse",
+    "fine",
+)
 
 
 def _group(summary: str) -> typer.Typer:

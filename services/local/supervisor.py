@@ -52,7 +52,7 @@ class Supervisor:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                process_group=0,  # not a session, which Linux would shield from niceness
                 preexec_fn=_end_with_parent,
             )
         self._children[name] = _Child(command, environment, process, time.monotonic())
