@@ -20,10 +20,9 @@ _DRAWINGS_PER_PAIR = 10
 
 
 class Oversight:
-    def __init__(
-        self, options: BatchOptions, situation: Situation, table: Table, trust: Trust
-    ) -> None:
-        self.options, self.situation, self.table, self.trust = options, situation, table, trust
+    def __init__(self, options: BatchOptions, situation: Situation, table: Table) -> None:
+        self.options, self.situation, self.table = options, situation, table
+        self.trust = trust = Trust.of(table, options)
         self.control = options.chosen_control
         self.rows = table.rows
         self.workforce = {*situation.workers, *trust.careful} - trust.barred - {""}
@@ -62,6 +61,11 @@ class Oversight:
             [] if self._unsuspected.issubset(history.workers if history else ()) else self._suspects
         )
 
+    def involved_in(self, row: int) -> list[str]:
+        """Those who should not audit an image, provided that someone else can."""
+        history = self.table.histories.get(row)
+        return sorted(set(history.workers)) if history and self.has_fresh_eyes[row] else []
+
     def workable(self) -> Flags:
         """The images on which a new question may be opened."""
         allowed = ~self.rows["accepted"] & (self.rows["questions"] < MOST_QUESTIONS)
@@ -97,14 +101,14 @@ class Oversight:
         for row in np.flatnonzero(is_doubtful & may_ask).tolist():
             wave.buy(row, PICK, "redundancy", avoid=self.suspects_for(row))
 
-    def buy_gold(self, wave: Wave) -> None:
+    def buy_gold(self, wave: Wave, money_ms: int) -> None:
         """Boxes on images whose mask the operator vouches for: a few for each worker."""
         price = self.options.prices.ms("box")
         allowance = min(
             self.control.gold_share * self.situation.budget_ms,
             _GOLD_PER_WORKER * max(len(self.workforce), 1) * price,
         )
-        count = max(int(allowance - self.rows["gold_ms"].sum()) // price, 0)
+        count = max(int(min(allowance - self.rows["gold_ms"].sum(), money_ms)) // price, 0)
         known = np.flatnonzero(self.rows["accepted"] & self.has_fresh_eyes & wave.free)
         for row in known[:count].tolist():
             wave.buy(row, BOX, "gold")

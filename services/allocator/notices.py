@@ -4,21 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .calibration import Calibration
-from .options import BatchOptions
-from .plans import Notice, QualityReport
-from .summaries import Rows
+from .assessment import Assessment
+from .plans import Notice
 
 _LEAST_DISPUTES = 3
 _DISPUTED_SHARE = 0.3
 
-AWAITING_AUDITORS = Notice(
-    code="awaiting_auditors",
-    message="The audit is under way. Only the batch's trusted workers are given its tasks.",
-)
 
-
-def about_people(rows: Rows, calibration: Calibration, barred: set[str]) -> Iterator[Notice]:
+def about_people(assessment: Assessment, barred: set[str]) -> Iterator[Notice]:
+    calibration, audit = assessment.calibration, assessment.audit
     seen, disputed = calibration.confident_seen, calibration.confident_disputed
     if disputed >= max(_LEAST_DISPUTES, _DISPUTED_SHARE * seen):
         yield Notice(
@@ -33,11 +27,16 @@ def about_people(rows: Rows, calibration: Calibration, barred: set[str]) -> Iter
             message=f"Workers who failed too many checks: {len(barred)}. They get no more tasks "
             "from this batch, and their answers are set aside. They remain on the payment list.",
         )
-    if unstaffed := np.count_nonzero(rows["unstaffed"]):
+    if unstaffed := np.count_nonzero(assessment.rows["unstaffed"]):
         yield Notice(
             code="too_few_workers",
             message=f"Images that went without a further opinion: {unstaffed}. "
             "Nobody came who had not already worked on them.",
+        )
+    if assessment.options.trusted_workers and len(audit.members) and not audit.is_complete:
+        yield Notice(
+            code="awaiting_auditors",
+            message="The audit is under way. Only the batch's trusted workers are given its tasks.",
         )
 
 
@@ -50,14 +49,13 @@ def about_requests(unfunded: int) -> Iterator[Notice]:
         )
 
 
-def about_target(
-    options: BatchOptions, quality: QualityReport, *, is_met: bool, more_is_worth_buying: bool
-) -> Iterator[Notice]:
+def about_target(assessment: Assessment, *, can_improve: bool) -> Iterator[Notice]:
     """For a finished batch."""
+    options, quality = assessment.options, assessment.report
     target = options.target_quality
     if target is None:
         return
-    if quality.mean < target and is_met and quality.basis == "audited":
+    if quality.mean < target and assessment.masks_are_fixed and quality.basis == "audited":
         yield Notice(
             code="auditors_imprecise",
             message=f"The masks agree with the auditors by {quality.mean:.3f}. The auditors' own "
@@ -67,7 +65,7 @@ def about_target(
     elif quality.mean < target:
         remedy = (
             "Top up the budget to go on."
-            if more_is_worth_buying
+            if can_improve
             else "No further task is expected to help, with drawings as good as this workforce's."
         )
         yield Notice(
