@@ -72,6 +72,7 @@ def test_a_dropped_folder_becomes_a_batch_with_a_target_and_a_session(
     page.get_by_role("button", name="Upload and continue").click()
 
     expect(page.locator("#chart svg")).to_be_visible()
+    page.mouse.move(0, 0)  # the gallery holds still under a pointer
     page.get_by_label("Target quality").fill("0.95")
     page.get_by_role("slider", name="Budget").press("End")
     minutes = float(page.locator("#amount").input_value())

@@ -41,6 +41,7 @@ def create_batch(page, folder, check_accessibility):
 
 
 def start_with_one_task_of_each_kind(page, check_accessibility):
+    page.mouse.move(0, 0)  # the gallery holds still under a pointer
     expect(page.locator("#chart svg")).to_be_visible()
     expect(page.get_by_role("button", name="Accept: ")).to_have_count(4)
     for kind in KINDS:
