@@ -17,7 +17,7 @@ import httpx
 from pydantic import ValidationError
 
 from ..common.errors import InvalidInput, MaskwrightError, NotFound, Unavailable
-from .http import LOOPBACK, Client, Refused
+from .http import LOOPBACK, Client, Refused, batch_path
 from .label_studio_answers import answer_from
 from .label_studio_api import OPEN, Declined, Json, LabelStudio, Project
 from .label_studio_tasks import Ticket, project_for, project_mark, task_for
@@ -65,11 +65,11 @@ class Bridge:
         self._project = project
         self._report = report
         self._ahead = ahead
-        self._wanted = {"batch": batch_id, "lease_seconds": lease_seconds}
+        self._batch_id = batch_id
+        self._lease_seconds = lease_seconds
         self._watches: dict[int, _Watch] = {}
         self._last_id = 0
         self._unseen: dict[str, float] = {}  # leased but not yet in the project -> lease's end
-        self._is_finished = False
         self._is_filling = False
         self._has_warned = False
         self._closed: Counter[str] = Counter()
@@ -95,14 +95,26 @@ class Bridge:
 
     def step(self) -> bool:
         """One round. Returns whether the batch needs nothing more."""
+        has_ended = self._has_ended()
         for watch, has_annotations in self._survey():
             with self._apart(watch):
                 if has_annotations:
                     self._collect(watch)
-                elif watch.is_open and (self._is_finished or time.time() >= watch.due):
+                elif watch.is_open and has_ended:
+                    self._release(watch.ticket)
+                    self._withdraw(watch)
+                elif watch.is_open and time.time() >= watch.due:
                     self._renew(watch)
-        self._supply()
-        return self._is_finished and not self._open
+        self._is_filling = not has_ended and self._supply()
+        return has_ended and not self._open
+
+    def _has_ended(self) -> bool:
+        try:
+            return self._client.get(batch_path(self._batch_id))["state"] in ("done", "cancelled")
+        except Refused as error:
+            if error.code != "unknown_batch":
+                raise
+            return True
 
     @property
     def _open(self) -> dict[str, _Watch]:
@@ -111,23 +123,26 @@ class Bridge:
 
     def _survey(self) -> list[tuple[_Watch, bool]]:
         """Bring the watches up to date. Says of each whether there is something to collect."""
-        now = time.time()
-        kept = {id: w for id, w in self._watches.items() if w.is_open or now < w.due}
-        found = {task["id"]: task for task in self._project.survey(kept, self._last_id)}
-        for deleted in kept.keys() - found.keys():
-            self._release(kept[deleted].ticket)
-        self._watches, self._last_id = {}, max([self._last_id, *found])
+        earlier = {id: w for id, w in self._watches.items() if w.is_open or time.time() < w.due}
+        found = self._project.survey(earlier, self._last_id)
         surveyed = []
-        for id, task in found.items():
+        for task in found:
+            id = task["id"]
             try:
-                watch = kept.get(id) or _Watch(id, Ticket.model_validate(task["meta"]))
+                ticket = Ticket.model_validate(task["meta"])
             except ValidationError:
                 self._report(f"Task {id} in Label Studio has no lease in its meta. It is ignored.")
                 continue
-            self._watches[id] = watch
-            self._unseen.pop(watch.ticket.task, None)
+            is_known = id in earlier and earlier[id].ticket.task == ticket.task
+            watch = earlier.pop(id) if is_known else _Watch(id, ticket)
+            self._unseen.pop(ticket.task, None)
             is_skipped = watch.is_open and task["cancelled_annotations"]
             surveyed.append((watch, bool(task["total_annotations"] or is_skipped)))
+        self._watches = {watch.id: watch for watch, _ in surveyed}
+        # On SQLite, Label Studio gives a deleted task's id out again, so a new one can hide below.
+        self._last_id = 0 if self._unseen else max([self._last_id, *(t["id"] for t in found)])
+        for deleted in earlier.values():
+            self._release(deleted.ticket)
         return surveyed
 
     @contextmanager
@@ -188,35 +203,28 @@ class Bridge:
         self._close(watch, "withdrawn", self._project.read(watch.id)["data"])
         watch.is_open, watch.due = False, time.time() + LATE_WORK_SECONDS
 
-    def _supply(self) -> None:
+    def _supply(self) -> bool:
+        """Returns whether there were tasks to be had."""
         self._unseen = {task: end for task, end in self._unseen.items() if end > time.time()}
-        room = self._ahead - len(self._open) - len(self._unseen)
-        self._is_filling = False
-        if room <= 0:
-            return
-        offer = self._lease(min(room, TASKS_AN_IMPORT))
-        self._is_finished, self._is_filling = offer["finished"], bool(offer["tasks"])
+        count = min(self._ahead - len(self._open) - len(self._unseen), TASKS_AN_IMPORT)
+        if count <= 0:
+            return False
+        wanted = {"batch": self._batch_id, "count": count, "lease_seconds": self._lease_seconds}
+        offer = self._client.post("/v1/tasks/lease-many", wanted)
         waiting, new = self._open, []
         for leased in offer["tasks"]:
             if watch := waiting.get(leased["id"]):  # its lease ran out since we last looked
-                self._reissue(watch, lease=leased["lease"], lease_seconds=leased["lease_seconds"])
+                self._reissue(watch, lease=leased["lease"], lease_seconds=self._lease_seconds)
                 continue
             self._check_link(leased["image"]["url"])
-            self._unseen[leased["id"]] = time.time() + leased["lease_seconds"]
+            self._unseen[leased["id"]] = time.time() + self._lease_seconds
             try:
                 new.append(task_for(leased, self._fetch))
             except MaskwrightError as error:
                 self._report(f"Image {leased['image']['id']} cannot be shown just now. {error}")
         if new:
             self._project.add(new)  # never repeated, since it may have worked without our knowing
-
-    def _lease(self, count: int) -> Any:
-        try:
-            return self._client.post("/v1/tasks/lease-many", self._wanted | {"count": count})
-        except Refused as error:
-            if error.code != "unknown_batch":
-                raise
-            return {"tasks": [], "finished": True}
+        return bool(new)
 
     def _check_link(self, link: str) -> None:
         is_local = httpx.URL(link).host in LOOPBACK

@@ -46,7 +46,9 @@ def pick_sheet(file: bytes, masks: list[MaskPatch], hint: Json | None) -> Embedd
 
 
 def hinted_picture(file: bytes, shape: Shape, hint: Json) -> Embedded:
-    return _embed(_with_hint(shrink(load_picture(file).pixels, HINTED_SIDE), shape, hint))
+    pixels = shrink(load_picture(file).pixels, HINTED_SIDE)
+    times = max(1, PANEL_SIDE // max(shape))  # or the mark and JPEG's blocks would swamp it
+    return _embed(_with_hint(pixels.repeat(times, 0).repeat(times, 1), shape, hint))
 
 
 def _with_hint(pixels: Pixels, shape: Shape, hint: Json) -> Pixels:
@@ -60,7 +62,8 @@ def _with_hint(pixels: Pixels, shape: Shape, hint: Json) -> Pixels:
         cv2.rectangle(marked, *corners, HINT_COLOUR, line)
     else:
         x, y = (round(scale * value) for value in hint["point"])
-        cv2.circle(marked, (x, y), 4 * line, HINT_COLOUR, line, cv2.LINE_AA)
+        for colour, thickness in [((255, 255, 255), 4 * line), (HINT_COLOUR, 2 * line)]:
+            cv2.circle(marked, (x, y), 8 * line, colour, thickness, cv2.LINE_AA)
     return marked
 
 
@@ -74,6 +77,6 @@ def _captioned(panel: Pixels, number: int) -> Pixels:
 
 def _embed(pixels: Pixels) -> Embedded:
     file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=85)
+    Image.fromarray(pixels).save(file, "JPEG", quality=90)
     uri = "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
     return Embedded(uri, (pixels.shape[0], pixels.shape[1]))

@@ -41,7 +41,7 @@ _QUESTIONS: dict[TaskKind, str] = {
     "outline": "Outline the {} roughly",
     "draw": "Mark the {} exactly",
 }
-_OBJECT_LABEL = {"value": OBJECT, "background": "#ffd60a"}
+_OBJECT_LABEL = {"value": OBJECT, "background": "#e69f00"}
 _TOOLS: dict[TaskKind, dict[str, list[Json]]] = {
     "pick": {},
     "box": {"box": [_OBJECT_LABEL]},
