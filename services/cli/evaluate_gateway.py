@@ -12,7 +12,9 @@ ALLOWED_LOSS = 0.03
 
 
 def evaluate_gateway(
-    data: Annotated[Path, typer.Argument(exists=True, help="A COCO file.")],
+    data: Annotated[
+        Path, typer.Argument(exists=True, help="A COCO file, or a folder that holds one.")
+    ],
     objects: Annotated[int, typer.Option(min=1)] = 30,
     answers: Annotated[int, typer.Option(min=1)] = 20,
     interval: Annotated[float, typer.Option(min=0, help="Seconds between answers.")] = 1.0,
@@ -30,12 +32,11 @@ def evaluate_gateway(
     import numpy as np
 
     from ..clients.http import Client
-    from ..evaluation.datasets import load_samples
     from ..evaluation.report import mean_and_error, print_table, progress, save_results
     from ..evaluation.served_sessions import play_in_process, play_served
-    from ..evaluation.session_runs import draw_objects
+    from ..evaluation.session_runs import draw_objects, load_objects
 
-    samples = draw_objects(load_samples(data), split, objects)
+    samples = draw_objects(load_objects(data), split, objects)
     with Client.from_settings(url) as client, ThreadPoolExecutor(at_once) as pool:
         pending = [pool.submit(play_served, client, s, answers, interval) for s in samples]
         try:
@@ -47,7 +48,7 @@ def evaluate_gateway(
 
     scores = {"in process": local, "through the gateway": served, "difference": served - local}
     print_table(
-        f"F1 after {answers} answers, {interval:g} s apart, on {len(samples)} objects",
+        f"F1 after {answers} answers, {len(samples)} objects",
         ["", "mean", "standard error"],
         [(name, *mean_and_error(values)) for name, values in scores.items()],
     )

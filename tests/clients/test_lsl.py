@@ -23,6 +23,7 @@ SessionID = maskwright-tests
 """
 
 
+@pytest.mark.slow
 def test_the_bridge_with_real_streams(tmp_path):
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("This machine cannot make a network namespace.")
