@@ -73,7 +73,7 @@ def create_app(backend: Backend) -> APIFlask:
         app.register_blueprint(area.blueprint)
     allow(Role.PUBLIC)(app.view_functions["static"])
     allow(Role.CROWD, Role.SESSION, Role.METRICS)(app.view_functions["openapi.spec"])
-    app.spec_processor(partial(complete_spec, app))  # type: ignore[arg-type]
+    app.spec_processor(partial(complete_spec, app))
     app.jinja_env.globals["csrf_token"] = csrf_token
     app.before_request(_begin)
     app.before_request(check_access)

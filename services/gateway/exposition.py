@@ -86,7 +86,7 @@ class RedisCollector(Collector):
         yield _family(gauge, "sessions", "Stored sessions", "state", sessions)
 
     def _storage(self) -> Iterator[Metric]:
-        info = cast(dict[str, Any], self._backend.redis.info("memory", "persistence"))
+        info = self._backend.redis.info("memory", "persistence")
         statuses = (info["aof_last_write_status"], info["aof_last_bgrewrite_status"])
         for name, meaning, value in [
             ("memory_bytes", "Memory that Redis uses", info["used_memory"]),

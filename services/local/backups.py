@@ -9,7 +9,7 @@ import json
 import tempfile
 import time
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -69,13 +69,13 @@ def _snapshot(source: Redis, folder: Path) -> Iterator[Redis]:
         replica.config_set("appendonly", "no")
         replica.config_set("masterauth", address.get("password") or "")
         replica.config_set("masteruser", address.get("username") or "")
-        replica.execute_command("REPLICAOF", address["host"], address.get("port", 6379))
+        replica.replicaof(address["host"], address.get("port", 6379))
         deadline = time.monotonic() + _SILENCE_SECONDS / 2
         while replica.info("replication")["master_link_status"] != "up":
             if time.monotonic() > deadline:
                 raise Unavailable("Redis would not hand over a copy. It must allow replicas.")
             time.sleep(0.05)
-        replica.execute_command("REPLICAOF", "NO", "ONE")
+        replica.replicaof("NO", "ONE")
         port, password = (
             replica.connection_pool.connection_kwargs[k] for k in ("port", "password")
         )
@@ -87,25 +87,25 @@ def _snapshot(source: Redis, folder: Path) -> Iterator[Redis]:
 
 def _read_records(redis: Redis) -> Iterator[list[Any]]:
     for key in dict.fromkeys(redis.scan_iter(count=_SLICE)):
-        kind, life = redis.pipeline().type(key).pttl(key).execute()
-        if key.startswith(_TRANSIENT) or kind == "none":
-            continue
-        members = iter(
-            {
-                "string": lambda key: [redis.get(key)],
-                "list": lambda key: redis.lrange(key, 0, -1),
-                "hash": lambda key: redis.hscan_iter(key, count=_SLICE),
-                "set": lambda key: redis.sscan_iter(key, count=_SLICE),
-                "zset": lambda key: redis.zscan_iter(key, count=_SLICE, score_cast_func=_as_text),
-            }[kind](key)
-        )
+        kind, life = str(redis.type(key)), redis.pttl(key)
+        members = iter(() if key.startswith(_TRANSIENT) else _members(redis, key, kind))
         while values := list(islice(members, _SLICE)):
             yield [key, kind, values, life]
 
 
-def _as_text(score: str | float) -> str:
-    """As text, because JSON has no infinity."""
-    return repr(float(score))
+def _members(redis: Redis, key: str, kind: str) -> Iterable[Any]:
+    match kind:
+        case "string" | "none":  # none: it has expired since the scan
+            return [value] if (value := redis.get(key)) is not None else []
+        case "list":
+            return redis.lrange(key, 0, -1)
+        case "hash":
+            return redis.hscan_iter(key, count=_SLICE)
+        case "set":
+            return redis.sscan_iter(key, count=_SLICE)
+        case "zset":  # scores go as text, because JSON has no infinity
+            return ((name, repr(score)) for name, score in redis.zscan_iter(key, count=_SLICE))
+    raise InvalidInput(f"The key {key!r} is not Maskwright's. Its Redis must hold nothing else.")
 
 
 def _copy_blobs(backend: Backend, archive: zipfile.ZipFile) -> None:
@@ -149,14 +149,16 @@ def restore(backend: Backend, source: Path) -> None:
 def _claim_empty_store(redis: Redis) -> None:
     if not redis.exists(RESTORE_KEY) and redis.dbsize():
         raise Conflict("This store is not empty. Restore into a new data folder or an empty Redis.")
-    redis.pipeline().flushdb().set(RESTORE_KEY, 1).execute()
+    pipeline = redis.pipeline()
+    pipeline.flushdb()
+    pipeline.set(RESTORE_KEY, 1)
+    pipeline.execute()
 
 
 def _write_record(pipeline: Pipeline, key: str, kind: str, values: list[Any], life: int) -> None:
     match kind:
         case "string":
-            if values[0] is not None:  # it expired as it was read
-                pipeline.set(key, values[0])
+            pipeline.set(key, values[0])
         case "list":
             pipeline.rpush(key, *values)
         case "hash":
