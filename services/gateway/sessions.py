@@ -113,7 +113,7 @@ def delete_session(session_id: str) -> str:
 
 
 def _add_move_route(path: str, kind: type[Move], summary: str) -> None:
-    thinking: dict[str, Any] = {
+    thinking: Any = {
         "description": "The move is stored and the session is still thinking. Poll it.",
         "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Session"}}},
     }

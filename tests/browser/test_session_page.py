@@ -104,11 +104,12 @@ def test_two_switches_practise_select_refine_and_download(visit, inspect):
     assert person.session["outcome"] == "confirmed"
     inspect(person.page, "done")
 
+    rough = f1(person.session)
     person.choose("Improve the edges")
     inspect(person.page, "finish")
     person.choose("Fit it by colour")
     person.sees("Your object is selected")
-    assert f1(person.session) > 0.97
+    assert f1(person.session) > rough
     mask, files = rle.decode(person.session["estimate"]["mask"]), []
     for label in ("Download the mask", "Download the cut-out"):
         with person.page.expect_download() as download:

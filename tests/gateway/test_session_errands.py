@@ -6,9 +6,8 @@ import time
 import pytest
 
 from maskwright.common import rle
-from maskwright.common.masks import bounding_box
 from maskwright.common.steps import SWEEPS
-from tests.session_scenes import OBJECT, PIXELS, Player, never_wait
+from tests.session_scenes import PIXELS, TARGET, Player, never_wait
 from tests.system import png_bytes, run_jobs
 
 
@@ -76,9 +75,7 @@ def test_a_box_or_an_outline_is_answered_and_refined(crowd, client, backend, kin
     player.play()
     assert player.work("allocate")["task"]["status"] == "accepted"
     assert crowd.item["source"] == kind
-    assert bounding_box(rle.decode(crowd.item["mask"])) == pytest.approx(
-        bounding_box(OBJECT), abs=4
-    )
+    assert TARGET.f1(rle.decode(crowd.item["mask"])) > 0.8
 
 
 def test_a_crowd_link_starts_one_session_for_its_lease_and_none_for_an_image(crowd):

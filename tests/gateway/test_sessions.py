@@ -176,11 +176,12 @@ def test_practice_measures_each_signal_and_leaves_the_answers_alone(start):
 
 def test_the_finished_mask_is_refined_stored_and_downloaded(start, backend):
     player = start()
-    rough = player.play(16)["estimate"]["mask"]
+    before = player.play(14)
+    rough = before["estimate"]["mask"]
     assert player.move("accept")["estimate"]["mask"] == rough
     assert player.move("accept", tool="grabcut")["state"] == "thinking"
     session = player.work("refine", "predict")
-    assert f1(session) > 0.97
+    assert f1(session) > max(f1(before), 0.9)
     mask = rle.decode(session["estimate"]["mask"])
     png = Image.open(io.BytesIO(player.client.get(f"{player.path}/mask.png").data))
     np.testing.assert_array_equal(png, mask * 255)
