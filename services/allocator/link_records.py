@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, cast
 
-from pydantic import Field, Json, StrictInt
+from pydantic import Field, Json
 
 from ..common.backend import Backend
 from ..common.values import Value
@@ -16,8 +16,8 @@ class LinkTerms(Choice):
     worker_parameter: str = Field(
         "worker", pattern=r"^[A-Za-z0-9_.-]{1,64}$", description="Such as PROLIFIC_PID"
     )
-    tasks_per_worker: StrictInt | None = Field(None, ge=1, le=10**6)
-    max_tasks: StrictInt = Field(
+    tasks_per_worker: int | None = Field(None, ge=1, le=10**6)
+    max_tasks: int = Field(
         1000, ge=1, le=10**7, description="Over all workers, since a worker's id can be made up"
     )
     expires_in_seconds: float = Field(7 * _DAY, ge=1, le=366 * _DAY)

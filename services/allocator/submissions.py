@@ -4,7 +4,7 @@ import hashlib
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, Strict, StrictBool, StrictFloat, StrictInt, model_validator
+from pydantic import Field, Strict, StrictInt, model_validator
 
 from ..common import polygons, rle
 from ..common.choices import TaskKind
@@ -21,7 +21,7 @@ _ANSWERED_WITH: dict[TaskKind, tuple[str, ...]] = {
     "draw": ("polygons", "mask"),
 }
 
-Vertex = Annotated[list[StrictFloat], Field(min_length=2, max_length=2)]
+Vertex = Annotated[list[float], Field(min_length=2, max_length=2)]
 Ring = Annotated[list[Vertex], Field(min_length=3)]
 
 
@@ -59,11 +59,11 @@ class Work(Value):
 
 
 class Submission(Choice):
-    choice: StrictInt | None = Field(None, ge=0, description="For a pick; null for none of them")
+    choice: int | None = Field(None, ge=0, description="For a pick; null for none of them")
     box: Annotated[Box, Strict(False)] | None = None
     polygons: list[Ring] | None = Field(None, min_length=1)
     mask: GivenMask | None = None
-    no_object: StrictBool = False
+    no_object: bool = False
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:

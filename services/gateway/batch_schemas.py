@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, StrictBool, StrictFloat
+from pydantic import BaseModel, Field
 
 from ..allocator.batches import Batch, State
 from ..allocator.items import Purpose
@@ -25,7 +25,7 @@ class BatchRequest(BatchOptions):
     gold: dict[str, GivenMask] = Field(
         {}, max_length=MAX_GOLD_IMAGES, description="Known masks to test workers on, by image id"
     )
-    start: StrictBool = Field(True, description="False: find masks and plan, but buy nothing yet")
+    start: bool = Field(True, description="False: find masks and plan, but buy nothing yet")
 
     @property
     def options(self) -> BatchOptions:
@@ -35,8 +35,8 @@ class BatchRequest(BatchOptions):
 class Aims(Choice):
     """The options that can be replaced along with a budget."""
 
-    target_quality: StrictFloat | None = Field(None, gt=0, le=1)
-    hourly_rate: StrictFloat | None = Field(None, gt=0, le=1e9)
+    target_quality: float | None = Field(None, gt=0, le=1)
+    hourly_rate: float | None = Field(None, gt=0, le=1e9)
 
     @property
     def changes(self) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field, StrictInt
+from pydantic import BaseModel, Field
 
 from ..allocator.item_records import Listing, Status
 from ..allocator.items import Basis, Purpose, Source
@@ -24,7 +24,7 @@ class ItemQuery(MaskQuery):
 
 
 class AcceptRequest(Choice):
-    version: StrictInt | None = Field(None, description="Refuse if the mask has changed since")
+    version: int | None = Field(None, description="Refuse if the mask has changed since")
 
 
 class SendRequest(Choice):

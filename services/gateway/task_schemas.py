@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field, StrictFloat, StrictInt
+from pydantic import BaseModel, Field
 
 from ..allocator.options import Choice, Hint, WorkerName
 from ..allocator.submissions import Submission
@@ -24,8 +24,8 @@ class LeaseRequest(TaskFilter):
 
 
 class LeaseManyRequest(TaskFilter):
-    count: StrictInt = Field(ge=1, le=MAX_TASKS_A_CALL)
-    lease_seconds: StrictFloat | None = Field(None, gt=0, le=_WEEK)
+    count: int = Field(ge=1, le=MAX_TASKS_A_CALL)
+    lease_seconds: float | None = Field(None, gt=0, le=_WEEK)
 
 
 class Lease(Choice):
@@ -34,7 +34,7 @@ class Lease(Choice):
 
 class AnswerRequest(Submission, Lease):
     worker: WorkerName | None = Field(None, description="For a task from lease-many")
-    seconds: StrictFloat | None = Field(None, ge=0, le=1e8, description="The time really taken")
+    seconds: float | None = Field(None, ge=0, le=1e8, description="The time really taken")
 
 
 class TaskImage(BaseModel):
