@@ -133,9 +133,11 @@ class Bridge:
             except ValidationError:
                 self._report(f"Task {id} in Label Studio has no lease in its meta. It is ignored.")
                 continue
-            is_known = id in earlier and earlier[id].ticket.task == ticket.task
-            watch = earlier.pop(id) if is_known else _Watch(id, ticket)
-            self._unseen.pop(ticket.task, None)
+            if id in earlier and earlier[id].ticket.task == ticket.task:
+                watch = earlier.pop(id)
+            else:
+                watch = _Watch(id, ticket)
+                self._unseen.pop(ticket.task, None)
             is_skipped = watch.is_open and task["cancelled_annotations"]
             surveyed.append((watch, bool(task["total_annotations"] or is_skipped)))
         self._watches = {watch.id: watch for watch, _ in surveyed}

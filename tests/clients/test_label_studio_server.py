@@ -44,7 +44,8 @@ def test_a_batch_completes_with_the_bridge_killed_on_the_way(server, real_studio
     token, log = real_studio.personal_token, tmp_path / "log"
     command = [*MASKWRIGHT, "label-studio", batch.id, "--studio", real_studio.url]
     command += ["--ahead", 3, "--poll", 0.3, "--lease-seconds", 10]
-    environment = server.environment | {"LABEL_STUDIO_API_KEY": token}
+    crowd = server.http.post("/v1/tokens", json={"name": "Bridge", "role": "crowd"}).json()["token"]
+    environment = server.environment | {"MASKWRIGHT_TOKEN": crowd, "LABEL_STUDIO_API_KEY": token}
 
     def projects():
         listed = real_studio.call("GET", "/api/projects/")["results"]
