@@ -6,6 +6,7 @@ The items are written with their masks in place, so no segmenter runs.
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,7 +24,7 @@ from maskwright.common.masks import MaskPatch
 from maskwright.common.settings import Settings
 from maskwright.local.launcher import open_storage
 from tests.scenes import blob
-from tests.system import running_server, wait_for
+from tests.system import Server, running_server, wait_for
 
 from .harness import Row
 
@@ -52,6 +53,10 @@ def add_batch(backend: Backend, batch_id: str, size: int) -> None:
     BatchRecords(backend).create(batch_id, "", options, budget, items, {}, start=True)
 
 
+def is_planned(server: Server, batch_id: str) -> bool:
+    return server.http.get(f"/v1/batches/{batch_id}").json()["quality"] is not None
+
+
 def in_turns(call: Callable[[str], object], repeats: int = REPEATS) -> dict[str, float]:
     """Median seconds on each batch. They alternate, so that noise falls on both alike."""
     times: dict[str, list[float]] = {batch: [] for batch in SIZES}
@@ -77,7 +82,6 @@ def measure(http: httpx.Client) -> Iterator[Row]:
         answer = {"lease": task["lease"], "mask": drawing}
         http.post(f"/v1/tasks/{task['id']}/answer", json=answer).raise_for_status()
 
-    wait_for(lambda: all(read("", batch)["quality"] for batch in SIZES), pause=0.2)
     for work, call, repeats in [
         ("Status", partial(read, ""), REPEATS),
         ("First 100 masks", partial(read, "/items"), 9),
@@ -95,16 +99,25 @@ def measure(http: httpx.Client) -> Iterator[Row]:
     )
 
 
-def run() -> Iterator[Row]:
+@contextmanager
+def served_batches(sizes: dict[str, int]) -> Iterator[Server]:
+    """A server with a batch of each size under its id, whose tasks are open."""
     with TemporaryDirectory() as folder:
         settings = Settings(data=Path(folder, "storage"), blob_url=f"{folder}/blobs")
         with open_storage(settings) as (_, backend):
             backend.open()
-            for batch_id, size in SIZES.items():
+            for batch_id, size in sizes.items():
                 add_batch(backend, batch_id, size)
             storage = {
                 "redis_url": backend.settings.redis_url.get_secret_value(),
                 "blob_url": settings.blob_url,
             }
             with running_server(Path(folder, "server"), **storage) as server:
-                yield from measure(server.http)
+                for batch_id in sizes:
+                    wait_for(partial(is_planned, server, batch_id), pause=0.2)
+                yield server
+
+
+def run() -> Iterator[Row]:
+    with served_batches(SIZES) as server:
+        yield from measure(server.http)

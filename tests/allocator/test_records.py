@@ -2,7 +2,7 @@
 
 import random
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 import pytest
 from redis import ConnectionError
@@ -30,26 +30,35 @@ def test_fifty_workers_never_share_a_task_or_overspend(rig):
     budget = 54 * 100 + 53
     batch = rig.batch([0.1 + number / 300 for number in range(120)], budget, control={})
     records, tasks = BatchRecords(rig.backend), TaskRecords(rig.backend)
-    gate, given, committed = threading.Barrier(50), [], []
+    gate, stop, given, committed = threading.Barrier(50), threading.Event(), [], []
 
     def work(worker):
         gate.wait()
-        while not (offered := tasks.lease(worker, batch.id)).is_finished:
+        while not stop.is_set() and not (offered := tasks.lease(worker, batch.id)).is_finished:
             for grant in offered.grants:
-                given.append(grant.terms.id)
+                given.append(grant.terms)
+                answer = (
+                    Submission(choice=0) if grant.terms.kind == "pick" else Submission(mask=TRUTH)
+                )
                 for _ in range(2):
-                    assert tasks.answer(grant.terms.id, grant.lease, Submission(mask=TRUTH)) is None
+                    assert tasks.answer(grant.terms.id, grant.lease, answer) is None
             committed.append(records.get(batch.id).committed_ms)
             rig.settle()  # so there are fifty allocators too
-            threading.Event().wait(0 if offered.grants else 0.5)
+            stop.wait(0 if offered.grants else 0.5)
 
     with ThreadPoolExecutor(50) as pool:
-        list(pool.map(work, [f"worker{number}" for number in range(50)]))
+        shifts = [pool.submit(work, f"worker{number}") for number in range(50)]
+        wait(shifts, timeout=240, return_when=FIRST_EXCEPTION)
+        stop.set()
+    for shift in shifts:
+        shift.result()
 
-    assert len(given) == len(set(given)) == 100
+    spent = sum(terms.price_ms for terms in given) / 1000
+    assert len(given) == len({terms.id for terms in given})
     assert max(committed) <= budget * 1000
-    assert batch.ledger() == (0, 5400)
-    assert sum(row["answers"] for row in batch.get("/workers")["workers"]) == 100
+    assert (batch.get()["state"], batch.ledger()) == ("done", (0, spent))
+    assert budget - 54 < spent <= budget
+    assert sum(row["answers"] for row in batch.get("/workers")["workers"]) == len(given)
 
 
 def test_the_ledger_refuses_what_a_plan_cannot_pay_for(rig):
