@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import tifffile
 from PIL import Image
 
 
@@ -35,6 +36,12 @@ def encoded(image, format="PNG", **options):
     buffer = io.BytesIO()
     image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
     image.save(buffer, format, **options)
+    return buffer.getvalue()
+
+
+def tiff(values, **options):
+    buffer = io.BytesIO()
+    tifffile.imwrite(buffer, values, **options)
     return buffer.getvalue()
 
 

@@ -38,5 +38,5 @@ def score(
     )
     allowance = None if budget is None else parse_budget(budget, hourly_rate)
     recipe = Recipe(method, None, parse_plane(plane), model)
-    workload = to_score(images, masks, out, primary=not any_object)
+    workload = to_score(images, masks, out, primary=not any_object, plane=recipe.plane)
     run_folder("score", workload, recipe, out, allowance, options, jobs)

@@ -1,8 +1,10 @@
 """Find the images among a user's files, and pair them with masks."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,8 +29,9 @@ class Listing:
 def list_images(paths: Iterable[Path], out: Path | None = None) -> Listing:
     """Every image in these files and folders, once, under a name of its own.
 
-    A file with an image's suffix is listed even if it is broken, so that it gets to fail. What
-    Maskwright wrote, in `out` or in any output folder met on the way down, is left out.
+    A broken file with an image's suffix is listed, and so is a folder that cannot be read, so that
+    each gets to fail. What Maskwright wrote, in `out` or in any output folder met on the way down,
+    is left out.
     """
     listing = Listing()
     found: dict[Path, str] = {}
@@ -37,7 +40,7 @@ def list_images(paths: Iterable[Path], out: Path | None = None) -> Listing:
         if not os.path.lexists(given):
             raise InvalidInput(f"{given} does not exist.")
         root = Path(os.path.abspath(given))  # noqa: PTH100 (resolving would rename links)
-        for path in _walk(root, frozenset(), written) if root.is_dir() else [root]:
+        for path in _walk(root, frozenset(), written) if _is_folder(root) else [root]:
             if written and Path(os.path.realpath(path)) in written:
                 continue
             if _is_image(path):
@@ -73,18 +76,28 @@ def _walk(folder: Path, ancestors: frozenset[Path], written: set[Path]) -> Itera
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
-        raise InvalidInput(f"Cannot read the folder {folder}: {error.strerror}.") from error
+        if not ancestors:
+            raise InvalidInput(f"Cannot read the folder {folder}: {error.strerror}.") from error
+        yield folder
+        return
     written |= written_files(folder)
     for path in entries:
-        if not path.is_dir():
+        if not _is_folder(path):
             yield path
         elif not path.name.startswith("."):
             yield from _walk(path, ancestors | {real}, written)
 
 
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises when permission is denied)
+
+
 def _is_image(path: Path) -> bool:
-    if path.name.startswith("._") or (path.exists() and not path.is_file()):
+    if path.name.startswith("._"):
         return False
+    with suppress(OSError):  # reading it will give the cause
+        if path.exists() and not path.is_file():
+            return path.is_dir()  # a pipe or a device is no image; a folder here is a closed one
     if path.suffix.lower() in IMAGE_SUFFIXES:
         return True
     try:
@@ -111,5 +124,6 @@ def _distinct_names(found: dict[Path, str]) -> dict[str, Path]:
 
 
 def _as_text(name: str) -> str:
-    """Bytes of a file name that are not UTF-8 become escapes, which any output can hold."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+    """Bytes of a file name that are not UTF-8 become `%E9`. A backslash would start a folder."""
+    text = os.fsencode(name).decode(errors="surrogateescape")
+    return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", text)

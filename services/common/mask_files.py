@@ -7,17 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InvalidInput
-from .images import Source, load_raster
+from .images import Plane, Source, load_raster
 from .masks import Mask, Shape, check_mask_shape
 from .rasters import Raster
 
 UNKNOWN = 128  # the level of pixels that a reference leaves undecided
 LARGEST_LABEL = 63  # whole numbers that stop here number objects; they are not shades
+WHITES = (255, 65535)
 
 
-def load_mask(source: Source, shape: Shape | None = None) -> Mask:
+def load_mask(source: Source, shape: Shape | None = None, plane: Plane | None = None) -> Mask:
     """Read 0/1, 0/255, labels, a palette, colour on black, alpha, soft edges or a JPEG."""
-    return _binarise(_load_levels(source, shape))
+    return _binarise(_load_levels(source, shape, plane))
 
 
 def load_reference(source: Source, shape: Shape | None = None) -> tuple[Mask, Mask]:
@@ -40,8 +41,8 @@ def to_png(mask: Mask) -> bytes:
     return bytes(cv2.imencode(".png", levels, options)[1])
 
 
-def _load_levels(source: Source, shape: Shape | None) -> NDArray[Any]:
-    raster = load_raster(source)
+def _load_levels(source: Source, shape: Shape | None, plane: Plane | None = None) -> NDArray[Any]:
+    raster = load_raster(source, plane)
     check_mask_shape((raster.values.shape[0], raster.values.shape[1]), shape)
     levels = _levels(raster)
     return np.nan_to_num(levels) if levels.dtype.kind == "f" else levels
@@ -53,10 +54,12 @@ def _levels(raster: Raster) -> NDArray[Any]:
     if alpha is not None and (_varies(alpha) or not alpha.any()):
         return alpha
     if values.shape[2] == 1:
-        return values[..., 0]
+        return values[..., 0] if indices is None else indices
     red, green, blue = np.moveaxis(values, 2, 0)
     brightest: NDArray[Any] = np.maximum(np.maximum(red, green), blue)
     is_grey = (red == green).all() and (red == blue).all()
+    if indices is not None and is_grey and (indices == 255 - brightest).all():
+        return indices  # ImageJ's inverting table, which shows the object black
     if indices is not None and not (is_grey and _varies(brightest)):
         if not _varies(indices):
             return brightest if is_grey else indices != 0
@@ -75,9 +78,17 @@ def _binarise(levels: NDArray[Any]) -> Mask:
     if levels.dtype == np.bool_:
         return levels
     peak = levels.max()
-    if levels.dtype.kind == "f" and peak <= 1:
+    if levels.dtype.kind == "f" and peak < 2:  # resampling overshoots 1
         return np.asarray(levels >= 0.5)
-    return np.asarray(levels > 0 if peak <= LARGEST_LABEL else levels > peak // 2)
+    return np.asarray(levels > 0 if _holds_labels(levels, peak) else levels > peak // 2)
+
+
+def _holds_labels(levels: NDArray[Any], peak: float) -> bool:
+    """More than 8 bits are spent on a mask to number many objects, unless it reaches white."""
+    if peak <= LARGEST_LABEL:
+        return True
+    is_whole = levels.dtype.kind != "f" or bool((levels == np.rint(levels)).all())
+    return levels.itemsize > 1 and peak not in WHITES and is_whole
 
 
 def _varies(values: NDArray[Any]) -> bool:

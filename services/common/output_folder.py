@@ -96,26 +96,29 @@ def open_output_folder(root: Path, purpose: str) -> Iterator[OutputFolder]:
             stack.enter_context(closing(lock)).execute("BEGIN EXCLUSIVE")
             ledger = stack.enter_context(closing(sqlite3.connect(location, isolation_level=None)))
             ledger.executescript(_SCHEMA)
+            _claim(ledger, root, purpose)
         except (OSError, sqlite3.Error) as error:
             is_busy = getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY"
             cause = "another command is writing there" if is_busy else error
             raise InvalidInput(f"Cannot write to {root}: {cause}.") from error
-        earlier = ledger.execute("SELECT name FROM purpose").fetchone()
-        if earlier and earlier[0] != purpose and any((root / p).exists() for p in _paths(ledger)):
-            raise InvalidInput(
-                f"{root} holds the results of `maskwright {earlier[0]}`. "
-                "Choose another --out folder."
-            )
-        ledger.execute("REPLACE INTO purpose (rowid, name) VALUES (1, ?)", [purpose])
         try:
             yield OutputFolder(root, ledger)
         except (OSError, sqlite3.Error) as error:
             raise MaskwrightError(f"Cannot write to {root}: {error}.") from error
 
 
+def _claim(ledger: sqlite3.Connection, root: Path, purpose: str) -> None:
+    earlier = ledger.execute("SELECT name FROM purpose").fetchone()
+    if earlier and earlier[0] != purpose and any((root / p).exists() for p in _paths(ledger)):
+        raise InvalidInput(
+            f"{root} holds the results of `maskwright {earlier[0]}`. Choose another --out folder."
+        )
+    ledger.execute("REPLACE INTO purpose (rowid, name) VALUES (1, ?)", [purpose])
+
+
 def written_files(root: Path) -> set[Path]:
     """The real paths of what Maskwright has written in `root`, if that is an output folder."""
-    if not (root / LEDGER).is_file():
+    if not os.path.isfile(root / LEDGER):  # noqa: PTH113 (Path.is_file raises in a closed folder)
         return set()
     root = root.resolve()
     try:

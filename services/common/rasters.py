@@ -1,6 +1,7 @@
 """An opened image file, as Pillow or tifffile reads it. Opening reads only the header."""
 
 import logging
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from math import prod
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 
+import cv2
 import imagecodecs
 import numpy as np
 import pillow_heif
@@ -36,7 +38,7 @@ class Raster(NamedTuple):
 
     values: NDArray[Any]  # (rows, columns, 1 or 3)
     alpha: NDArray[Any] | None = None  # (rows, columns)
-    indices: NDArray[Any] | None = None  # (rows, columns), if the colours came from a palette
+    indices: NDArray[Any] | None = None  # (rows, columns), if the colours came from a lookup table
 
     @classmethod
     def of(cls, array: NDArray[Any]) -> "Raster":
@@ -88,8 +90,7 @@ class _PillowFile:
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self._image = image = Image.open(stream, formats=PILLOW_FORMATS)
-        # PNG's own getexif would decode the whole image to look for a late chunk.
-        self.orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+        self.orientation = _orientation(image)
         # A phone's further frames are previews and gain maps of the one photo.
         is_photo = image.format in ("MPO", "HEIF")
         self.plane_count = 1 if is_photo else getattr(image, "n_frames", 1)
@@ -105,7 +106,22 @@ class _PillowFile:
         elif image.format == "PNG" and image.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B"):
             self._stream.seek(0)
             return Raster.of(imagecodecs.png_decode(self._stream.read()))
+        elif image.format == "PPM" and image.tile[0].codec_name == "ppm":
+            # Pillow reads these depths pixel by pixel in Python, and cuts colour to 8 bits.
+            self._stream.seek(0)
+            data = np.frombuffer(self._stream.read(), np.uint8)
+            if (values := cv2.imdecode(data, cv2.IMREAD_UNCHANGED)) is None:
+                raise ValueError("its pixels stop short")
+            return Raster.of(np.atleast_3d(values)[..., ::-1])
         return _from_pillow(image)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        # PNG's own getexif would decode the whole image to look for a late chunk.
+        return int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, TypeError, struct.error):
+        return 1  # a viewer shows a picture with damaged EXIF as it is stored
 
 
 def _from_pillow(image: Image.Image) -> Raster:
@@ -204,17 +220,11 @@ class _Series:
             case _Colour.MINISBLACK:
                 return Raster.of(samples)
             case _Colour.MINISWHITE:
-                raster = Raster.of(samples)
-                grey = raster.values
-                is_counted = grey.dtype.kind == "u"
-                white = 2**header.bitspersample - 1
-                return raster._replace(
-                    values=white - grey
-                    if is_counted
-                    else -grey
-                    if grey.dtype.kind == "f"
-                    else ~grey
-                )
+                grey, alpha, _ = Raster.of(samples)
+                # ImageJ and tifffile show a mask's set pixels black, and store them unchanged.
+                is_as_given = self.pages.parent.is_imagej or self.pages.parent.is_shaped
+                stored = grey[..., 0] if is_as_given else None
+                return Raster(_negative(grey, header.bitspersample), alpha, stored)
             case _Colour.PALETTE:
                 table, indices = header.colormap.T, samples[..., 0].astype(np.uint16)
                 colours = (table >> 8 if table.max() > 255 else table).astype(np.uint8)
@@ -232,6 +242,12 @@ class _Series:
                 return _from_pillow(image)
         name = getattr(header.photometric, "name", header.photometric)
         raise InvalidInput(f"The TIFF colour space {name} is not read. Save it as RGB or grey.")
+
+
+def _negative(grey: NDArray[Any], bits: int) -> NDArray[Any]:
+    if grey.dtype.kind == "u":
+        return np.asarray(2**bits - 1 - grey)
+    return -grey if grey.dtype.kind == "f" else ~grey
 
 
 class _Tiff:

@@ -72,7 +72,7 @@ def predict_quality(
     Pass `primary=False` if the mask may show any object, not just the most prominent one.
     """
     picture = load_picture(image, plane)
-    patch = MaskPatch.of(load_mask(mask, picture.shape))
+    patch = MaskPatch.of(load_mask(mask, picture.shape, plane))
     order = _order(kind="score", method=method, mask=patch, primary=primary)
     return run_order(picture, order, Path(model) if model else None).best.quality
 
@@ -82,7 +82,7 @@ def refine(
 ) -> Mask:
     """Fit a rough mask to the object's edges. An empty mask stays empty."""
     picture = load_picture(image, plane)
-    start = load_mask(mask, picture.shape)
+    start = load_mask(mask, picture.shape, plane)
     order = _order(kind="refine", tool=tool, mask=MaskPatch.of(start), primary=False)
     if not start.any():
         return start.copy()

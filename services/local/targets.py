@@ -8,6 +8,7 @@ from pathlib import Path
 from ..common.coco import match_file_names, read_coco
 from ..common.errors import InvalidInput
 from ..common.folders import IMAGE_SUFFIXES, Listing, list_images, pair_with_masks
+from ..common.images import Plane
 from ..common.mask_files import load_mask
 from ..common.masks import Mask, Shape
 
@@ -44,7 +45,9 @@ def to_segment(paths: list[Path], out: Path, category: str) -> Workload:
     return Workload(images, listing.skipped, [])
 
 
-def to_score(images: Path, masks: Path, out: Path, primary: bool) -> Workload:
+def to_score(
+    images: Path, masks: Path, out: Path, primary: bool, plane: Plane | None = None
+) -> Workload:
     """`masks` is a folder, a single mask or a COCO file."""
     if not masks.exists():
         raise InvalidInput(f"{masks} does not exist.")
@@ -52,7 +55,7 @@ def to_score(images: Path, masks: Path, out: Path, primary: bool) -> Workload:
         raise InvalidInput("The masks must be in a folder of their own, apart from the images.")
     listing = find_images([images], out)
     if masks.is_dir() or masks.suffix.lower() in IMAGE_SUFFIXES:
-        return _pair_with_files(listing, find_images([masks], out), images, masks, primary)
+        return _pair_with_files(listing, find_images([masks], out), images, masks, primary, plane)
     return _pair_with_coco(listing, masks, images)
 
 
@@ -64,7 +67,12 @@ def find_images(paths: list[Path], out: Path | None = None) -> Listing:
 
 
 def _pair_with_files(
-    images: Listing, masks: Listing, image_root: Path, mask_root: Path, primary: bool
+    images: Listing,
+    masks: Listing,
+    image_root: Path,
+    mask_root: Path,
+    primary: bool,
+    plane: Plane | None,
 ) -> Workload:
     # One of the two folders may lie inside the other.
     is_inside = mask_root.resolve().is_relative_to(image_root.resolve())
@@ -80,7 +88,7 @@ def _pair_with_files(
     for name, fits in pairs.items():
         path = images.images[name]
         if len(fits) == 1:
-            target = Target(partial(_read_mask, masks.images[fits[0]]), primary)
+            target = Target(partial(_read_mask, masks.images[fits[0]], plane), primary)
             work.append(ImageWork(name, path, [target]))
         else:
             error = f"Several masks fit: {', '.join(fits)}." if fits else "No mask has its name."
@@ -90,9 +98,9 @@ def _pair_with_files(
     return Workload(work, list(dict.fromkeys(images.skipped + masks.skipped)), unpaired)
 
 
-def _read_mask(path: Path, shape: Shape) -> Mask:
+def _read_mask(path: Path, plane: Plane | None, shape: Shape) -> Mask:
     try:
-        return load_mask(path, shape)
+        return load_mask(path, shape, plane)
     except InvalidInput as error:
         raise InvalidInput(f"Its mask {path.name!r}: {error}") from error
 

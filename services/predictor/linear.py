@@ -22,6 +22,7 @@ from .shape import FEATURE_NAMES, SIDE, shape_features
 SHIPPED_MODEL = Path(__file__).parent / "models" / "linear.json"
 INTERVAL_BINS = 8
 SHORTLIST_LENGTH = 4
+THINNEST_IMAGE = 8  # pixels; in a narrower strip every mask looks compact
 SAME_MASK = 0.9  # the Jaccard index above which two masks are not worth offering side by side
 
 
@@ -103,6 +104,8 @@ def assess_classic(candidates: CandidateSet, model: Path | None = None) -> Outco
 def rank_by_shape(candidates: CandidateSet, model: LinearModel) -> Outcome:
     masks = [patch.render(fit_within(patch.image_shape, SIDE)) for patch in candidates.masks]
     qualities = model.predict(np.array([shape_features(mask) for mask in masks]))
+    if min(masks[0].shape) < THINNEST_IMAGE:
+        qualities = np.zeros_like(qualities)
     best_first = np.argsort(-qualities, kind="stable")
     order = candidates.order
     record = model.after_person.get(order.tool or "grabcut", {})

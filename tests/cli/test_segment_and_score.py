@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import shutil
+import subprocess
 import sys
 from html.parser import HTMLParser
 
@@ -14,7 +15,7 @@ from maskwright.common.mask_files import load_mask
 from maskwright.common.masks import jaccard
 from maskwright.common.output_folder import open_output_folder
 from maskwright.local import pipeline, report
-from tests.scenes import blob, encoded, grey_scene, ring_and_dot, save
+from tests.scenes import blob, encoded, grey_scene, ring_and_dot, save, tiff
 
 
 @pytest.fixture
@@ -104,7 +105,8 @@ def test_names_that_clash_across_inputs_or_are_not_utf_8_stay_apart(run, tmp_pat
     for name in ("one/a.png", "two/a.png", os.fsdecode(b"two/caf\xe9.png")):
         save(tmp_path / name, grey_scene())
     assert run("segment", "one", "two", "one/a.png")[0] == 0
-    assert column("name") == ["one/a.png", "two/a.png", "caf\\xe9.png"]
+    assert column("name") == ["one/a.png", "two/a.png", "caf%E9.png"]
+    assert column("mask")[2] == "masks/caf%E9.png"
 
 
 def test_broken_files_fail_alone_with_their_cause(run, photos):
@@ -124,6 +126,7 @@ def test_an_image_with_nothing_in_it_gets_a_low_quality(run, tmp_path, method):
         "dot": np.full((1, 1), 9, np.uint8),
         "one colour": np.full((40, 60, 3), (200, 30, 90), np.uint8),
         "row": np.arange(200, dtype=np.uint8)[None],
+        "spot in a row": grey_scene()[25:26],
     }
     for name, pixels in images.items():
         save(tmp_path / "in" / f"{name}.png", pixels)
@@ -281,3 +284,33 @@ def test_score_reads_what_segment_wrote(run, photos):
     for masks, out in [("out/masks", "by-name"), ("out/coco.json", "by-coco")]:
         assert run("score", "photos", masks, out=out)[0] == 0
         assert sorted(column("name", out)) == column("name")
+
+
+def test_a_plane_is_taken_from_a_stack_of_masks_too(run, tmp_path):
+    masks = np.stack([ring_and_dot((60, 90)), blob()]).astype(np.uint8)
+    (tmp_path / "a.tif").write_bytes(tiff(np.stack([grey_scene()] * 2)))
+    (tmp_path / "b.tif").write_bytes(tiff(masks))
+    assert run("score", "a.tif", "b.tif", "--plane", "1")[0] == 0
+    assert np.array_equal(load_mask("out/masks/a.png"), blob())
+
+
+def test_closed_folders_fail_with_their_cause(photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.getuid() == 0)
+
+    def segment(out):
+        command = [sys.executable, "-m", "maskwright.cli", "segment", "photos", "--out", out]
+        done = subprocess.run(
+            [*as_a_user, *command, "--method", "classic"], capture_output=True, text=True
+        )
+        return done.returncode, done.stderr.partition(":")[2].strip()
+
+    (photos / "lost+found").mkdir(mode=0)
+    assert segment("out")[0] == 1
+    assert column("status") == ["ok", "ok", "ok", "failed"]
+    assert "lost+found: Permission denied" in column("error")[3]
+    (tmp_path / "out/.maskwright/ledger.sqlite").chmod(0o444)
+    for out in ("out", "photos/lost+found/out"):
+        status, message = segment(out)
+        assert status == 2
+        assert message.startswith(f"Cannot write to {out}")

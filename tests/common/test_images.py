@@ -15,13 +15,7 @@ from maskwright.common.images import load_picture, parse_plane, read_shape
 from maskwright.common.masks import jaccard
 from maskwright.common.picture import Picture
 from maskwright.segmenter.classic import classic_candidates
-from tests.scenes import blob, colour_scene, encoded, grey_scene, ring_and_dot
-
-
-def tiff(values, **options):
-    buffer = io.BytesIO()
-    tifffile.imwrite(buffer, values, **options)
-    return buffer.getvalue()
+from tests.scenes import blob, colour_scene, encoded, grey_scene, ring_and_dot, tiff
 
 
 def grey_of(source, plane=None):
@@ -320,3 +314,17 @@ def test_the_working_copy_of_a_large_photo_is_not_shifted():
     assert working.shape == (375, 1024)
     centre = [np.average(axis + 0.5, weights=working) for axis in np.indices(working.shape)]
     assert centre == pytest.approx([700 * 375 / 1501, 3450 * 1024 / 4099], abs=0.15)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
+def test_damaged_exif_does_not_fail_a_picture(format):
+    data = encoded(grey_scene(), format, exif=b"Exif\0\0not a directory", dpi=(72, 72))
+    assert difference(data, grey_scene()) < 6
+
+
+def test_deep_ppm_keeps_its_colours_and_levels():
+    scene = np.dstack([grey_scene(), grey_scene() // 2, grey_scene(seed=1) // 3])
+    data = b"P6 90 60 65535\n" + (scene * np.uint16(4)).astype(">u2").tobytes()
+    assert difference(data, scene) == 0
+    with pytest.raises(InvalidInput, match="truncated"):
+        load_picture(data[:-500])

@@ -10,10 +10,11 @@ from maskwright.common import brush, limits, polygons, rle
 from maskwright.common.errors import InvalidInput, TooLarge
 from maskwright.common.mask_files import load_mask, load_reference, to_png
 from maskwright.common.masks import MaskPatch, jaccard
-from tests.scenes import encoded, random_masks, ring_and_dot
+from tests.scenes import encoded, random_masks, ring_and_dot, tiff
 
 MASK = ring_and_dot()
 LEVELS = MASK * np.uint8(255)
+NUMBERS = 1 + np.arange(MASK.size).reshape(MASK.shape) // 9
 
 
 def test_rle_agrees_with_pycocotools_and_round_trips():
@@ -180,6 +181,16 @@ SAVED = {
     "soft edges": encoded(soft(LEVELS)),
     "JPEG": encoded(LEVELS, "JPEG", quality=60),
     "colour JPEG": encoded(np.dstack([LEVELS] * 3), "JPEG", quality=60),
+    "hundreds of labels": encoded((MASK * NUMBERS).astype(np.uint16)),
+    "hundreds of labels as floats": MASK * NUMBERS.astype(float),
+    "soft 16-bit": encoded(soft(LEVELS) * np.uint16(257)),
+    "floats that overshoot": soft(LEVELS) / 240,
+    "booleans from tifffile": tiff(MASK),
+    "ImageJ's inverted TIFF": tiff(
+        LEVELS, photometric="miniswhite", description="ImageJ=1.54f\n", metadata=None
+    ),
+    "ImageJ's inverted PNG": encoded(with_palette(LEVELS, *[(255 - n,) * 3 for n in range(256)])),
+    "white on black, fax style": tiff(~MASK, photometric="miniswhite", metadata=None),
     "array": MASK.astype(np.int64),
 }
 
