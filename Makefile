@@ -40,7 +40,7 @@ bench: .venv/.dev-installed setup
 	$(BIN)/python -m benchmarks $(TOPICS)
 
 .venv/.installed: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 
@@ -50,5 +50,5 @@ bench: .venv/.dev-installed setup
 
 .tools/.installed:
 	@scripts/need npm npm node
-	npm install --silent --prefix .tools axe-core
+	npm install --silent --prefix .tools axe-core@4.14.1
 	touch $@

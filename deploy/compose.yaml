@@ -5,15 +5,21 @@ x-service: &service
   image: maskwright
   build: { context: .., dockerfile: deploy/Dockerfile, target: service }
   environment: &environment
-    MASKWRIGHT_REDIS_URL: redis://:${REDIS_PASSWORD:?set REDIS_PASSWORD}@redis:6379/0
-    MASKWRIGHT_BLOB_URL: ${MASKWRIGHT_BLOB_URL:-}
+    MASKWRIGHT_REDIS_URL: redis://:${REDIS_PASSWORD:?set REDIS_PASSWORD to letters and digits}@redis:6379/0
+    # Passed on if they are set.
+    MASKWRIGHT_BLOB_URL:
+    AWS_ENDPOINT_URL:
+    AWS_DEFAULT_REGION:
+    AWS_ACCESS_KEY_ID:
+    AWS_SECRET_ACCESS_KEY:
   volumes: [data:/data, cache:/cache]
   depends_on:
     redis: { condition: service_healthy }
   init: true
   restart: unless-stopped
   read_only: true
-  tmpfs: [/tmp]
+  tmpfs: ["/tmp:size=4g"]
+  logging: { driver: local }  # rotates
   cap_drop: [ALL]
   security_opt: [no-new-privileges:true]
 

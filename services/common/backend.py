@@ -8,7 +8,7 @@ from redis import BlockingConnectionPool, Redis, exceptions
 
 from .blobs import BlobStore
 from .broker import celery_app, wake
-from .errors import Conflict, InvalidInput, MaskwrightError, Unavailable
+from .errors import Conflict, InvalidInput, MaskwrightError, NotFound, Unavailable
 from .image_records import ImageRecords
 from .jobs import Jobs
 from .metrics import Metrics
@@ -17,6 +17,8 @@ from .settings import Settings
 FORMAT_VERSION = 1
 BACKUP_KEY = "backup-running"
 RESTORE_KEY = "restore-unfinished"
+PAIRING_KEY = "blob-store-mark"
+_OLDEST_REDIS = 7
 
 
 def check_format(version: int) -> None:
@@ -49,7 +51,12 @@ class Backend:
         self.settings = settings
         # No retries: one could repeat a write whose reply was lost. Callers decide instead.
         pool = BlockingConnectionPool.from_url(
-            url, decode_responses=True, max_connections=64, timeout=5, socket_connect_timeout=2
+            url,
+            decode_responses=True,
+            max_connections=64,
+            timeout=5,
+            socket_timeout=5,
+            socket_connect_timeout=2,
         )
         self.redis = Redis(connection_pool=pool)
         self.blobs = BlobStore(
@@ -62,11 +69,29 @@ class Backend:
         self.metrics = Metrics(self.redis)
 
     def open(self) -> None:
-        """Mark an empty store with the format version, and refuse a store from a later release."""
+        """Mark an empty store as ours, and refuse one that we could harm or misread."""
+        version = self.redis.info("server")["redis_version"]
+        if int(str(version).partition(".")[0]) < _OLDEST_REDIS:
+            raise InvalidInput(f"Redis {version} is too old. Use {_OLDEST_REDIS}.0 or later.")
         if self.redis.exists(RESTORE_KEY):
             raise Conflict("A restore into this store did not finish. Run it again.")
         self.redis.set("format", FORMAT_VERSION, nx=True)
         check_format(int(str(self.redis.get("format"))))
+        self._check_pairing()
+
+    def _check_pairing(self) -> None:
+        """A process with the wrong blob store would take every image for deleted."""
+        if not self.redis.exists(PAIRING_KEY):
+            mark = f"pairing/.{secrets.token_hex(12)}"
+            self.blobs.write(mark, b"paired")
+            self.redis.set(PAIRING_KEY, mark, nx=True)
+        try:
+            self.blobs.get(str(self.redis.get(PAIRING_KEY)))
+        except NotFound:
+            raise InvalidInput(
+                "This Redis keeps its files in another blob store. Give every process the same "
+                "MASKWRIGHT_BLOB_URL, or the same data folder."
+            ) from None
 
     @cached_property
     def signing_key(self) -> str:

@@ -7,10 +7,12 @@ a blob, and deleting one cannot take anything from another.
 import errno
 import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from glob import has_magic
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +90,10 @@ class BlobStore:
             for key in self.keys(owner):
                 self._set_aside(key)
         with suppress(NotFound), self._at(owner) as (files, path):
-            files.rm(path, recursive=True)
+            if isinstance(files, LocalFileSystem):
+                shutil.rmtree(path)  # the data folder's own name may hold brackets
+            else:
+                files.rm(path, recursive=True)
 
     def keys(self, owner: str = "") -> list[str]:
         with self._at(owner) as (files, path):
@@ -102,7 +107,8 @@ class BlobStore:
     @contextmanager
     def _at(self, key: str, missing: type[Exception] = NotFound) -> Iterator[tuple[Any, str]]:
         """The file system and a key's path. Whatever the store raises becomes one of our errors."""
-        if ".." in key.split("/"):
+        # fsspec would take dots for other folders, and stars or brackets for patterns.
+        if {".", ".."} & set(key.split("/")) or has_magic(key):
             raise NotFound(f"{key!r} is not the name of a stored file.")
         files, root = _connect(self._url, os.getpid())
         try:

@@ -1,11 +1,13 @@
 """Uploaded images, and the batches and sessions that hold them.
 
+images              sorted set of every id, for listing
 image:<id>          hash of an ImageRecord's fields
 image-holders:<id>  set of owners, such as `batches/<id>`
 """
 
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
+from typing import cast
 
 from pydantic import BaseModel
 from redis import Redis
@@ -58,6 +60,7 @@ class ImageRecords:
         shape: tuple[int, int],
         plane: str | None = None,
     ) -> ImageRecord:
+        self._redis.ping()  # with Redis down, the blob would be left with no record
         original = self._blobs.put(image_owner(image_id), data)
         record = ImageRecord(
             id=image_id, name=name, height=shape[0], width=shape[1], plane=plane, original=original
@@ -81,6 +84,19 @@ class ImageRecords:
                 records.append(ImageRecord.model_validate(fields))
         return records
 
+    def page(self, after: str, limit: int) -> list[tuple[ImageRecord, bool]]:
+        """Images in the order of their ids, each with whether anything holds it."""
+        ids = cast(list[str], self._redis.zrangebylex("images", f"({after}", "+", 0, limit))
+        pipeline = self._redis.pipeline(transaction=False)
+        for image_id in ids:
+            pipeline.hgetall(f"image:{image_id}")
+            pipeline.exists(f"image-holders:{image_id}")
+        replies = pipeline.execute()
+        pairs = zip(replies[::2], replies[1::2], strict=True)
+        return [
+            (ImageRecord.model_validate(fields), bool(held)) for fields, held in pairs if fields
+        ]
+
     def annotate(self, image_id: str, **fields: str) -> None:
         """Set fields whose blobs are stored, or free those blobs if the image has been deleted."""
         if not self._run(
@@ -100,7 +116,9 @@ class ImageRecords:
             self._run(args=["release", holder, *chunk])
 
     def delete(self, image_id: str) -> None:
-        self.get(image_id)
+        existed = self._redis.exists(f"image:{image_id}")
         if holder := self._run(args=["delete", image_id]):
             raise Conflict(f"The image is in use. Delete {holder} first.", code="image_in_use")
-        self._blobs.delete_owner(image_owner(image_id))
+        self._blobs.delete_owner(image_owner(image_id))  # also when repeating a failed delete
+        if not existed:
+            raise _unknown(image_id)

@@ -92,12 +92,12 @@ class Jobs:
         self._run(args=["extend", claim.queue, claim.job.id, claim.secret, seconds, int(refund)])
 
     def finish(self, claim: Claim, successor: Job | None) -> bool:
-        """Pass the job on, or end it. False if it has since been given to another worker."""
+        """Pass the job on, or end it. Whether this call has seen the last of its id."""
         body = successor.model_dump_json() if successor else ""
         held, next_queue = self._run(args=["finish", claim.queue, claim.job.id, claim.secret, body])
         if next_queue:
             self.wake(next_queue)
-        return bool(held)
+        return bool(held) and not next_queue
 
     def recover(self, queue: Queue, ahead_seconds: float = 0) -> int:
         """Take back the jobs of dead workers, repeat a lost wake-up, and count the jobs taken."""

@@ -11,7 +11,7 @@ from redis import RedisError
 
 from .backend import Backend, is_outage
 from .choices import Queue
-from .errors import MaskwrightError, NotFound
+from .errors import MaskwrightError, ModelUnavailable, NotFound
 from .jobs import CLAIM_SECONDS, Claim, Job
 
 # A step returns data to add to the job. To take a detour, it inserts stops at `job.route[1:1]`.
@@ -79,7 +79,7 @@ def _attempt(backend: Backend, claim: Claim) -> None:
 
 
 def _finish(backend: Backend, claim: Claim, successor: Job | None) -> None:
-    if backend.jobs.finish(claim, successor) and successor is None:
+    if backend.jobs.finish(claim, successor):
         backend.blobs.delete_owner(claim.job.scratch)
 
 
@@ -91,10 +91,12 @@ def _handle_failure(backend: Backend, claim: Claim, error: Exception) -> None:
         attempt=claim.attempt,
         exc_info=not is_expected,
     )
+    # A batch can sit out a hiccup in the model's download. A waiting person is told at once.
+    may_pass = not is_expected or (isinstance(error, ModelUnavailable) and claim.queue == "segment")
     if is_outage(error):
         backend.jobs.extend(claim, _RETRY_SECONDS, refund=True)
-    elif not is_expected and claim.attempt < MAX_ATTEMPTS:
-        backend.jobs.extend(claim, _RETRY_SECONDS)
+    elif may_pass and claim.attempt < MAX_ATTEMPTS:
+        backend.jobs.extend(claim, _RETRY_SECONDS * 2 ** (claim.attempt - 1))
     elif "error" not in job.data:
         cause = str(error) if is_expected else f"{type(error).__name__}: {error}"
         _finish(backend, claim, job.moved_on(job.route[-1:], {"error": cause}))

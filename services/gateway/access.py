@@ -61,14 +61,20 @@ def check_access() -> None:
     if request.endpoint is None:
         return  # routing will answer 404 or 405
     roles = roles_of(current_app.view_functions[request.endpoint])
-    if Role.PUBLIC not in roles:
+    if Role.PUBLIC in roles:
+        _limiter().spend(f"public {request.remote_addr}", backend().settings.requests_per_second)
+    else:
         authorize(*roles)
+
+
+def _limiter() -> RateLimiter:
+    return cast(RateLimiter, current_app.extensions["rate_limiter"])
 
 
 def authorize(*roles: Role, token: str | None = None) -> Caller:
     """Identify the caller, by `token` or else by the request, and admit only `roles` and admins."""
     settings = backend().settings
-    limiter = cast(RateLimiter, current_app.extensions["rate_limiter"])
+    limiter = _limiter()
     try:
         found = tokens().identify(token) if token is not None else _identify_request()
     except Unauthorized:

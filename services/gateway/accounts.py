@@ -73,6 +73,8 @@ def create_signin_link() -> SigninLink:
 @allow(Role.PUBLIC)
 @blueprint.doc(hide=True)
 def sign_in() -> Response:
+    if request.method == "HEAD":  # a link checker must not spend the code
+        return Response()
     reply = redirect("/", 303)
     reply.set_cookie(
         cookie_name(),

@@ -31,7 +31,10 @@ def _fingerprint() -> str:
     # A multipart body's boundary differs at each attempt, so only the parts count.
     parts: list[object] = [request.form.to_dict()]
     for upload in request.files.values():
-        parts += [upload.filename, hashlib.sha256(upload.read()).hexdigest()]
+        parts += [
+            upload.filename,
+            hashlib.file_digest(cast(Any, upload.stream), "sha256").hexdigest(),
+        ]
         upload.seek(0)
     return digest(json.dumps(parts))
 

@@ -1,5 +1,6 @@
 """Image routes. The gateway reads only an upload's header; a worker decodes it."""
 
+import threading
 import time
 
 from apiflask import APIBlueprint, FileSchema
@@ -21,6 +22,7 @@ blueprint = APIBlueprint("images", __name__, url_prefix="/v1/images")
 MAX_NAME_LENGTH = 1024
 _COPY_WAIT_SECONDS = 20
 _POLL_SECONDS = 0.03
+_UPLOADS_IN_MEMORY = threading.Semaphore(4)  # the others wait in temporary files
 
 
 class Upload(BaseModel):
@@ -35,6 +37,20 @@ class Image(BaseModel):
     width: int
     height: int
     url: str
+
+
+class ListedImage(Image):
+    in_use: bool
+
+
+class ImageQuery(BaseModel):
+    cursor: str = Field("", max_length=64)
+    limit: int = Field(100, ge=1, le=500)
+
+
+class ImagePage(BaseModel):
+    images: list[ListedImage]
+    next: str | None
 
 
 class Signature(BaseModel):
@@ -56,9 +72,21 @@ def upload_image(upload: Upload) -> Image:
     name = upload.name or upload.file.filename or "image"
     if len(name) > MAX_NAME_LENGTH:
         raise InvalidInput(f"The file's name is longer than {MAX_NAME_LENGTH} characters.")
-    data, plane = upload.file.read(), upload.plane or None
-    shape = read_shape(data, plane=parse_plane(plane))
-    return _describe(backend().images.add(request_id(), name, data, shape, plane))
+    with _UPLOADS_IN_MEMORY:
+        data, plane = upload.file.read(), upload.plane or None
+        shape = read_shape(data, plane=parse_plane(plane))
+        return _describe(backend().images.add(request_id(), name, data, shape, plane))
+
+
+@blueprint.get("")
+@allow()
+@blueprint.input(ImageQuery, location="query", arg_name="query")
+@blueprint.output(ImagePage)
+def list_images(query: ImageQuery) -> ImagePage:
+    """List images, and whether a batch or session uses each"""
+    page = backend().images.page(query.cursor, query.limit)
+    images = [ListedImage(**dict(_describe(record)), in_use=held) for record, held in page]
+    return ImagePage(images=images, next=images[-1].id if images else None)
 
 
 @blueprint.get("/<image_id>")

@@ -15,10 +15,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from redis import Redis
+from redis import Connection, Redis
 from redis.client import Pipeline
 
-from ..common.backend import BACKUP_KEY, FORMAT_VERSION, RESTORE_KEY, Backend, check_format
+from ..common.backend import (
+    BACKUP_KEY,
+    FORMAT_VERSION,
+    PAIRING_KEY,
+    RESTORE_KEY,
+    Backend,
+    check_format,
+)
 from ..common.blobs import SET_ASIDE
 from ..common.broker import KEY_PREFIX
 from ..common.errors import Conflict, InvalidInput, NotFound, Unavailable
@@ -26,7 +33,7 @@ from ..common.jobs import new_id
 from ..common.settings import Settings
 from .launcher import open_storage
 
-_TRANSIENT = (KEY_PREFIX, "workers:", "signin:", "browser:", BACKUP_KEY)
+_TRANSIENT = (KEY_PREFIX, "workers:", "signin:", "browser:", BACKUP_KEY, PAIRING_KEY)
 _SLICE = 1000
 _SILENCE_SECONDS = 600  # after which a killed backup stops blocking the next
 
@@ -49,20 +56,32 @@ def back_up(backend: Backend, target: Path) -> None:
                     _snapshot(backend.redis, Path(folder)) as frozen,
                     archive.open("records.jsonl", "w", force_zip64=True) as records,
                 ):
-                    for record in _read_records(frozen):
+                    for record in _keeping_claim(backend.redis, _read_records(frozen)):
                         records.write(json.dumps(record).encode() + b"\n")
                 _copy_blobs(backend, archive)
             if backend.redis.get(BACKUP_KEY) != secret:
                 raise Unavailable("The backup stalled and may lack files. Run it again.")
             draft.replace(target)
     finally:
-        backend.redis.delete(BACKUP_KEY)
-        backend.blobs.delete_owner(SET_ASIDE)
+        if backend.redis.get(BACKUP_KEY) == secret:
+            backend.redis.delete(BACKUP_KEY)
+            backend.blobs.delete_owner(SET_ASIDE)
+
+
+def _keeping_claim(redis: Redis, things: Iterable[Any]) -> Iterator[Any]:
+    refreshed = 0.0
+    for thing in things:
+        if time.monotonic() - refreshed > _SILENCE_SECONDS / 10:
+            redis.expire(BACKUP_KEY, _SILENCE_SECONDS)
+            refreshed = time.monotonic()
+        yield thing
 
 
 @contextmanager
 def _snapshot(source: Redis, folder: Path) -> Iterator[Redis]:
     """A replica that has been cut loose: one instant's data, read without holding up the source."""
+    if source.connection_pool.connection_class is not Connection:
+        raise InvalidInput("A backup needs a plain redis:// address, not TLS or a socket file.")
     address = source.connection_pool.connection_kwargs
     with open_storage(Settings(data=folder, redis_url=None, blob_url=None)) as (_, scratch):
         replica = scratch.redis
@@ -112,11 +131,7 @@ def _copy_blobs(backend: Backend, archive: zipfile.ZipFile) -> None:
     copied = set()
     # A blob that vanishes during the first pass has been set aside by the second.
     for owner in ("", SET_ASIDE):
-        refreshed = 0.0
-        for key in backend.blobs.keys(owner):
-            if time.monotonic() - refreshed > _SILENCE_SECONDS / 10:
-                backend.redis.expire(BACKUP_KEY, _SILENCE_SECONDS)
-                refreshed = time.monotonic()
+        for key in _keeping_claim(backend.redis, backend.blobs.keys(owner)):
             name = key.removeprefix(f"{SET_ASIDE}/")
             if name not in copied:
                 with suppress(NotFound):

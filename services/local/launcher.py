@@ -36,15 +36,29 @@ def local_url(settings: Settings) -> str:
 
 
 @contextmanager
+def _locked(path: Path, seconds: float) -> Iterator[int]:
+    deadline = time.monotonic() + seconds
+    with path.open("w") as file:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() >= deadline:
+                raise Conflict(f"Another Maskwright is using {path.parent}.", code="in_use")
+            time.sleep(0.05)
+        yield file.fileno()
+
+
+@contextmanager
 def open_storage(settings: Settings) -> Iterator[tuple[Supervisor, Backend]]:
     """Lock the data folder and start its Redis, unless the settings name another."""
     settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (settings.data / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Conflict(f"Another Maskwright is using {settings.data}.", code="in_use") from None
-        supervisor = Supervisor(log_file(settings), settings.data / "processes.json")
+    with (
+        _locked(settings.data / "lock", seconds=0),
+        # The children of a killed `serve` take a moment to end. Its Redis must go first.
+        _locked(settings.data / "children.lock", seconds=30) as lock,
+    ):
+        supervisor = Supervisor(log_file(settings), settings.data / "processes.json", lock)
         try:
             if settings.redis_url is None:
                 command, url = configure_redis(settings.data.resolve())

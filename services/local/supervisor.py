@@ -39,7 +39,9 @@ class _Child:
 
 
 class Supervisor:
-    def __init__(self, log_file: Path, pid_file: Path) -> None:
+    def __init__(self, log_file: Path, pid_file: Path, lock: int) -> None:
+        """Every child inherits the descriptor `lock`, and so holds it even if we are killed."""
+        self._lock = lock
         self._children: dict[str, _Child] = {}
         self._log_file = log_file
         self._pid_file = pid_file
@@ -53,6 +55,7 @@ class Supervisor:
                 stdout=log,
                 stderr=log,
                 process_group=0,  # not a session, which Linux would shield from niceness
+                pass_fds=[self._lock],
                 preexec_fn=_end_with_parent,
             )
         self._children[name] = _Child(command, environment, process, time.monotonic())

@@ -4,7 +4,7 @@ import pytest
 
 from maskwright.common import steps
 from maskwright.common.broker import KEY_PREFIX
-from maskwright.common.errors import InvalidInput
+from maskwright.common.errors import InvalidInput, ModelUnavailable
 from maskwright.common.jobs import CLAIM_SECONDS, Job, Stop
 from maskwright.common.steps import MAX_ATTEMPTS, run_next
 
@@ -129,3 +129,21 @@ def test_a_job_is_dropped_once_its_guard_is_gone(backend, recorded):
     work_through(backend)
     assert recorded == []
     assert not backend.jobs.exists("a")
+
+
+def test_a_job_that_must_run_again_keeps_its_scratch_files(backend, monkeypatch):
+    job = Job(id="a", route=[RECORD])
+    monkeypatch.setitem(steps.STEPS, "record", lambda backend, _: backend.jobs.add(job))
+    key = backend.blobs.put(job.scratch, b"for the second run")
+    backend.jobs.add(job)
+    run_next(backend, "allocate")
+    assert backend.blobs.keys() == [key]
+
+
+def test_a_batch_sits_out_one_failed_download(backend, recorded, monkeypatch):
+    backend.jobs.add(Job(id="a", route=[WORK, RECORD]))
+    with monkeypatch.context() as patch:
+        fail_with(patch, ModelUnavailable("No network."))
+        work_through(backend)
+    work_through(backend)
+    assert recorded == [{"worked": True}]

@@ -74,7 +74,9 @@ def test_the_commands_run_a_batch_and_pass_their_health_checks(services, tmp_pat
         return text
 
     def environment(name):
-        own = {key: here(value, name) for key, value in services[name]["environment"].items()}
+        own = {
+            key: here(value, name) for key, value in services[name]["environment"].items() if value
+        }
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         return os.environ | own | {"PATH": path, "MASKWRIGHT_PORT": str(port)}
 

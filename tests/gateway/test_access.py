@@ -112,6 +112,12 @@ def test_a_signin_link_works_once(app, client):
     assert app.test_client().get(link).status_code == 401
 
 
+def test_a_link_checker_does_not_spend_a_signin_link(app):
+    link = f"/signin?code={app.extensions['tokens'].create_signin_code()}"
+    assert "Set-Cookie" not in app.test_client().head(link).headers
+    assert app.test_client().get(link).status_code == 303
+
+
 def test_a_browser_writes_only_with_the_token_from_its_page(app, client):
     browser, _ = sign_in(app, client)
     assert browser.post("/v1/signout").json["error"]["code"] == "csrf"

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from maskwright.common.errors import NotFound
 from maskwright.common.jobs import Job, Stop
 from maskwright.gateway.image_links import image_url
 from tests.system import png_bytes, run_jobs
@@ -94,3 +95,20 @@ def test_deleting_frees_the_blobs_unless_the_image_is_in_use(client, backend):
     assert client.delete(f"/v1/images/{image['id']}").status_code == 204
     assert backend.blobs.keys() == []
     assert client.get(f"/v1/images/{image['id']}").status_code == 404
+
+
+def test_the_list_finds_images_that_nothing_uses(client, backend):
+    ids = [upload(client).json["id"] for _ in range(3)]
+    backend.images.hold(ids[:1], "batches/b")
+    first = client.get("/v1/images?limit=2").json
+    rest = client.get(f"/v1/images?cursor={first['next']}").json
+    found = {image["id"]: image["in_use"] for image in first["images"] + rest["images"]}
+    assert found == dict(zip(ids, [True, False, False], strict=True))
+
+
+@pytest.mark.parametrize("name", [".", "..", "*"])
+def test_deleting_an_odd_id_deletes_nothing(client, backend, name):
+    upload(client)
+    with pytest.raises(NotFound):
+        backend.images.delete(name)
+    assert len(backend.blobs.keys()) == 1

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from maskwright.common.backend import RESTORE_KEY
+from maskwright.common.backend import RESTORE_KEY, Backend
 from maskwright.common.errors import Conflict, InvalidInput, MaskwrightError
 from maskwright.local import backups
 from tests import workload
@@ -116,3 +116,9 @@ def test_work_backed_up_in_mid_flight_finishes_after_a_restore(tmp_path):
         workload.check_batch(client, workload.finish_batch(client, busy))
         assert client.get(f"/v1/sessions/{session['id']}")["question"] == session["question"]
         assert workload.play_session(client, session)["outcome"] == "confirmed"
+
+
+def test_the_wrong_blob_store_is_refused(backend, tmp_path):
+    astray = Backend(backend.settings.model_copy(update={"data": tmp_path / "elsewhere"}))
+    with pytest.raises(InvalidInput, match="another blob store"):
+        backups.back_up(astray, tmp_path / "backup.zip")

@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from maskwright.local.private_redis import free_port
+from tests.scenes import grey_scene
 from tests.system import MASKWRIGHT, running_server, wait_for
 
 
@@ -75,8 +76,11 @@ def test_tokens_are_managed_from_the_command_line(server):
 
 
 @pytest.mark.slow
-def test_killing_serve_itself_leaves_no_process(tmp_path):
+def test_a_killed_serve_leaves_no_process_and_starts_again(tmp_path):
     with running_server(tmp_path) as server:
         groups = json.loads((tmp_path / "processes.json").read_text()).values()
+        image = server.upload(grey_scene())
         server.process.kill()
-        wait_for(lambda: not groups_alive(groups), 60)
+    with running_server(tmp_path) as server:
+        assert not groups_alive(groups)
+        assert server.http.get(f"/v1/images/{image}").status_code == 200

@@ -3,6 +3,7 @@ local operations = {}
 
 function operations.add(id, ...)
   redis.call('HSET', 'image:' .. id, ...)
+  redis.call('ZADD', 'images', 0, id)
 end
 
 function operations.annotate(id, ...)
@@ -26,8 +27,9 @@ end
 -- Returns a holder that stands in the way.
 function operations.delete(id)
   local holder = redis.call('SRANDMEMBER', 'image-holders:' .. id)
-  if not holder then redis.call('DEL', 'image:' .. id) end
-  return holder
+  if holder then return holder end
+  redis.call('DEL', 'image:' .. id)
+  redis.call('ZREM', 'images', id)
 end
 
 return operations[ARGV[1]](unpack(ARGV, 2))
