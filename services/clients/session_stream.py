@@ -14,7 +14,13 @@ from ..common.errors import Forbidden, MaskwrightError, NotFound, Unauthorized
 
 RETRY_SECONDS = 1.0
 PING_SECONDS = 20.0
-FATAL = {error.code: error for error in (Unauthorized, Forbidden, NotFound)}
+FATAL: dict[str, type[MaskwrightError]] = {
+    "unauthorized": Unauthorized,
+    "link_expired": Unauthorized,
+    "forbidden": Forbidden,
+    "link_revoked": Forbidden,
+    "unknown_session": NotFound,
+}
 DROPPED = (
     OSError,
     simple_websocket.ConnectionError,
@@ -81,8 +87,7 @@ class SessionStream:
         return self._socket
 
     def _refused(self, code: str, message: str) -> None:
-        fatal: type[MaskwrightError] | None = FATAL.get(code)
-        if fatal:
-            raise fatal(message)
+        if fatal := FATAL.get(code):
+            raise fatal(message, code=code)
         self._report(message)
         self._sent = None

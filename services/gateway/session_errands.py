@@ -1,11 +1,15 @@
 """The lease of a task that is being answered by a session."""
 
+import time
 from contextlib import suppress
 
-from ..common.errors import Conflict, Forbidden, InvalidInput, NotFound
+from ..allocator.link_records import LinkRecords
+from ..allocator.scripts import refusal
+from ..common.errors import Conflict, Forbidden, InvalidInput, NotFound, Unauthorized
 from ..lexicon.moves import GiveUp, Move
 from ..lexicon.records import SessionRecords
 from ..lexicon.sessions import Errand, SessionRecord
+from .access import Role, caller
 from .context import backend
 from .crowd_tasks import task_records
 
@@ -25,8 +29,21 @@ def take_errand(task_id: str, lease: str) -> tuple[Errand, str]:
         instruction=task.instruction,
         category=task.category,
         marked=(*point, 0, 0) if point else box,
+        link=caller().subject if caller().role is Role.CROWD_LINK else None,
     )
     return errand, task.image
+
+
+def check_crowd_link(record: SessionRecord) -> None:
+    """A session link that was got through a crowd link closes with it."""
+    errand = record.setup.errand
+    if errand is None or errand.link is None or caller().role is not Role.SESSION_LINK:
+        return
+    link = LinkRecords(backend()).get(errand.link)
+    if link.revoked:
+        raise refusal("link_revoked")
+    if time.time() > link.expires_at:
+        raise Unauthorized("This link has expired. Ask for a new one.", code="link_expired")
 
 
 def tend_lease(record: SessionRecord, move: Move) -> None:

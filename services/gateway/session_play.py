@@ -8,7 +8,7 @@ from ..lexicon.records import SessionRecords
 from ..lexicon.sessions import SessionRecord
 from .context import backend
 from .session_changes import session_changes
-from .session_errands import tend_lease
+from .session_errands import check_crowd_link, tend_lease
 
 THINKING_SECONDS = 2.0
 
@@ -17,9 +17,16 @@ def records() -> SessionRecords:
     return SessionRecords(backend())
 
 
+def opened(session_id: str) -> SessionRecord:
+    """The session, if the caller may still see it."""
+    record = records().get(session_id)
+    check_crowd_link(record)
+    return record
+
+
 def play(session_id: str, move: Move) -> SessionRecord:
     """Log the move, then return the session with its next question, or still thinking."""
-    record = records().get(session_id)
+    record = opened(session_id)
     records().append(record, move)
     tend_lease(record, move)
     return settled(session_id, THINKING_SECONDS)

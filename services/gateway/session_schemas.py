@@ -16,13 +16,14 @@ from ..lexicon.practice import Cue
 from ..lexicon.sessions import Outcome, SessionRecord, State, TaskStatus
 from .batch_schemas import Id
 from .image_links import image_url
+from .nulls import NullMeansDefault
 
 DAY = 24 * 3600
 
 _GEOMETRY: TypeAdapter[Geometry] = TypeAdapter(Geometry)
 
 
-class SessionRequest(Options):
+class SessionRequest(NullMeansDefault, Options):
     """Give an `image`, or a leased box, outline or draw `task` with its `lease`."""
 
     model_config = ConfigDict(extra="forbid")
@@ -196,7 +197,7 @@ def _estimate(record: SessionRecord) -> SessionEstimate | None:
 def _task(record: SessionRecord) -> SessionTask | None:
     if (errand := record.setup.errand) is None:
         return None
-    shown = errand.model_dump(exclude={"task", "lease"})
+    shown = errand.model_dump(exclude={"task", "lease", "link"})
     return SessionTask(id=errand.task, status=record.task_status, **shown)
 
 

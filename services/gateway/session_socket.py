@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from apiflask import APIBlueprint
 from flask import Response, current_app, request
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 from simple_websocket import ConnectionClosed, Server
 from wsproto.utilities import ProtocolError
 
@@ -18,7 +18,7 @@ from .access import Role, allow, authorize
 from .context import backend, public_url
 from .failures import ErrorReply, explain
 from .session_changes import session_changes
-from .session_play import play, records
+from .session_play import opened, play
 from .session_schemas import describe
 
 blueprint = APIBlueprint("socket", __name__, enable_openapi=False)
@@ -35,6 +35,8 @@ _POLICY_VIOLATION = 1008
 
 
 class _Greeting(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # or a move that names a token would be passed over
+
     token: str
 
 
@@ -53,7 +55,7 @@ def stream(session_id: str) -> Response:
     token = request.authorization.token if request.authorization else None
     if token is not None:
         authorize(*_ROLES, token=token)
-        records().get(session_id)
+        opened(session_id)
     with _slot():
         socket = _accept()
         with suppress(ConnectionClosed, OSError, ProtocolError):
@@ -135,7 +137,7 @@ class _Conversation:
             if message is not None and is_move:
                 record = play(self._session_id, _move_in(message))
             else:
-                record = records().get(self._session_id)
+                record = opened(self._session_id)
             status, text = 200, describe(record).model_dump_json()
         except Exception as error:
             status, detail = explain(error)

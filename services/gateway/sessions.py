@@ -20,7 +20,7 @@ from .context import backend, public_url
 from .idempotency import idempotent, request_id
 from .session_changes import SessionChanges
 from .session_errands import release_lease, take_errand
-from .session_play import play, records, settled
+from .session_play import opened, play, records, settled
 from .session_schemas import (
     NewSession,
     Session,
@@ -96,7 +96,7 @@ def get_session(session_id: str) -> Session:
 
     The WebSocket `/v1/sessions/{session_id}/stream` sends the same object at every change.
     """
-    return describe(records().get(session_id))
+    return describe(opened(session_id))
 
 
 @blueprint.delete("/v1/sessions/<session_id>")
@@ -151,7 +151,7 @@ def create_session_link(session_id: str, wanted: SessionLinkRequest) -> SessionL
 @blueprint.output(FileSchema(), content_type="image/png")
 def download_mask(session_id: str) -> Response:
     """Download the finished mask as a 0/255 PNG of the image's size"""
-    return _download(to_png(records().get(session_id).result.render()), "mask.png")
+    return _download(to_png(opened(session_id).result.render()), "mask.png")
 
 
 @blueprint.get("/v1/sessions/<session_id>/cut-out.png")
@@ -159,7 +159,7 @@ def download_mask(session_id: str) -> Response:
 @blueprint.output(FileSchema(), content_type="image/png")
 def download_cut_out(session_id: str) -> Response:
     """Download the object on a transparent background, cropped to its box"""
-    record = records().get(session_id)
+    record = opened(session_id)
     mask, owner = record.result, session_owner(session_id)
     key = f"{owner}/cut-out-{hashlib.sha256(mask.model_dump_json().encode()).hexdigest()[:32]}"
     job = Job(

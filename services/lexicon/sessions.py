@@ -24,6 +24,7 @@ class Errand(Value):
     instruction: str
     category: str
     marked: Box | None = None  # which object is meant; a point is a box of no size
+    link: str | None = None  # the crowd link that it came through
 
 
 class Setup(Value):

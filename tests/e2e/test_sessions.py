@@ -2,14 +2,16 @@
 
 import os
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 import websocket
 
+from maskwright.clients.session_stream import SessionStream
 from maskwright.common import rle
+from maskwright.common.errors import NotFound
 from maskwright.lexicon.ellipses import ELLIPSE_LEXICONS
 from tests.session_scenes import PIXELS, SHAPE, Socket, f1, truthful
 from tests.system import running_server, wait_for
@@ -84,6 +86,8 @@ def test_a_socket_reports_errors_follows_others_and_resumes(server):
         for text in ("not JSON", "[]", '{"question": 1}', '{"question": 1, "action": []}'):
             socket.connection.send(text)
             assert socket.receive()["error"]["code"] == "invalid_input"
+        socket.send(question=1, answer=True, token=token)
+        assert socket.receive()["error"]["code"] == "invalid_input"
         socket.send(question=7, answer=True)
         assert socket.receive()["error"]["code"] == "stale_question"
 
@@ -104,6 +108,15 @@ def handshake_status(*arguments, **options):
             return 101
     except websocket.WebSocketBadStatusException as refusal:
         return refusal.status_code
+
+
+def test_the_bridges_stream_stops_when_its_session_is_deleted(server):
+    session = create(server)
+    with closing(SessionStream(server.url, server.token, session["id"], print)) as stream:
+        assert wait_for(stream.poll)["id"] == session["id"]
+        server.http.delete(f"/v1/sessions/{session['id']}")
+        with pytest.raises(NotFound, match="no session"):
+            wait_for(lambda: stream.poll() and False)
 
 
 def test_a_socket_turns_away_strangers(server):

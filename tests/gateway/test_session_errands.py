@@ -3,11 +3,16 @@
 import io
 import time
 
+import numpy as np
 import pytest
 
 from maskwright.common import rle
+from maskwright.common.masks import bounding_box
 from maskwright.common.steps import SWEEPS
-from tests.session_scenes import PIXELS, TARGET, Player, never_wait
+from maskwright.segmenter.crops import filled_box
+from maskwright.segmenter.grabcut import reach_of
+from tests.batch_rig import error_of
+from tests.session_scenes import OBJECT, PIXELS, SHAPE, Player, never_wait
 from tests.system import png_bytes, run_jobs
 
 
@@ -72,10 +77,12 @@ def test_a_drawing_reaches_its_task_once_even_if_the_session_is_deleted_first(
 @pytest.mark.parametrize("kind", ["box", "outline"])
 def test_a_box_or_an_outline_is_answered_and_refined(crowd, client, backend, kind):
     player = Player(client, backend, **crowd.send(kind))
-    player.play()
+    selected = rle.decode(player.play()["estimate"]["mask"])
     assert player.work("allocate")["task"]["status"] == "accepted"
     assert crowd.item["source"] == kind
-    assert TARGET.f1(rle.decode(crowd.item["mask"])) > 0.8
+    boxed = filled_box(bounding_box(selected), SHAPE).render()
+    within_reach = boxed if kind == "box" else reach_of(selected)
+    np.testing.assert_array_equal(rle.decode(crowd.item["mask"]), OBJECT & within_reach)
 
 
 def test_a_crowd_link_starts_one_session_for_its_lease_and_none_for_an_image(crowd):
@@ -104,6 +111,26 @@ def test_work_on_a_task_that_went_to_someone_else_is_kept_as_late(crowd, client,
     player.play()
     assert player.work("allocate")["task"]["status"] == "late"
     assert crowd.item["source"] == "auto"
+
+
+@pytest.mark.parametrize("ending", ["revoked", "batch deleted", "expired"])
+def test_a_session_link_closes_with_the_crowd_link_that_it_came_through(
+    crowd, app, client, backend, ending
+):
+    player = Player(crowd.visitor, backend, **crowd.send("draw"))
+    visitor = app.test_client()
+    visitor.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {player.link['token']}"
+    assert visitor.get(player.path).json["state"] == "asking"
+    if ending == "expired":
+        backend.redis.hset(f"link:{crowd.link['id']}", "created_at", 0)
+    else:
+        client.delete(crowd.path + (f"/links/{crowd.link['id']}" if ending == "revoked" else ""))
+
+    replies = [visitor.get(player.path + part) for part in ("", "/mask.png", "/cut-out.png")]
+    replies.append(visitor.post(f"{player.path}/answers", json={"question": 1, "answer": True}))
+    refusal = (401, "link_expired") if ending == "expired" else (403, "link_revoked")
+    assert [error_of(reply) for reply in replies] == [refusal] * 4
+    assert client.get(player.path).json["turn"] == 1
 
 
 def test_a_revoked_link_delivers_nothing(crowd, client, backend):

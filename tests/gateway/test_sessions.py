@@ -16,8 +16,10 @@ from maskwright.common.steps import STEPS
 from maskwright.common.worker import presence_key
 from maskwright.lexicon import sessions as rules
 from maskwright.lexicon import tasks
+from maskwright.lexicon.dialogue import Options
 from maskwright.lexicon.records import SessionRecords
 from maskwright.segmenter import session_tasks
+from maskwright.segmenter.grabcut import reach_of
 from tests.session_scenes import OBJECT, PIXELS, SHAPE, Player, f1, never_wait
 from tests.system import png_bytes, run_jobs
 
@@ -118,6 +120,11 @@ def test_a_bad_request_makes_no_session(client, image, body, status):
     assert client.get("/v1/sessions").json["sessions"] == []
 
 
+def test_a_null_option_takes_its_default(start, backend):
+    player = start(lexicon=None, error_rate=None, auto_finish=None, seed=None, tool=None)
+    assert SessionRecords(backend).get(player.id).setup.options == Options()
+
+
 def test_a_repeated_creation_makes_one_session(client, image, monkeypatch):
     never_wait(monkeypatch)
     options = {"json": {"image": image}, "headers": {"Idempotency-Key": "once"}}
@@ -176,13 +183,12 @@ def test_practice_measures_each_signal_and_leaves_the_answers_alone(start):
 
 def test_the_finished_mask_is_refined_stored_and_downloaded(start, backend):
     player = start()
-    before = player.play(14)
-    rough = before["estimate"]["mask"]
+    rough = player.play(14)["estimate"]["mask"]
     assert player.move("accept")["estimate"]["mask"] == rough
     assert player.move("accept", tool="grabcut")["state"] == "thinking"
     session = player.work("refine", "predict")
-    assert f1(session) > max(f1(before), 0.9)
     mask = rle.decode(session["estimate"]["mask"])
+    np.testing.assert_array_equal(mask, OBJECT & reach_of(rle.decode(rough)))
     png = Image.open(io.BytesIO(player.client.get(f"{player.path}/mask.png").data))
     np.testing.assert_array_equal(png, mask * 255)
 
