@@ -29,9 +29,11 @@ from .task_schemas import (
 blueprint = APIBlueprint("tasks", __name__, url_prefix="/v1/tasks")
 
 _NO_TASK = "Maskwright-No-Task"
-_NO_TASK_REPLY: dict[str, Any] = {
-    "description": "There is no task for this worker now",
-    "headers": {_NO_TASK: {"schema": {"type": "string", "enum": ["wait", "finished"]}}},
+_NO_TASK_REPLY: dict[int | str, Any] = {
+    204: {
+        "description": "There is no task for this worker now",
+        "headers": {_NO_TASK: {"schema": {"type": "string", "enum": ["wait", "finished"]}}},
+    }
 }
 _PICTURE_GRACE_SECONDS = 86_400  # an expired lease can still be answered
 
@@ -80,7 +82,7 @@ def _describe(grant: Grant) -> LeasedTask:
 @idempotent
 @blueprint.input(LeaseRequest, arg_name="wanted")
 @blueprint.output(LeasedTask)
-@blueprint.doc(responses={204: _NO_TASK_REPLY})
+@blueprint.doc(responses=_NO_TASK_REPLY)
 def lease_task(wanted: LeaseRequest) -> LeasedTask | Response:
     """Take the next task for a worker"""
     batch_id = wanted.batch

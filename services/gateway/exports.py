@@ -22,9 +22,11 @@ blueprint = APIBlueprint("exports", __name__)
 
 _picture_url = partial(image_url, seconds=30 * 86_400)
 _MEDIA_TYPES = sorted({writer.media_type.partition(";")[0] for writer in FORMATS.values()})
-_FILE: dict[str, Any] = {
-    "description": "The file",
-    "content": {kind: {"schema": {}} for kind in _MEDIA_TYPES},
+_FILE_REPLY: dict[int | str, Any] = {
+    200: {
+        "description": "The file",
+        "content": {kind: {"schema": {}} for kind in _MEDIA_TYPES},
+    }
 }
 
 
@@ -52,7 +54,7 @@ def _items(batch: Batch, format: ExportFormat) -> Iterator[ExportItem]:
 @blueprint.get("/v1/batches/<batch_id>/export")
 @allow()
 @blueprint.input(ExportQuery, location="query", arg_name="query")
-@blueprint.doc(responses={200: _FILE})
+@blueprint.doc(responses=_FILE_REPLY)
 def export_batch(batch_id: str, query: ExportQuery) -> Response:
     """Download a batch's masks as they stand, or what its workers are owed"""
     batch = BatchRecords(backend()).get(batch_id)
