@@ -15,6 +15,7 @@ from ..common.masks import Mask, MaskPatch, bounding_box
 from ..common.orders import CandidateSet, Order
 from ..common.picture import Picture
 from ..predictor.features import SCORE
+from ..segmenter.crops import filled_box
 from .datasets import Reference, Sample
 from .people import EXPERT, Person, deform
 
@@ -29,6 +30,7 @@ class Draw(IntEnum):
     VICTIMS = 2
     DAMAGE = 3
     MACHINE = 4
+    BLUNDERS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,18 @@ def exercises(sample: Sample, primary: bool) -> Iterator[Exercise]:
         picture, reference = off_centre(picture, reference, rng)
         yield Exercise(picture, reference, Order(), recropped=True)
         yield Exercise(picture, reference, score(reference.mask, primary=True), recropped=True)
+
+
+def blunders(sample: Sample, primary: bool) -> Iterator[Exercise]:
+    """Now and then, a mask from a tool that failed outright."""
+    rng = generator_for(sample, Draw.BLUNDERS)
+    if rng.random() > 0.3 or not (reference := sample.reference()).mask.any():
+        return
+    picture, truth = sample.picture(), reference.mask
+    boxed = filled_box(bounding_box(truth), picture.shape).render()
+    mask = [np.ones_like(truth), ~truth, boxed][rng.integers(3)]
+    order = Order(kind="score", mask=MaskPatch.of(mask), primary=primary and rng.random() < 0.6)
+    yield Exercise(picture, reference, order)
 
 
 def score_machine_mask(

@@ -14,16 +14,17 @@ from ..common.masks import MaskPatch
 from ..common.orders import CandidateSet
 from ..common.picture import Picture
 from ..predictor.features import describe, shares_of_cells, view_of
-from ..predictor.fitting import Lesson, Truth, fit_model
+from ..predictor.fitting import Lesson, Truth, check_groups, fit_model
 from .candidate_cache import CandidateCache
 from .datasets import Sample
-from .quality_orders import Draw, Exercise, exercises, generator_for, score_machine_mask
+from .quality_orders import Draw, Exercise, blunders, exercises, generator_for, score_machine_mask
 from .report import progress
 
 OBJECTS_PER_IMAGE = 2
 
 
 def train_neural(samples: Sequence[Sample], out: Path, cache: Path | None = None) -> None:
+    check_groups(sample.group for sample in samples)
     fit_model(make_lessons(samples, CandidateCache(cache))).save(out)
 
 
@@ -52,7 +53,8 @@ def choose_objects(samples: Sequence[Sample]) -> list[tuple[Sample, bool]]:
 
 
 def lessons_from(sample: Sample, primary: bool, cache: CandidateCache) -> Iterator[Lesson]:
-    waiting, rng = deque(exercises(sample, primary)), generator_for(sample, Draw.MACHINE)
+    waiting = deque([*exercises(sample, primary), *blunders(sample, primary)])
+    rng = generator_for(sample, Draw.MACHINE)
     patches: dict[Picture, NDArray[np.float16]] = {}  # one copy for each picture
     while waiting:
         exercise = waiting.popleft()

@@ -39,7 +39,6 @@ class Description:
 
     guide: Guide
     features: Singles
-    tokens: NDArray[np.float16]
     packed_masks: NDArray[np.uint8]  # over the view, at `grid`
     grid: Shape
     eligible: NDArray[np.bool_]  # which candidates may be the answer
@@ -64,9 +63,8 @@ def describe(candidates: CandidateSet) -> Description:
     grid, measures = grid_over(view), evidence["measures"]
     masks = np.array([patch.render(grid, view) for patch in candidates.masks])
     shared = shared_areas(masks)
-    origins = [ORIGINS.index(name) if name in ORIGINS else -1 for name in candidates.origins]
     columns = [
-        np.c_[origins],
+        [[name == origin for origin in ORIGINS] for name in candidates.origins],
         measures,
         [_geometry(mask) for mask in masks],
         _relations(shared, measures[:, SCORE], measures[:, VOTES]),
@@ -80,7 +78,6 @@ def describe(candidates: CandidateSet) -> Description:
     return Description(
         guide="mask" if order.mask else "hint" if order.box or order.point else "none",
         features=np.hstack(columns, dtype=np.float32),
-        tokens=evidence["tokens"],
         packed_masks=np.packbits(masks, axis=2),
         grid=grid,
         eligible=eligible,

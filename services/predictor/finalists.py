@@ -10,8 +10,8 @@ from ..common.overlaps import overlaps, shared_areas
 from .features import Description, Singles
 
 FINALISTS, RIVALS = 5, 12
-MAJORITIES = (0.55, 0.3)  # the share of the vote that a pixel needs, for each voted mask
-KEEN, OPEN = 0.04, 0.12  # how much worse a candidate is when its vote falls to 1/e
+MAJORITIES = (0.55, 0.33)  # the share of the vote that a pixel needs, for each voted mask
+KEEN, OPEN = 3, 1.2  # the powers of a candidate's odds that its vote is in proportion to
 SHORTLIST_LENGTH = 4
 
 
@@ -32,7 +32,7 @@ def choose_finalists(description: Description, features: Singles, rough: Singles
     rows = best_first[description.eligible[best_first]][:FINALISTS]
     rivals = np.concatenate([rows, best_first[~np.isin(best_first, rows)]])[:RIVALS]
     masks, qualities = description.masks(rivals), rough[rivals]
-    keen, open_minded = _softmax(qualities / KEEN), _softmax(qualities / OPEN)
+    keen, open_minded = _chances(qualities, KEEN), _chances(qualities, OPEN)
 
     is_voter = description.eligible[rivals] & (keen > 0.01 * keen.max())
     votes = keen[is_voter] / keen[is_voter].sum()
@@ -73,7 +73,7 @@ def shortlist(masks: Mask, qualities: Singles) -> list[int]:
     Each mask stands for a guess at the truth, likelier the higher its quality.
     """
     alike = overlaps(shared_areas(masks))
-    chances = _softmax(qualities / OPEN)
+    chances = _chances(qualities, OPEN)
     chances /= (alike > 0.85).sum(axis=1).clip(1) ** 0.5  # near-copies are not new guesses
     chosen = [0]
     while len(chosen) < SHORTLIST_LENGTH:
@@ -85,6 +85,6 @@ def shortlist(masks: Mask, qualities: Singles) -> list[int]:
     return chosen
 
 
-def _softmax(values: Singles) -> Singles:
-    powers = np.exp(values - values.max())
+def _chances(qualities: Singles, power: float) -> Singles:
+    powers = ((qualities + 1e-3) / (1.001 - qualities)) ** power
     return np.asarray(powers / powers.sum())

@@ -4,7 +4,7 @@ Every part is the mean of three, each fitted without a third of the groups. Late
 from predictions for images that the earlier ones had not seen, as they will meet them in use.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeVar, get_args
@@ -19,19 +19,22 @@ from .features import Description, Guide, Singles
 from .finalists import Finalists, choose_finalists
 from .forest import Forest
 from .intervals import Intervals
-from .learned import Judge, LearnedModel, Verdict, conclude, first_features
-from .perceptron import Perceptron
+from .learned import Judge, LearnedModel, Panel, Verdict, conclude, first_features
+from .perceptron import Perceptron, Schooling
 from .saliency import patch_inputs
 
-Part = TypeVar("Part", Forest, Perceptron)
+Part = TypeVar("Part", Panel, Perceptron)
 
 FOLDS = 3
 LEAST_GROUPS = 6
 ACCEPTABLE = 0.7  # an expert refuses a shortlist whose best is under this
-FIRST_ROUND = {"max_iter": 140, "learning_rate": 0.08, "max_depth": 7, "min_samples_leaf": 40}
-FINAL_ROUND = {"max_iter": 100, "learning_rate": 0.05, "max_depth": 5, "min_samples_leaf": 40}
-PROSPECTS = {"max_iter": 70, "learning_rate": 0.05, "max_depth": 3, "min_samples_leaf": 20}
-SHARED = {"max_features": 0.3, "max_bins": 127, "l2_regularization": 5}
+GENERAL_SALIENCY = Schooling(units=16, steps=600, rate=0.005)
+SALIENCY = Schooling(units=48, steps=1500, rate=0.005)
+FIRST_ROUND = Schooling(units=96, steps=1500, dropout=0.25, ranking=0.08)
+FINAL_NETWORK = Schooling(units=48, steps=600, dropout=0.15)
+TREES = {"learning_rate": 0.06, "max_features": 0.3, "max_bins": 127, "l2_regularization": 5}
+FINAL_TREES = TREES | {"max_iter": 100, "max_depth": 5, "min_samples_leaf": 40}
+PROSPECT_TREES = TREES | {"max_iter": 60, "max_depth": 3, "min_samples_leaf": 20}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,19 +84,23 @@ def fit_model(lessons: Sequence[Lesson]) -> LearnedModel:
     return LearnedModel(general_saliency=general, saliency=saliency, judges=judges)
 
 
-def _folds(searches: Sequence[Lesson], lessons: Sequence[Lesson]) -> dict[str, int]:
-    searched = sorted({lesson.group for lesson in searches})
-    if len(searched) < LEAST_GROUPS:
+def check_groups(groups: Iterable[str]) -> None:
+    if (count := len(set(groups))) < LEAST_GROUPS:
         raise InvalidInput(
             f"Training needs at least {LEAST_GROUPS} unrelated labelled images, and does well with "
-            f"a few hundred. These make {len(searched)} groups."
+            f"a few hundred. There are {count}."
         )
+
+
+def _folds(searches: Sequence[Lesson], lessons: Sequence[Lesson]) -> dict[str, int]:
+    searched = sorted({lesson.group for lesson in searches})
+    check_groups(searched)
     groups = searched + sorted({lesson.group for lesson in lessons}.difference(searched))
     return {group: index % FOLDS for index, group in enumerate(groups)}
 
 
 def _cross_fit(
-    fit: Callable[[NDArray[Any], Singles], Part],
+    fit: Callable[[Sequence[NDArray[Any]], Sequence[Singles]], Part],
     rows: Sequence[NDArray[Any]],
     targets: Sequence[Singles],
     folds: Sequence[int],
@@ -102,7 +109,7 @@ def _cross_fit(
     members, predicted = [], {}
     for fold in range(FOLDS):
         taught, held = (np.flatnonzero(np.equal(folds, fold) == side) for side in (False, True))
-        member = fit(*(np.concatenate([blocks[i] for i in taught]) for blocks in (rows, targets)))
+        member = fit([rows[i] for i in taught], [targets[i] for i in taught])
         members.append(member)
         predicted |= {index: member.predict(rows[index]) for index in held}
     return type(member).mean(members), [predicted[index] for index in range(len(rows))]
@@ -115,7 +122,7 @@ def _fit_saliency(
     seen = [lesson for lesson in lessons if lesson.description.patches is not None]
     pictures = {id(lesson.description.patches): lesson for lesson in seen}
     head, maps = _cross_fit(
-        partial(Perceptron.fit, units=16 if general else 48, steps=min(2000, 300 + len(pictures))),
+        partial(Perceptron.fit, schooling=GENERAL_SALIENCY if general else SALIENCY),
         [patch_inputs(lesson.description.patches, general) for lesson in pictures.values()],
         [lesson.truth.on_patches for lesson in pictures.values()],
         [fold_of[lesson.group] for lesson in pictures.values()],
@@ -133,16 +140,9 @@ def _fit_judge(
     folds = [fold_of[lesson.group] for lesson in lessons]
     descriptions = [lesson.description for lesson in lessons]
     qualities = [lesson.qualities for lesson in lessons]
-    token_reader, from_tokens = _cross_fit(
-        partial(Perceptron.fit, units=16, steps=300),
-        [description.tokens for description in descriptions],
-        qualities,
-        folds,
-    )
-    own_maps = [maps.get(lesson, []) for lesson in lessons]
-    features = list(map(first_features, descriptions, own_maps, from_tokens))
+    features = [first_features(lesson.description, maps.get(lesson, [])) for lesson in lessons]
     first_round, rough = _cross_fit(
-        partial(Forest.fit, **FIRST_ROUND, **SHARED), features, qualities, folds
+        partial(Perceptron.fit, schooling=FIRST_ROUND), features, qualities, folds
     )
     finalists = list(map(choose_finalists, descriptions, features, rough))
     entries = list(map(true_qualities, lessons, finalists))
@@ -151,7 +151,7 @@ def _fit_judge(
         for chosen, true in zip(finalists, entries, strict=True)
     ]
     final_round, final = _cross_fit(
-        partial(Forest.fit, **FINAL_ROUND, **SHARED),
+        _fit_panel,
         [chosen.features for chosen in finalists],
         final_truths,
         folds,
@@ -159,12 +159,18 @@ def _fit_judge(
     verdicts = list(map(conclude, descriptions, rough, finalists, final))
     results = list(zip(lessons, verdicts, entries, strict=True))
     judge = Judge(
-        token_reader=token_reader,
         first_round=first_round,
         final_round=final_round,
         intervals=_intervals(results),
     )
     return judge, results
+
+
+def _fit_panel(blocks: Sequence[Singles], targets: Sequence[Singles]) -> Panel:
+    return Panel(
+        trees=Forest.fit(np.concatenate(blocks), np.concatenate(targets), **FINAL_TREES),
+        network=Perceptron.fit(blocks, targets, FINAL_NETWORK),
+    )
 
 
 def true_qualities(lesson: Lesson, finalists: Finalists) -> Singles:
@@ -198,7 +204,7 @@ def _prospects(
             if (lesson.subject, task) in answers:
                 examples[task].append((verdict.summary, answers[lesson.subject, task]))
     return {
-        kind: Forest.fit(*map(np.array, zip(*pairs, strict=True)), **PROSPECTS, **SHARED)
+        kind: Forest.fit(*map(np.array, zip(*pairs, strict=True)), **PROSPECT_TREES)
         for kind, pairs in examples.items()
         if pairs
     }

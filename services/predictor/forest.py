@@ -21,14 +21,12 @@ class Forest(Value):
     values: Array
 
     @classmethod
-    def fit(
-        cls, features: Singles, targets: Singles, weights: Singles | None = None, **settings: Any
-    ) -> Self:
+    def fit(cls, features: Singles, targets: Singles, **settings: Any) -> Self:
         """`settings` are those of scikit-learn's HistGradientBoostingRegressor."""
         from sklearn.ensemble import HistGradientBoostingRegressor
 
         fitted = HistGradientBoostingRegressor(early_stopping=False, random_state=0, **settings)
-        fitted.fit(features, targets, weights)
+        fitted.fit(features, targets)
         trees = [predictor.nodes for [predictor] in fitted._predictors]
         sizes, nodes = [len(tree) for tree in trees], np.concatenate(trees)
         roots = np.cumsum(sizes) - sizes

@@ -4,9 +4,10 @@ Each candidate is first rated alone. The best few are then rated again beside th
 a mask is doubtful mostly when a quite different one is nearly as good.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -30,12 +31,28 @@ VOTING_SIDE = 640
 SHARPEN_ABOVE, SHARPEN_BELOW = 384, 0.35  # the view's side in pixels, and the object's share of it
 
 
+class Panel(Value):
+    """Trees and a network err differently, so their mean does better than either."""
+
+    trees: Forest
+    network: Perceptron
+
+    @classmethod
+    def mean(cls, panels: Sequence[Self]) -> Self:
+        return cls(
+            trees=Forest.mean([panel.trees for panel in panels]),
+            network=Perceptron.mean([panel.network for panel in panels]),
+        )
+
+    def predict(self, features: Singles) -> Singles:
+        return (self.trees.predict(features) + self.network.predict(features)) / 2
+
+
 class Judge(Value):
     """The parts of the model that serve orders with one kind of guide."""
 
-    token_reader: Perceptron
-    first_round: Forest
-    final_round: Forest
+    first_round: Perceptron
+    final_round: Panel
     intervals: Intervals
     prospects: dict[TaskKind, Forest] = {}
 
@@ -115,16 +132,15 @@ def deliberate(description: Description, model: LearnedModel) -> tuple[Finalists
         patches = description.patches.astype(np.float32)
         heads = (model.general_saliency, True), (model.saliency, False)
         maps = [head.predict(patch_inputs(patches, general)) for head, general in heads]
-    features = first_features(description, maps, judge.token_reader.predict(description.tokens))
+    features = first_features(description, maps)
     rough = judge.first_round.predict(features)
     finalists = choose_finalists(description, features, rough)
     final = judge.final_round.predict(finalists.features)
     return finalists, conclude(description, rough, finalists, final)
 
 
-def first_features(description: Description, maps: list[Singles], from_tokens: Singles) -> Singles:
-    columns = description.features, saliency_features(description, maps), from_tokens
-    return np.column_stack([*columns, from_tokens - from_tokens.max()])
+def first_features(description: Description, maps: list[Singles]) -> Singles:
+    return np.hstack([description.features, saliency_features(description, maps)])
 
 
 def conclude(

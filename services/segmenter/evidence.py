@@ -17,7 +17,7 @@ _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def gather(look: Look, pool: Sequence[Candidate], gist: Gist | None) -> dict[str, NDArray[Any]]:
-    """One row of `measures` and of `tokens` for each candidate."""
+    """The look's `view`, and a row of `measures` for each candidate."""
     masks = np.array([candidate.mask for candidate in pool]).view(np.uint8)
     small = cv2.resize(look.pixels, look.grid, interpolation=cv2.INTER_AREA)
     colours = cv2.cvtColor(small, cv2.COLOR_RGB2Lab).astype(np.float32)
@@ -34,7 +34,6 @@ def gather(look: Look, pool: Sequence[Candidate], gist: Gist | None) -> dict[str
     return {
         "view": np.array(look.view, np.float64),
         "measures": np.hstack(measures, dtype=np.float32),
-        "tokens": np.array([candidate.token for candidate in pool], np.float16),
     }
 
 

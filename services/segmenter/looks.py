@@ -1,6 +1,6 @@
 """What SAM sees of a picture, whole or zoomed in, and the masks that it proposes there."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -29,7 +29,6 @@ class Candidate:
     origin: str
     score: float = 0  # SAM's own estimate of its quality
     output: int = -1  # which of a prompt's four masks it is
-    token: Floats = field(default_factory=lambda: np.zeros(256, np.float32))
     patch: MaskPatch | None = None  # the exact mask, if it was not made on the grid
     votes: int = 1  # how many near-duplicates it stands for
 
@@ -43,7 +42,7 @@ class Candidate:
         return np.count_nonzero(self.logits > 0.5) / max(np.count_nonzero(self.logits > -0.5), 1)
 
     def variant(self, logits: Floats, origin: str) -> "Candidate":
-        return Candidate(logits, origin, self.score, self.output, self.token)
+        return Candidate(logits, origin, self.score, self.output)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,14 +85,14 @@ class Look:
     ) -> list[Candidate]:
         """SAM's four masks for each prompt."""
         size = np.array(self.pixels.shape[1::-1])
-        logits, scores, tokens = load_network().decode(
+        logits, scores, _ = load_network().decode(
             self.embedding,
             None if boxes is None else np.asarray(boxes) * np.tile(size, 2),
             None if points is None else np.asarray(points) * size,
         )
         logits += BOLDNESS
         return [
-            Candidate(logits[at], origin, float(scores[at]), at[1], tokens[at])
+            Candidate(logits[at], origin, float(scores[at]), at[1])
             for at in np.ndindex(scores.shape)
         ]
 

@@ -13,7 +13,7 @@ from .looks import Look
 from .pools import distinct, tidy
 from .search import prominent_regions, search
 
-LEAST_SIDE = 4  # pixels; a narrower picture has no room for an object and its surroundings
+LEAST_SIDE = 8  # pixels; a narrower picture has no room for an object and its surroundings
 RIVALS = 5  # other objects that a mask is compared with, if it should show the primary one
 
 

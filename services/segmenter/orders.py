@@ -1,11 +1,14 @@
 """Turns an order into candidate masks. Each method's code is loaded only if it is asked for."""
 
+from ..common.errors import InvalidInput
 from ..common.orders import CandidateSet, Order
 from ..common.picture import Picture
 
 
 def carry_out(picture: Picture, order: Order) -> CandidateSet:
     """The tool says how a mask is refined, and the method which predictor the result is for."""
+    if order.kind != "find" and not (order.mask or order.box):
+        raise InvalidInput(f"An order to {order.kind} needs a mask or a box to start from.")
     if order.method == "classic":
         return _for_linear_model(picture, order)
     from .neural_orders import carry_out_neural

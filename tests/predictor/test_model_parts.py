@@ -7,7 +7,7 @@ from maskwright.common.overlaps import box_overlaps, overlaps, shared_areas
 from maskwright.predictor.finalists import shortlist
 from maskwright.predictor.forest import Forest
 from maskwright.predictor.intervals import Intervals
-from maskwright.predictor.perceptron import Perceptron
+from maskwright.predictor.perceptron import Perceptron, Schooling
 
 RNG = np.random.default_rng(0)
 ROWS = RNG.random((600, 5), np.float32)
@@ -28,10 +28,24 @@ def test_merged_forests_predict_their_mean():
 
 def test_a_perceptron_learns_what_no_line_can_whatever_the_scale():
     rows = ROWS * 100 + 500
-    fitted = Perceptron.fit(rows, TARGETS, units=32, steps=1500)
+    fitted = Perceptron.fit([rows] * 30, [TARGETS] * 30, Schooling(units=32, steps=1200))
     assert np.abs(fitted.predict(rows) - TARGETS).mean() < 0.12
     twice = Perceptron.mean([fitted, fitted])
     np.testing.assert_allclose(twice.predict(rows), fitted.predict(rows), atol=1e-4)
+
+
+def test_the_ranking_loss_teaches_which_row_of_a_block_is_best():
+    blocks = np.split(RNG.random((3000, 4), np.float32), 500)
+    # A difference too slight to matter to the fit of each row, beside one that whole blocks share.
+    for block in blocks:
+        block[:, 0] = block[0, 0]
+    targets = [0.7 * block[:, 0] ** 3 + 0.1 * block[:, 1] for block in blocks]
+
+    def hits(ranking):
+        fitted = Perceptron.fit(blocks, targets, Schooling(8, 200, dropout=0.2, ranking=ranking))
+        return np.mean([fitted.predict(block).argmax() == block[:, 1].argmax() for block in blocks])
+
+    assert hits(ranking=0.3) > max(0.85, hits(ranking=0))
 
 
 def test_intervals_cover_nine_in_ten_and_narrow_where_predictions_are_good():

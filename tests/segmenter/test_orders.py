@@ -93,6 +93,11 @@ def test_scores_fall_with_damage(primary):
     assert score(HORSE_PICTURE, np.zeros(SHAPE, bool), primary) == 0
 
 
+def test_a_mask_of_everything_or_of_the_background_scores_low():
+    assert score(HORSE_PICTURE, np.ones(SHAPE, bool)) < 0.5
+    assert score(HORSE_PICTURE, ~HORSE) < 0.5
+
+
 def test_a_lesser_object_scores_well_only_if_any_object_will_do():
     assert score(TWO_DISCS, RIGHT, primary=False) > max(0.8, score(TWO_DISCS, RIGHT) + 0.1)
 
