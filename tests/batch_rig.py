@@ -59,12 +59,14 @@ class Rig:
             return False
         job = claim.job
         if not self.backend.redis.exists(job.guard):
-            return jobs.finish(claim, None)
+            jobs.finish(claim, None)
+            return True
         data = {"error": "The file is truncated."}
         if scene := self.scenes[job.data["image"]]:
             outcome = scene.run(Order.model_validate(job.data["order"])).model_dump_json()
             data = {"outcome": self.backend.blobs.put(job.scratch, outcome.encode())}
-        return jobs.finish(claim, job.moved_on(job.route[-1:], data))
+        jobs.finish(claim, job.moved_on(job.route[-1:], data))
+        return True
 
     def pass_time(self, seconds=HOUR):
         BatchRecords(self.backend).sweep(ahead_seconds=seconds)
