@@ -14,7 +14,10 @@ from ..segmenter.orders import carry_out
 
 @dataclass(frozen=True)
 class CandidateCache:
-    """Without a folder, nothing is kept. Empty the folder after any change to the segmenter."""
+    """Without a folder, nothing is kept. Empty the folder after any change to the segmenter.
+
+    Embeddings take 4 MB an image, so they are kept only if it has a folder named `embeddings`.
+    """
 
     folder: Path | None = None
 
@@ -26,7 +29,8 @@ class CandidateCache:
         path = self.folder / "candidates" / f"{digest.hexdigest()}.json"
         if path.exists():
             return CandidateSet.model_validate_json(path.read_bytes())
-        load_network().disk_cache = load_dino().disk_cache = self.folder / "embeddings"
+        if (embeddings := self.folder / "embeddings").is_dir():
+            load_network().encoder.disk_cache = load_dino().disk_cache = embeddings
         candidates = carry_out(picture, order)
         path.parent.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_name(uuid4().hex)

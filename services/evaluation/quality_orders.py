@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -122,11 +122,11 @@ def off_centre(
     for start, stop, limit in ((y, y + height, picture.shape[0]), (x, x + width, picture.shape[1])):
         before, after = rng.permutation([rng.uniform(0.05, 0.5), rng.uniform(0.8, 1)])
         window.append(slice(int(start * (1 - before)), math.ceil(stop + after * (limit - stop))))
-    pixels, mask, known = (
-        np.ascontiguousarray(layer[window[0], window[1]][:, ::-1])
-        for layer in (picture.pixels, reference.mask, reference.known)
-    )
-    return Picture(pixels), Reference(mask, known)
+
+    def cut(layer: NDArray[Any]) -> NDArray[Any]:
+        return np.ascontiguousarray(layer[window[0], window[1]][:, ::-1])
+
+    return Picture(cut(picture.pixels)), Reference(cut(reference.mask), cut(reference.known))
 
 
 def flawed(truth: Mask, rng: np.random.Generator) -> Mask:

@@ -5,7 +5,7 @@ from typing import Literal
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..common.masks import Box, Mask, Shape, bounding_box
 from ..common.orders import CandidateSet, Order
@@ -63,7 +63,7 @@ def describe(candidates: CandidateSet) -> Description:
     grid, measures = grid_over(view), evidence["measures"]
     masks = np.array([patch.render(grid, view) for patch in candidates.masks])
     shared = shared_areas(masks)
-    columns = [
+    columns: list[ArrayLike] = [
         [[name == origin for origin in ORIGINS] for name in candidates.origins],
         measures,
         [_geometry(mask) for mask in masks],

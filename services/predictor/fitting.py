@@ -59,7 +59,7 @@ class Lesson:
     qualities: Singles  # each candidate's true Jaccard index
     truth: Truth
     group: str  # related images share one
-    subject: Hashable  # lessons about one object share one
+    subject: Hashable  # lessons about one object in one picture share one
     task: Literal["box", "outline"] | None = None  # if the order carries an expert's answer
 
 
@@ -68,7 +68,7 @@ def fit_model(lessons: Sequence[Lesson]) -> LearnedModel:
     fold_of = _folds(searches, lessons)
     general, general_maps = _fit_saliency(lessons, fold_of, general=True)
     saliency, maps = _fit_saliency(lessons, fold_of, general=False)
-    both = {lesson: [general_maps[lesson], maps[lesson]] for lesson in maps}
+    both = {subject: [general_maps[subject], maps[subject]] for subject in maps}
 
     judges, verdicts = {}, {}
     for guide in get_args(Guide):
@@ -106,46 +106,50 @@ def _cross_fit(
     folds: Sequence[int],
 ) -> tuple[Part, list[Singles]]:
     """Fit to blocks of rows, and predict each block with the member that did not see it."""
-    members, predicted = [], {}
+    members = []
     for fold in range(FOLDS):
-        taught, held = (np.flatnonzero(np.equal(folds, fold) == side) for side in (False, True))
-        member = fit([rows[i] for i in taught], [targets[i] for i in taught])
-        members.append(member)
-        predicted |= {index: member.predict(rows[index]) for index in held}
-    return type(member).mean(members), [predicted[index] for index in range(len(rows))]
+        taught = [index for index, own in enumerate(folds) if own != fold]
+        members.append(fit([rows[i] for i in taught], [targets[i] for i in taught]))
+    predicted = [members[fold].predict(block) for block, fold in zip(rows, folds, strict=True)]
+    return type(members[0]).mean(members), predicted
 
 
 def _fit_saliency(
     lessons: Sequence[Lesson], fold_of: dict[str, int], general: bool
-) -> tuple[Perceptron, dict[Lesson, Singles]]:
-    """Lessons on one picture share its patches, which are learned from once."""
-    seen = [lesson for lesson in lessons if lesson.description.patches is not None]
-    pictures = {id(lesson.description.patches): lesson for lesson in seen}
+) -> tuple[Perceptron, dict[Hashable, Singles]]:
+    """The head, and its held-out map for each subject."""
+    pictures = {
+        lesson.subject: (patches, lesson.truth.on_patches, fold_of[lesson.group])
+        for lesson in lessons
+        if (patches := lesson.description.patches) is not None
+    }
+    all_patches, truths, folds = zip(*pictures.values(), strict=True)
     head, maps = _cross_fit(
         partial(Perceptron.fit, schooling=GENERAL_SALIENCY if general else SALIENCY),
-        [patch_inputs(lesson.description.patches, general) for lesson in pictures.values()],
-        [lesson.truth.on_patches for lesson in pictures.values()],
-        [fold_of[lesson.group] for lesson in pictures.values()],
+        [patch_inputs(patches, general) for patches in all_patches],
+        truths,
+        folds,
     )
-    by_picture = dict(zip(pictures, maps, strict=True))
-    return head, {lesson: by_picture[id(lesson.description.patches)] for lesson in seen}
+    return head, dict(zip(pictures, maps, strict=True))
 
 
 Result = tuple[Lesson, Verdict, Singles]  # with each entry's true quality
 
 
 def _fit_judge(
-    lessons: Sequence[Lesson], maps: dict[Lesson, list[Singles]], fold_of: dict[str, int]
+    lessons: Sequence[Lesson], maps: dict[Hashable, list[Singles]], fold_of: dict[str, int]
 ) -> tuple[Judge, list[Result]]:
     folds = [fold_of[lesson.group] for lesson in lessons]
     descriptions = [lesson.description for lesson in lessons]
     qualities = [lesson.qualities for lesson in lessons]
-    features = [first_features(lesson.description, maps.get(lesson, [])) for lesson in lessons]
+    features = [
+        first_features(lesson.description, maps.get(lesson.subject, [])) for lesson in lessons
+    ]
     first_round, rough = _cross_fit(
         partial(Perceptron.fit, schooling=FIRST_ROUND), features, qualities, folds
     )
     finalists = list(map(choose_finalists, descriptions, features, rough))
-    entries = list(map(true_qualities, lessons, finalists))
+    entries = list(map(_true_qualities, lessons, finalists))
     final_truths = [
         np.r_[true[chosen.rows], true[len(true) - len(chosen.voted) :]]
         for chosen, true in zip(finalists, entries, strict=True)
@@ -173,7 +177,7 @@ def _fit_panel(blocks: Sequence[Singles], targets: Sequence[Singles]) -> Panel:
     )
 
 
-def true_qualities(lesson: Lesson, finalists: Finalists) -> Singles:
+def _true_qualities(lesson: Lesson, finalists: Finalists) -> Singles:
     return np.concatenate([lesson.qualities, lesson.truth.jaccards(finalists.voted)])
 
 
@@ -184,10 +188,11 @@ def _intervals(results: Sequence[Result]) -> Intervals:
         for index, (_, verdict, true) in enumerate(results)
         for entry in {verdict.ranking[0], verdict.ranking[index % len(verdict.ranking)]}
     ]
-    return Intervals.fit(*np.transpose(pairs), bins=min(1 + len(pairs) // 60, 24))
+    predicted, actual = np.transpose(pairs)
+    return Intervals.fit(predicted, actual, bins=min(1 + len(pairs) // 60, 24))
 
 
-def after_pick(verdict: Verdict, true: Singles) -> float:
+def _after_pick(verdict: Verdict, true: Singles) -> float:
     offered = true[verdict.ranking[verdict.shortlist]]
     return float(offered.max() if offered.max() >= ACCEPTABLE else offered[0])
 
@@ -199,12 +204,14 @@ def _prospects(
     examples: dict[TaskKind, list[tuple[Singles, float]]] = {"pick": [], "box": [], "outline": []}
     for lesson, verdict, true in results:
         if len(verdict.shortlist) > 1:
-            examples["pick"].append((verdict.summary, after_pick(verdict, true)))
+            examples["pick"].append((verdict.summary, _after_pick(verdict, true)))
         for task in ("box", "outline"):
             if (lesson.subject, task) in answers:
                 examples[task].append((verdict.summary, answers[lesson.subject, task]))
     return {
-        kind: Forest.fit(*map(np.array, zip(*pairs, strict=True)), **PROSPECT_TREES)
+        kind: Forest.fit(
+            np.array([x for x, _ in pairs]), np.array([y for _, y in pairs]), **PROSPECT_TREES
+        )
         for kind, pairs in examples.items()
         if pairs
     }

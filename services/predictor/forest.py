@@ -49,7 +49,7 @@ class Forest(Value):
         sizes = [len(forest.values) for forest in forests]
         placed = list(zip(forests, np.cumsum(sizes) - sizes, strict=True))
         return cls(
-            baseline=np.mean([forest.baseline for forest in forests]),
+            baseline=sum(forest.baseline for forest in forests) / len(forests),
             depth=max(forest.depth for forest in forests),
             roots=np.concatenate(
                 [forest.roots + start for forest, start in placed], dtype=np.int32

@@ -44,7 +44,7 @@ class Perceptron(Value):
         bounds = np.quantile(sample, [0.005, 0.995], axis=0).astype(np.float32)
         mean, spread = sample.clip(*bounds).mean(axis=0), sample.clip(*bounds).std(axis=0) + 1e-3
         shapes = (rows.shape[1] + 1, schooling.units), (schooling.units + 1,)
-        layers = [np.float32(rng.normal(0, (3 * shape[0]) ** -0.5, shape)) for shape in shapes]
+        layers = [rng.normal(0, (3 * s[0]) ** -0.5, s).astype(np.float32) for s in shapes]
         moments = [np.zeros((2, *shape), np.float32) for shape in shapes]
 
         for step in range(1, steps + 1):
@@ -56,7 +56,7 @@ class Perceptron(Value):
             if schooling.dropout:
                 kept = rng.random((count, len(mean)), np.float32) >= schooling.dropout
                 inputs *= np.repeat(kept / np.float32(1 - schooling.dropout), lengths, axis=0)
-            gradients = _gradients(*layers, inputs, truths[chosen], lengths, schooling.ranking)
+            gradients = _gradients(layers, inputs, truths[chosen], lengths, schooling.ranking)
             rate = schooling.rate * min(step / (0.2 * steps), (steps + 1 - step) / (0.8 * steps))
             for layer, gradient, (drift, power) in zip(layers, gradients, moments, strict=True):
                 drift += 0.1 * (gradient - drift)
@@ -89,13 +89,13 @@ def _forward(hidden: Singles, output: Singles, inputs: Singles) -> tuple[Singles
 
 
 def _gradients(
-    hidden: Singles,
-    output: Singles,
+    layers: Sequence[Singles],
     inputs: Singles,
     truths: Singles,
     lengths: NDArray[np.intp],
     ranking: float,
 ) -> list[Singles]:
+    hidden, output = layers
     units, odds = _forward(hidden, output, inputs)
     errors = (_logistic(odds) - truths) / len(truths)
     if ranking:

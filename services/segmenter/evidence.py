@@ -5,7 +5,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .dino import GRID, Gist
 from .looks import Candidate, Look
@@ -23,7 +23,7 @@ def gather(look: Look, pool: Sequence[Candidate], gist: Gist | None) -> dict[str
     colours = cv2.cvtColor(small, cv2.COLOR_RGB2Lab).astype(np.float32)
     fine = look.embedding.features[2][0, raster_order(look.embedding.side // 16)]
     cells = look.embedding.cells
-    measures = [
+    measures: list[ArrayLike] = [
         [_own_measures(candidate) for candidate in pool],
         _edges(masks, [colours, fine]),
         _contrasts(masks, _directions(cells - cells.mean(axis=(0, 1)))),
@@ -38,7 +38,7 @@ def gather(look: Look, pool: Sequence[Candidate], gist: Gist | None) -> dict[str
 
 
 def _own_measures(candidate: Candidate) -> list[float]:
-    area = max(np.count_nonzero(candidate.mask), 1)
+    area = max(int(np.count_nonzero(candidate.mask)), 1)
     depth = np.abs(candidate.logits)
     return [
         candidate.score,

@@ -39,7 +39,8 @@ class Candidate:
     @cached_property
     def stability(self) -> float:
         """How little the mask changes with its threshold."""
-        return np.count_nonzero(self.logits > 0.5) / max(np.count_nonzero(self.logits > -0.5), 1)
+        tight, loose = (int(np.count_nonzero(self.logits > level)) for level in (0.5, -0.5))
+        return tight / max(loose, 1)
 
     def variant(self, logits: Floats, origin: str) -> "Candidate":
         return Candidate(logits, origin, self.score, self.output)
@@ -99,7 +100,8 @@ class Look:
     def locate(self, box: Box) -> Floats:
         """Turn a box in pixels of the full image into a prompt."""
         left, top, width, height = self.view
-        return np.float32((np.array(box) - (left, top, 0, 0)) / (width, height, width, height))
+        shares = (np.array(box) - (left, top, 0, 0)) / (width, height, width, height)
+        return np.asarray(shares, np.float32)
 
     def adopt(self, patch: MaskPatch, origin: str) -> Candidate:
         """Bring a mask that was made some other way onto the grid."""

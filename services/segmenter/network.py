@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -48,14 +47,6 @@ class Network:
         self._model = model
         self._prompts = sam_decoder.PromptEncoder(model)
         self._decoder = cache(self._compile_decoder)
-
-    @property
-    def disk_cache(self) -> Path | None:
-        return self.encoder.disk_cache
-
-    @disk_cache.setter
-    def disk_cache(self, folder: Path | None) -> None:
-        self.encoder.disk_cache = folder
 
     def encode(self, pixels: Pixels, side: int = SIDE) -> Embedding:
         """Encode RGB pixels, squeezed into a square whose side is a multiple of 32."""

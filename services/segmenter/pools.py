@@ -16,7 +16,7 @@ SPECK, PINHOLE = 0.01, 0.003  # as shares of a mask's area
 
 def box_of(mask: Mask) -> Floats:
     """The tight box of a mask on a look's grid, as a prompt."""
-    return np.array(bounding_box(mask), np.float32) / len(mask)
+    return np.divide(bounding_box(mask), len(mask), dtype=np.float32)
 
 
 def distinct(pool: Sequence[Candidate], same: float, most: int) -> list[Candidate]:
@@ -25,7 +25,8 @@ def distinct(pool: Sequence[Candidate], same: float, most: int) -> list[Candidat
     if not pool:
         return []
     alike = overlaps(shared_areas(np.array([candidate.mask for candidate in pool]))) > same
-    unclaimed, kept = np.ones(len(pool), bool), []
+    unclaimed = np.ones(len(pool), bool)
+    kept: list[Candidate] = []
     while unclaimed.any() and len(kept) < most:
         first = unclaimed.argmax()
         kept.append(replace(pool[first], votes=int((alike[first] & unclaimed).sum())))
@@ -62,4 +63,4 @@ def average(pool: Sequence[Candidate]) -> Candidate:
     """Average logits, weighted by SAM's own scores."""
     weights = np.array([candidate.score**2 + 1e-6 for candidate in pool], np.float32)
     logits = np.tensordot(weights / weights.sum(), [candidate.logits for candidate in pool], 1)
-    return pool[weights.argmax()].variant(logits, "sam-average")
+    return pool[int(weights.argmax())].variant(logits, "sam-average")

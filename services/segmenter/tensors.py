@@ -52,6 +52,8 @@ InputShape = tuple[int | None, ...]  # None where the size may vary
 
 
 class Engine(Protocol):
-    batch_size: int  # how many images are worth encoding together
+    @property
+    def batch_size(self) -> int:
+        """How many images are worth encoding together."""
 
     def compile(self, definition: Definition, *inputs: InputShape) -> Program: ...

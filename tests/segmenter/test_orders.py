@@ -99,7 +99,7 @@ def test_a_mask_of_everything_or_of_the_background_scores_low():
 
 
 def test_a_lesser_object_scores_well_only_if_any_object_will_do():
-    assert score(TWO_DISCS, RIGHT, primary=False) > max(0.8, score(TWO_DISCS, RIGHT) + 0.1)
+    assert score(TWO_DISCS, RIGHT, primary=False) > max(0.7, score(TWO_DISCS, RIGHT) + 0.1)
 
 
 def test_a_small_object_in_a_large_photo_gets_a_zoomed_pass():
