@@ -18,7 +18,7 @@ batch:<id>:workers         hash: worker -> what they did and earned
 batch:<id>:barred          set of the workers who get no more tasks
 batch:<id>:top-ups         set of the requests that have added to the budget
 batch:<id>:links           list of its crowd links
-task:<id>                  hash: a task's terms and state, and each lease that it has had
+task:<id>                  hash: a task's terms and state, each lease that it has had, who was paid
 leases                     sorted set of the leased tasks, by expiry
 lease-receipt:<request>    the leases given to a request, in case it is repeated
 link:<id>                  hash: a crowd link's terms, and how much of it each worker has used

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from ..allocator.batches import Batch, State
 from ..allocator.items import Purpose
@@ -11,13 +11,14 @@ from ..allocator.plans import CurvePoint, QualityReport
 from ..allocator.submissions import GivenMask
 from ..common.choices import ExportFormat, Method, Strategy, TaskKind, Tool
 from ..common.limits import MAX_BATCH_IMAGES
+from .nulls import NullMeansDefault
 
 MAX_GOLD_IMAGES = 1000
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 
 
-class BatchRequest(BatchOptions):
+class BatchRequest(NullMeansDefault, BatchOptions):
     images: list[Id] = Field(min_length=1, max_length=MAX_BATCH_IMAGES)
     budget: Budget
     name: str = Field("", max_length=200)
@@ -49,6 +50,14 @@ class StartRequest(Aims):
 
 class TopUp(Budget, Aims):
     """Human time to add to the budget."""
+
+    budget: Budget | None = Field(None, description="The same, in the form that other calls take")
+
+    @model_validator(mode="after")
+    def _one_unit(self) -> Self:
+        if sum(given is not None for given in (self.seconds, self.share, self.budget)) != 1:
+            raise ValueError("give one of seconds, share and budget")
+        return self
 
 
 class BatchQuery(BaseModel):

@@ -117,7 +117,7 @@ def start_batch(batch_id: str, wanted: StartRequest) -> BatchReply:
 def top_up_batch(batch_id: str, more: TopUp) -> BatchReply:
     """Add to a batch's budget"""
     records = BatchRecords(backend())
-    records.top_up(records.get(batch_id), more, more.changes, request_id())
+    records.top_up(records.get(batch_id), more.budget or more, more.changes, request_id())
     return BatchReply.of(records.get(batch_id))
 
 
@@ -137,9 +137,13 @@ def cancel_batch(batch_id: str) -> BatchReply:
 @blueprint.delete("/<batch_id>")
 @allow()
 @blueprint.input(DeleteQuery, location="query", arg_name="query")
-@blueprint.output({}, status_code=204)
-def delete_batch(batch_id: str, query: DeleteQuery) -> str:
-    """Delete a batch with its masks, answers and links"""
+@blueprint.output(BatchReply)
+def delete_batch(batch_id: str, query: DeleteQuery) -> BatchReply:
+    """Delete a batch with its masks, answers and links
+
+    The reply is the batch as it last stood.
+    """
     records = BatchRecords(backend())
-    records.delete(records.get(batch_id), with_images=query.images)
-    return ""
+    batch = records.get(batch_id)
+    records.delete(batch, with_images=query.images)
+    return BatchReply.of(batch)

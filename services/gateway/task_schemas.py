@@ -9,6 +9,7 @@ from ..allocator.submissions import Submission
 from ..common.choices import TaskKind
 from ..common.rle import Rle
 from .batch_schemas import Id
+from .nulls import NullMeansDefault
 
 MAX_TASKS_A_CALL = 1000
 _WEEK = 7 * 86_400
@@ -32,7 +33,7 @@ class Lease(Choice):
     lease: str = Field(min_length=1, max_length=200)
 
 
-class AnswerRequest(Submission, Lease):
+class AnswerRequest(NullMeansDefault, Submission, Lease):
     worker: WorkerName | None = Field(None, description="For a task from lease-many")
     seconds: float | None = Field(None, ge=0, le=1e8, description="The time really taken")
 

@@ -62,4 +62,4 @@ def test_people_improve_a_batch_within_its_budget(server, strategy):
     status = http.get(path).json()
     assert (status["state"], status["counts"]["ok"], status["counts"]["failed"]) == ("done", 3, 1)
     assert 0 < status["spent_seconds"] <= status["budget_seconds"]
-    assert http.delete(f"{path}?images=true").status_code == 204
+    assert http.delete(f"{path}?images=true").status_code == 200

@@ -267,7 +267,7 @@ def test_deleting_frees_everything_but_what_another_batch_uses(rig, client, monk
     task = rig.lease()
     assert error_of(client.delete(f"/v1/images/{images[2]}")) == (409, "image_in_use")
 
-    assert client.delete(f"{batch.path}?images=true").status_code == 204
+    assert client.delete(f"{batch.path}?images=true").json["id"] == batch.id
     assert client.get(batch.path).status_code == 404
     assert error_of(rig.answer(task)) == (404, "unknown_task")
     rig.settle()
@@ -307,3 +307,11 @@ def test_totals_for_metrics(rig):
     totals = read_totals(rig.backend.redis)
     assert (totals.batches_running, totals.leases_open, totals.leases_expired) == (1, 1, 1)
     assert totals.spent_seconds["work"] == 54
+
+
+def test_a_top_up_is_given_bare_or_as_a_budget(rig):
+    batch = rig.batch([0.2, 0.3], seconds=1)
+    assert batch.post("/budget", seconds=10).json["budget_seconds"] == 11
+    assert batch.post("/budget", budget={"share": 0.5}).json["budget_seconds"] == 65
+    for body in ({}, {"seconds": 1, "budget": {"seconds": 1}}, {"seconds": 1, "share": 1}):
+        assert batch.post("/budget", **body).status_code == 422

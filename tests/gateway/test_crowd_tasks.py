@@ -6,7 +6,7 @@ import pytest
 
 from maskwright.common import rle
 from tests.allocator.scenes import ELSEWHERE, SHAPE, part_of_object, rectangle
-from tests.batch_rig import TRUTH, error_of
+from tests.batch_rig import TRUTH, error_of, right_answer
 
 OTHER = rle.encode(rectangle(ELSEWHERE))
 
@@ -107,6 +107,28 @@ def test_late_work_is_kept_and_payable_but_not_charged(rig):
         ("'=slow()", "0", "1", "54.0", "0.3", "400.0"),
         ("quick", "1", "0", "54.0", "0.3", "40.0"),
     ]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (0, 1)])
+def test_a_worker_who_answers_several_leases_on_one_task_is_paid_once(rig, order):
+    batch, leases = rig.batch([0.2]), []
+    for _ in range(3):
+        rig.pass_time()
+        leases.append(rig.lease("ann"))
+    for number in order:
+        assert rig.answer(leases[number]).status_code == (200 if number == 2 else 409)
+    [ann] = batch.get("/workers")["workers"]
+    assert (ann["payable_seconds"], ann["charged_seconds"]) == (54, 54 * (2 in order))
+
+
+def test_null_stands_for_a_field_that_is_left_out(rig):
+    options = ("strategy", "lease_seconds", "instruction", "category", "hints", "start")
+    batch = rig.batch([0.2], **dict.fromkeys(options))
+    assert [batch.get()[name] for name in options[:4]] == ["adaptive", 300, "", "object"]
+    task = rig.lease(batch=None, kinds=None)
+    nulls = dict.fromkeys(("worker", "seconds", "choice", "box", "polygons", "mask", "no_object"))
+    assert rig.on(task, "answer", **nulls | right_answer(task)).status_code == 200
+    assert batch.ledger()[1] == task["price_seconds"]
 
 
 def test_a_released_task_goes_to_the_back(rig):

@@ -7,12 +7,19 @@ local function credit(batch, worker, amounts)
   redis.call('HSET', workers, worker, cjson.encode(tally))
 end
 
+-- A worker can hold several leases on a task, as each expires, but is paid for it only once.
+-- Returns whether this is their first payment for it.
+local function note_payment(task, worker)
+  return worker == '' or redis.call('HSETNX', 'task:' .. task.id, 'paid:' .. worker, 1) == 1
+end
+
 local function charge(task, worker, seconds)
   local batch, spent = task.batch, 'spent_ms:' .. task.purpose
   add(batch, 'reserved_ms', -task.price_ms)
   add(batch, spent, task.price_ms)
   redis.call('HINCRBY', 'batches:totals', spent, task.price_ms)
-  credit(batch, worker, {[task.kind] = 1, charged_ms = task.price_ms, real_seconds = seconds})
+  local late_ms = note_payment(task, worker) and 0 or -task.price_ms
+  credit(batch, worker, {[task.kind] = 1, charged_ms = task.price_ms, late_ms = late_ms, real_seconds = seconds})
   if seconds then
     add(batch, 'timed:' .. task.kind, 1)
     add(batch, 'timed_ms:' .. task.kind, math.floor(seconds * 1000 + 0.5))
@@ -36,7 +43,8 @@ operations.answer = on_lease(function(call, task, lease)
   end
   if lease.late then
     lease.answer = call.answer
-    credit(task.batch, call.worker, {late = 1, late_ms = task.price_ms, real_seconds = call.seconds})
+    local late_ms = note_payment(task, call.worker) and task.price_ms or 0
+    credit(task.batch, call.worker, {late = 1, late_ms = late_ms, real_seconds = call.seconds})
   else
     move_task(task, 'answered')
     charge(task, call.worker, call.seconds)
