@@ -1,6 +1,5 @@
 """The default automatic mask with its quality, against stock SAM 2.1 at 1024 pixels."""
 
-import itertools
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -24,8 +23,6 @@ for photo in skimage.data.coffee(), skimage.data.rocket(), skimage.data.chelsea(
 print(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 """
 
-_calls = itertools.count()
-
 
 def run() -> Iterator[Row]:
     cv2.setNumThreads(Settings().threads)
@@ -41,7 +38,7 @@ def run() -> Iterator[Row]:
             peer,
             f"predicted quality {maskwright.segment(photo).quality:.2f}",
         )
-    field = np.full((*SIZES["12"], 3), 90, np.uint8)
+    field = np.full((*SIZES["12"], 3), 30, np.uint8)
     cv2.circle(field, (1700, 1400), 300, (230, 200, 60), cv2.FILLED)
     yield Row(
         "Automatic mask and quality, 12 MP, with a zoomed pass",
@@ -51,9 +48,8 @@ def run() -> Iterator[Row]:
 
 
 def _seconds(photo: np.ndarray) -> float:
-    # Each call gets a shifted copy, so that no remembered embedding can serve it.
-    step = max(photo.shape[1] // 200, 1)
-    fresh = [np.roll(photo, step * next(_calls), axis=1) for _ in range(6)]
+    # Each call gets its own shade, so that no remembered embedding can serve it or its crop.
+    fresh = [cv2.add(photo, (shade, 0, 0, 0)) for shade in range(1, 7)]
     return median_seconds(lambda: maskwright.segment(fresh.pop()).mask)
 
 
