@@ -63,3 +63,13 @@ class Outcome(Value):
         """Put the best mask of this outcome's follow-up in place of the one that it sharpened."""
         sharpened = self.best.model_copy(update={"mask": later.best.mask})
         return self.model_copy(update={"ranked": [sharpened, *self.ranked[1:]], "follow_up": None})
+
+    def no_surer_than(self, found: "Outcome") -> "Outcome":
+        """For a refinement of the computer's own mask, which may still show the wrong object."""
+        ends = {"quality", "low", "high"}
+        ceilings = found.best.model_dump(include=ends)
+        ranked = [
+            rated.model_copy(update={end: min(getattr(rated, end), ceilings[end]) for end in ends})
+            for rated in self.ranked
+        ]
+        return self.model_copy(update={"ranked": ranked, "prospects": found.prospects})

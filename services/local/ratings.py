@@ -136,7 +136,8 @@ def _outcome(picture: Picture, recipe: Recipe, given: Mask | None, primary: bool
     if recipe.tool is None or found.best.mask.coverage.max() < 128:
         return found
     order = Order(kind="refine", method=recipe.method, tool=recipe.tool, mask=found.best.mask)
-    return run_order(picture, order, recipe.model)
+    refined = run_order(picture, order, recipe.model)
+    return refined.no_surer_than(found) if recipe.method == "neural" else refined
 
 
 def _failure(error: Exception) -> Failure:

@@ -166,7 +166,8 @@ def _fit_to_guide(order: Order, view: Box, masks: Mask, shared: Singles) -> Sing
     else:
         return np.full((count, 10 if order.point else 0), -1, np.float32)
     is_first, rest = np.arange(count) == 0, match[min(1, count - 1) :]
-    whole_set = (rest.max(), rest.mean(), order.kind == "score", np.log(guide_area))
+    is_unvouched = order.kind == "score" or order.seeks_primary  # no person stands behind the guide
+    whole_set = (rest.max(), rest.mean(), is_unvouched, np.log(guide_area))
     return np.column_stack(
         [
             match,

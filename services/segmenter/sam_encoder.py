@@ -40,7 +40,8 @@ def encode(model: Checkpoint, side: int, ops: Ops, images: Tensor) -> list[Tenso
 def _positions(backbone: Checkpoint, size: int) -> Floats:
     coarse, tile = backbone["pos_embed"][0], backbone["pos_embed_window"][0]
     repeats = size // tile.shape[1]
-    return np.moveaxis(stretch(coarse, size) + np.tile(tile, (1, repeats, repeats)), 0, 2)
+    planes: Floats = stretch(coarse, size) + np.tile(tile, (1, repeats, repeats))
+    return planes.transpose(1, 2, 0)
 
 
 def stretch(planes: Floats, size: int) -> Floats:

@@ -78,6 +78,14 @@ def test_a_rough_outline_is_improved(method, tool):
     assert jaccard(refined, LEFT) > jaccard(rough, LEFT) + 0.08
 
 
+def test_refining_its_own_mask_does_not_make_the_computer_surer(found):
+    refined = run_order(HORSE_PICTURE, Order(kind="refine", tool="sam", mask=found.best.mask))
+    doubtful = found.model_copy(update={"ranked": found.ranked[-1:]})
+    capped = refined.no_surer_than(doubtful).best
+    assert capped.mask is refined.best.mask
+    assert capped.low <= capped.quality == doubtful.best.quality < refined.best.quality
+
+
 def score(picture, mask, primary=True):
     outcome = run_order(picture, Order(kind="score", mask=MaskPatch.of(mask), primary=primary))
     [rated] = outcome.ranked
