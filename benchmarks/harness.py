@@ -1,6 +1,7 @@
 """What benchmarks share. Each module here has a `run()` that yields rows."""
 
 import statistics
+import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,3 +26,10 @@ def median_seconds(function: Callable[[], object], repeats: int = 5, *, warm: bo
         function()
         times.append(time.perf_counter() - started)
     return statistics.median(times)
+
+
+def command_seconds(*command: object, repeats: int = 9, warm: bool = True) -> float:
+    words = list(map(str, command))
+    return median_seconds(
+        lambda: subprocess.run(words, check=True, capture_output=True), repeats, warm=warm
+    )

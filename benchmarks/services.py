@@ -1,7 +1,6 @@
 """What the services and the command line cost, beside the same work done more plainly."""
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,7 +16,7 @@ from maskwright.clients.http import Client
 from tests.scenes import save
 from tests.system import MASKWRIGHT, running_server, wait_for
 
-from .harness import Row, median_seconds
+from .harness import Row, command_seconds
 
 IMAGES = 100
 
@@ -33,27 +32,20 @@ def write_photos(folder: Path, count: int, seed: int) -> list[Path]:
     return paths
 
 
-def _command_seconds(*command: object, repeats: int = 9, warm: bool = True) -> float:
-    words = list(map(str, command))
-    return median_seconds(
-        lambda: subprocess.run(words, check=True, capture_output=True), repeats, warm=warm
-    )
-
-
 def _start_up() -> Iterator[Row]:
-    numpy = _command_seconds(sys.executable, "-c", "import numpy")
-    ours = _command_seconds(sys.executable, "-c", "import maskwright")
+    numpy = command_seconds(sys.executable, "-c", "import numpy")
+    ours = command_seconds(sys.executable, "-c", "import maskwright")
     yield Row("`import maskwright`", ours, "`import numpy`", numpy)
     yield Row(
-        "`maskwright --help`", _command_seconds(*MASKWRIGHT, "--help"), "`import numpy`", numpy
+        "`maskwright --help`", command_seconds(*MASKWRIGHT, "--help"), "`import numpy`", numpy
     )
 
 
-def _batch(client: Client, paths: list[Path]) -> None:
+def run_batch(client: Client, paths: list[Path], pause: float = 0.2) -> None:
     with ThreadPoolExecutor(4) as pool:
         images = list(pool.map(lambda path: client.upload(path, path.name)["id"], paths))
     batch = client.post("/v1/batches", {"images": images, "budget": {"seconds": 0}})
-    wait_for(lambda: client.get(f"/v1/batches/{batch['id']}")["state"] == "done", 900, 0.2)
+    wait_for(lambda: client.get(f"/v1/batches/{batch['id']}")["state"] == "done", 900, pause)
 
 
 def _redis_use(redis: Redis) -> np.ndarray:
@@ -75,7 +67,7 @@ def _throughput(folder: Path) -> Iterator[Row]:
         chosen = ",".join(map(str, cores[:count]))
         out = tempfile.mkdtemp(dir=folder)
         command = ["taskset", "-c", chosen, *MASKWRIGHT, "segment", source, "--out", out]
-        return _command_seconds(*command, repeats=1, warm=False)
+        return command_seconds(*command, repeats=1, warm=False)
 
     segment(photos[0], 1)  # downloads and compiles
     one, two = segment(folder / "photos", 1), segment(folder / "photos", 2)
@@ -83,13 +75,16 @@ def _throughput(folder: Path) -> Iterator[Row]:
 
     local = two if len(cores) == 2 else segment(folder / "photos", len(cores))
     with running_server(folder / "data") as server, Client(server.url, server.token) as client:
-        _batch(client, write_photos(folder / "warm", 4 * len(cores), seed=1))
+        run_batch(client, write_photos(folder / "warm", 4 * len(cores), seed=1))
         redis = Redis.from_url((server.data / "redis-url").read_text())
         before, started = _redis_use(redis), time.perf_counter()
-        _batch(client, photos)
+        run_batch(client, photos)
         seconds = time.perf_counter() - started
         memory, commands, cpu = (_redis_use(redis) - before) / IMAGES
-    note = f"uploads included, workers warm. Redis, an image: {memory / 1000:.1f} kB, {commands:.0f} commands, {cpu * 1000:.1f} ms"
+    note = (
+        "uploads included, workers warm. Redis, an image: "
+        f"{memory / 1000:.1f} kB, {commands:.0f} commands, {cpu * 1000:.1f} ms"
+    )
     yield Row(f"{IMAGES} photos through the services", seconds, "`segment`", local, note)
 
 

@@ -109,7 +109,9 @@ class Jobs:
     def backlog(self, queue: Queue) -> tuple[int, int, float]:
         """How many jobs wait, how many run, and the longest wait in seconds."""
         pipeline = self._redis.pipeline()
-        pipeline.zcard(f"jobs:{queue}:waiting").zcard(f"jobs:{queue}:running")
-        pipeline.zrange(f"jobs:{queue}:since", 0, 0, withscores=True).time()
+        pipeline.zcard(f"jobs:{queue}:waiting")
+        pipeline.zcard(f"jobs:{queue}:running")
+        pipeline.zrange(f"jobs:{queue}:since", 0, 0, withscores=True)
+        pipeline.time()
         waiting, running, oldest, (seconds, microseconds) = pipeline.execute()
         return waiting, running, seconds + microseconds / 1e6 - oldest[0][1] if oldest else 0.0
