@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..common.choices import Tool
+from ..common.choices import Method, Tool
 from ..common.errors import Conflict
 from ..common.masks import MaskPatch, Shape
 from ..common.orders import Order
@@ -159,4 +159,5 @@ class Dialogue:
 
 def refinement(mask: MaskPatch, tool: Tool) -> Order:
     """The order that finishes a session by fitting its estimate to the image."""
-    return Order(kind="refine", tool=tool, mask=mask, primary=False)
+    method: Method = "neural" if tool == "sam" else "classic"  # GrabCut must work with no model
+    return Order(kind="refine", method=method, tool=tool, mask=mask, primary=False)

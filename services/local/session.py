@@ -22,6 +22,7 @@ from ..lexicon.dialogue import (
     Options,
     Practice,
     QuestionKind,
+    standing,
     standing_answers,
 )
 from ..lexicon.ellipses import Letters
@@ -140,7 +141,8 @@ class Session:
 
     def undo(self) -> None:
         """Take back the last answer or command, if there is one."""
-        self._dialogue.record(Command(type="undo"))
+        if standing(self._dialogue.log):
+            self._dialogue.record(Command(type="undo"))
 
     def start_over(self) -> None:
         self._dialogue.record(Command(type="start_over"))

@@ -123,3 +123,10 @@ def test_a_finished_session_takes_no_answers():
     assert (session.done, session.ending, session.question) == (True, "accepted", None)
     with pytest.raises(Conflict):
         session.answer(True)
+
+
+def test_undo_with_nothing_to_undo_keeps_the_question():
+    session = maskwright.Session(BLANK, "geometry")
+    first = session.question
+    session.undo()
+    assert session.question == first
