@@ -205,6 +205,19 @@ def test_the_finished_mask_is_refined_stored_and_downloaded(start, backend):
     assert player.move("undo")["estimate"]["mask"] == rough
 
 
+def test_finishing_with_grabcut_needs_no_neural_model(start, monkeypatch):
+    def missing(*_, **__):
+        raise ModelUnavailable("There is no model.")
+
+    monkeypatch.setattr("maskwright.segmenter.neural_orders.carry_out_neural", missing)
+    player = start(tool="grabcut")
+    rough = player.play(14)
+    player.move("accept")
+    session = player.work("refine", "predict")
+    assert session["notices"] == []
+    assert f1(session) > f1(rough)
+
+
 def test_a_failed_refinement_keeps_the_estimate_and_says_why(start, backend, image):
     player = start(tool="grabcut")
     rough = player.play(8)["estimate"]["mask"]
