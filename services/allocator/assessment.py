@@ -53,7 +53,7 @@ class Assessment:
         if self.options.target_quality is None:
             return np.inf
         audit_ms = self.audit.reserve_ms(budget_ms)
-        margin_ms = self.images * self.options.prices.ms("pick")  # about what the widest one costs
+        margin_ms = self.images * self.options.prices.ms("box")  # about what the widest one costs
         margin = float(np.interp(audit_ms / (audit_ms + margin_ms), (0, 1), _MARGINS))
         aim = self.options.target_quality + margin
         return (aim - self._steering_mean - self.gain_under_way) * self.images

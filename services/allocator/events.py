@@ -52,7 +52,7 @@ class Events:
         if stage == "find":
             return self._found(item, outcome)
         if stage == "refine":
-            item.stand(self._versions.automatic(outcome, rough=False))
+            item.stand(self._versions.polished(item.versions[-1], outcome))
             return Change()
         task = item.tasks[item.settling]
         if stage == "answer":

@@ -37,6 +37,13 @@ class Versions:
         offers = self._shortlist(outcome) if self.options.strategy == "adaptive" else []
         return MaskVersion(**dict(best), rough=rough, offers=offers or [best], prospects=prospects)
 
+    def polished(self, start: MaskVersion, outcome: Outcome) -> MaskVersion:
+        """The tool's result on the computer's own mask."""
+        if self.options.chosen_method == "neural":
+            rated = outcome.best.model_copy(update=rating(start).model_dump(exclude={"mask"}))
+            outcome = outcome.no_surer_than(Outcome(ranked=[rated], prospects=start.prospects))
+        return self.automatic(outcome, rough=False)
+
     def known(self, key: str) -> MaskVersion:
         return MaskVersion(mask=key, origin="gold", source="draw", quality=1, low=1, high=1)
 

@@ -133,6 +133,12 @@ def test_distrust_keeps_the_other_answers_to_the_question():
     assert (desk.score, desk.item.current.workers) == (1, ["bo"])
 
 
+@pytest.mark.parametrize(("method", "quality"), [("neural", 0.4), ("classic", 0.9)])
+def test_the_neural_predictor_is_no_surer_of_the_object_after_refining_it(method, quality):
+    desk = Desk(Square("a", 0.9, predicted=0.4), strategy="fine", method=method)
+    assert desk.item.quality == quality
+
+
 def test_a_failed_search_fails_the_item():
     events, item = Events(BatchOptions(), MemoryMasks()), Item(index=0, image="a", shape=SHAPE)
     events.begin(item)
