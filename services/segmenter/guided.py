@@ -13,6 +13,7 @@ from .tensors import Floats
 
 SAME, MOST = 0.98, 14
 SLACK = 0.06  # how far each side of a person's box may be out, as a share of its extent
+POINTED_SHARE = 2 / 3  # of a mask, below which its other parts are taken for other objects
 POINT_BOX_SIDES = (0.1, 0.25, 0.45, 0.8)
 PULLS = (15, 45, 130)  # logits for each of an outline's widths away from it, gentle to firm
 SHARPENED = 0.6  # a zoomed mask that overlaps the first one less than this is another object
@@ -25,7 +26,22 @@ def from_point(look: Look, point: Point) -> list[Candidate]:
     pool = look.prompt("sam-point", points=[spot])
     pool += look.prompt("sam-again", [box_of(first.mask) for first in pool], [spot] * len(pool))
     pool += _by_score(look.prompt("sam-box", boxes, [spot] * len(boxes)))
+    pool = [_without_lookalikes(candidate, spot) for candidate in pool]
     return [tidy(candidate) for candidate in distinct(pool, 0.95, 20)]
+
+
+def _without_lookalikes(candidate: Candidate, spot: Floats) -> Candidate:
+    """SAM can answer a point with every object of its kind. The point means only its own."""
+    side = len(candidate.mask)
+    column, row = np.clip(spot * side, 0, side - 1).astype(int)
+    if not candidate.mask[row, column]:
+        return candidate
+    at_spot = np.zeros_like(candidate.logits)
+    at_spot[row, column] = 1
+    part = main_part(candidate, at_spot)
+    if part.mask.sum() >= POINTED_SHARE * candidate.mask.sum():
+        return candidate
+    return candidate.variant(part.logits, candidate.origin)
 
 
 def from_box(look: Look, box: Box) -> list[Candidate]:
