@@ -46,7 +46,12 @@ def test_a_lease_can_still_be_answered(facts, client, backend):
     assert client.get(path).json["tasks"]["answered"] == 2
     exported = client.get(f"{path}/export?format=coco").json["annotations"]
     assert len(exported) == 3
-    assert [entry["segmentation"] for entry in exported].count(mask) == 2
+    drawn = [
+        item["mask"]
+        for item in client.get(f"{path}/items").json["items"]
+        if item["source"] == "draw"
+    ]
+    assert drawn == [mask, mask]
 
 
 def test_a_session_carries_on(facts, client, backend, monkeypatch):
