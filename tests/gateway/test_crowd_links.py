@@ -56,6 +56,13 @@ def test_made_up_workers_cannot_pass_the_cap(rig):
     assert batch.get("/links")["links"][0]["answered"] == 2
 
 
+def test_giving_tasks_back_is_no_way_to_browse_a_batch(rig):
+    _, visitor = open_link(rig, rig.batch([0.2] * 6), max_tasks=1)
+    for _ in range(10):
+        visitor.on(visitor.lease("a"), "release")
+    assert error_of(visitor.ask("a")) == (403, "link_full")
+
+
 def test_late_work_counts_towards_a_workers_tasks(rig):
     _, visitor = open_link(rig, rig.batch([0.2, 0.3]), tasks_per_worker=1, completion_code="C0DE")
     task = visitor.lease("p1")

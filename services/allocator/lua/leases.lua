@@ -3,6 +3,7 @@
 
 local MAX_LOOKS = 1000  -- restricted tasks that one call will pass over
 local MAX_WORKERS = 10000  -- of those who have only asked: an id in a link can be made up
+local LEASES_A_TASK = 10  -- what a link may take in all, so that giving tasks back is no way to browse
 local NUDGE_SECONDS = 1
 
 local function expire_leases(now)
@@ -79,6 +80,7 @@ local function grant(task, secret, call)
   local seconds = call.seconds or number(task.batch, 'lease_seconds')
   write_lease(task, secret, {worker = call.worker, link = call.link, seconds = seconds})
   task.holder = secret
+  if call.link ~= '' then redis.call('HINCRBY', 'link:' .. call.link, 'granted', 1) end
   redis.call('ZREM', 'batches:stalling', task.batch)
   return hold(task, seconds)
 end
@@ -110,14 +112,14 @@ local function nudge(batch, worker)
 end
 
 local function read_link(id, worker)
-  local batch, revoked, cap, quota, used, answered, used_by, answered_by = unpack(redis.call(
+  local batch, revoked, cap, quota, used, answered, used_by, answered_by, granted = unpack(redis.call(
     'HMGET', 'link:' .. id, 'batch', 'revoked', 'max_tasks', 'tasks_per_worker',
-    'used', 'answered', 'used:' .. worker, 'answered:' .. worker))
+    'used', 'answered', 'used:' .. worker, 'answered:' .. worker, 'granted'))
   local function reached(count, limit) return (tonumber(count) or 0) >= (tonumber(limit) or math.huge) end
   return {
     is_closed = not batch or revoked == '1' or not exists(batch),
     has_room = not reached(used, cap) and not reached(used_by, quota),
-    is_full = reached(answered, cap),
+    is_full = reached(answered, cap) or reached((tonumber(granted) or 0) / LEASES_A_TASK, cap),
     is_worker_done = reached(answered_by, quota),
   }
 end
