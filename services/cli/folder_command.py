@@ -7,7 +7,8 @@ import typer
 
 from ..allocator.options import BatchOptions, Budget
 from ..common.output_folder import open_output_folder
-from ..local.folder_runs import FolderRun, default_threads
+from ..common.settings import Settings
+from ..local.folder_runs import FolderRun
 from ..local.ratings import Recipe
 from ..local.targets import Workload
 from .terminal import counted, progress_bar, say, say_list
@@ -29,7 +30,7 @@ def run_folder(
             with progress_bar(
                 "Scoring" if is_scoring else "Segmenting", len(workload.images)
             ) as step:
-                run.work(jobs or default_threads(), step)
+                run.work(jobs or Settings().images_at_once, step)
         except KeyboardInterrupt:
             say("Stopped. The same command goes on from here.", err=True)
             raise typer.Exit(130) from None

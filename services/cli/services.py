@@ -92,7 +92,7 @@ def worker(
         list[QueueName], typer.Argument(metavar="QUEUE...", help=", ".join(get_args(Queue)))
     ],
     processes: Annotated[
-        int | None, typer.Option(min=1, help="[default: one a core for segment, else 1]")
+        int | None, typer.Option(min=1, help="[default: one a core, up to 8, for segment; else 1]")
     ] = None,
     alive_file: Annotated[
         Path | None, typer.Option(help="Touch this each second, for health checks.")
@@ -111,8 +111,7 @@ def worker(
                 steps.warm_up()
     if names == ["segment"]:
         os.nice(_BULK_NICENESS)  # people who are waiting come first
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    default = max(1, (cores or 1) // settings.threads) if "segment" in names else 1
+    default = settings.images_at_once if "segment" in names else 1
     run_worker(backend, names, processes or default, alive_file)
 
 

@@ -1,5 +1,6 @@
 """Every `MASKWRIGHT_*` variable, checked once at start. docs/settings.md describes each."""
 
+import os
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,6 +9,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from .choices import Method
 from .errors import InvalidInput, Unauthorized
+
+_MOST_AT_ONCE = 8  # more threads mostly wait for the interpreter, and each process takes a gigabyte
 
 
 class Settings(BaseSettings):
@@ -48,6 +51,12 @@ class Settings(BaseSettings):
     @property
     def token_file(self) -> Path:
         return self.data / "token"
+
+    @property
+    def images_at_once(self) -> int:
+        """The default number of threads or processes that segment a batch."""
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return max(1, min((cores or 1) // self.threads, _MOST_AT_ONCE))
 
     def model_for(self, method: Method) -> Path | None:
         """The user's own quality model for `method`, or None for the one in the package."""

@@ -1,7 +1,6 @@
 """Work through a folder on every core, keep what is done, and write the results."""
 
 import json
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -21,14 +20,12 @@ from ..common.mask_files import to_png
 from ..common.mask_names import MaskNames, without_suffix
 from ..common.masks import Shape
 from ..common.output_folder import OutputFolder
-from ..common.settings import Settings
 from .ratings import Failure, Fresh, Rating, Recipe, Verdict, rate_image
 from .report import Entry, write_report
 from .targets import ImageWork, Workload
 
 SUMMARIES = ("results.csv", "coco.json", "report.html")
 PIXELS_IN_FLIGHT = 100_000_000  # bounds memory, however many cores there are
-MOST_THREADS = 8  # beyond this they mostly wait for the interpreter
 
 
 @dataclass
@@ -38,11 +35,6 @@ class Row:
     outlook: Outlook | None = None
     interval: tuple[float, float] = (0, 1)
     is_resumed: bool = False
-
-
-def default_threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min((cores or 1) // Settings().threads, MOST_THREADS))
 
 
 class FolderRun:
