@@ -51,7 +51,7 @@ def lsl(
     if (image is None) == (session is None):
         raise InvalidInput("Give either --image or --session.")
     if not find_spec("pylsl"):
-        raise InvalidInput("This needs pylsl: pip install 'maskwright[lsl]'")
+        raise InvalidInput("This needs the `lsl` extra: pip install pylsl")
     from urllib.parse import quote
 
     from ..clients.http import Client

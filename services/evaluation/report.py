@@ -66,7 +66,7 @@ def save_results(out: Path, name: str, results: Any, panels: Sequence[Panel] = (
         written.append(out / f"{name}.png")
         _plot(panels, written[1])
     elif panels:
-        print("For the plot, install the extra: pip install 'maskwright[evaluate]'")
+        print("For the plot, install matplotlib, as the `evaluate` extra does.")
     print("Wrote", " and ".join(map(str, written)))
 
 

@@ -1,16 +1,47 @@
 """Runs the application under gunicorn."""
 
+import socket
+from contextlib import suppress
+from http import HTTPStatus
 from typing import Any
 
 from apiflask import APIFlask
 from gunicorn.app.base import BaseApplication
+from gunicorn.http.errors import ParseException
+from gunicorn.workers.gthread import ThreadWorker
 
 from ..common.backend import Backend
+from ..common.errors import MaskwrightError
 from ..common.settings import Settings
 from .app import create_app
+from .failures import ErrorReply, explain
 
 # Each open socket holds a thread, so plain requests get threads that sockets cannot take.
 _PLAIN_THREADS = 128
+
+
+class MalformedRequest(MaskwrightError):
+    status = 400
+    code = "malformed_request"
+
+
+class Worker(ThreadWorker):  # type: ignore[misc]
+    def handle_error(
+        self, request: object, client: socket.socket, address: object, error: Exception
+    ) -> None:
+        """Gunicorn's own would reply in HTML, and log the address with its secrets."""
+        if isinstance(error, ParseException):
+            error = MalformedRequest(
+                f"This is not HTTP, or it is too long ({type(error).__name__})."
+            )
+        status, detail = explain(error)
+        body = ErrorReply(error=detail).model_dump_json().encode()
+        head = (
+            f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nConnection: close\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+        )
+        with suppress(OSError):
+            client.sendall(head.encode() + body)
 
 
 class Server(BaseApplication):  # type: ignore[misc]
@@ -24,7 +55,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         options: dict[str, Any] = {
             "bind": f"{host}:{settings.port}",
             "workers": settings.gateway_processes,
-            "worker_class": "gthread",
+            "worker_class": Worker,
             "threads": settings.max_sockets + _PLAIN_THREADS,
             "worker_connections": 4 * (settings.max_sockets + _PLAIN_THREADS),
             "keepalive": 30,

@@ -84,3 +84,8 @@ def test_a_killed_serve_leaves_no_process_and_starts_again(tmp_path):
     with running_server(tmp_path) as server:
         assert not groups_alive(groups)
         assert server.http.get(f"/v1/images/{image}").status_code == 200
+
+
+def test_an_overlong_address_gets_the_usual_error_shape(server):
+    reply = server.http.get("/v1/images?cursor=" + "x" * 5000)
+    assert (reply.status_code, reply.json()["error"]["code"]) == (400, "malformed_request")
