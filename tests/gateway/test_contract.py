@@ -51,7 +51,7 @@ def test_no_request_gives_a_server_error_or_departs_from_the_document(tmp_path, 
         ]
         options += [
             "--max-examples",
-            "20",
+            "50",
             "--seed",
             "0",
             "--request-timeout",
