@@ -69,11 +69,17 @@ def _throughput(folder: Path) -> Iterator[Row]:
         command = ["taskset", "-c", chosen, *MASKWRIGHT, "segment", source, "--out", out]
         return command_seconds(*command, repeats=1, warm=False)
 
-    segment(photos[0], 1)  # downloads and compiles
-    one, two = segment(folder / "photos", 1), segment(folder / "photos", 2)
-    yield Row(f"`segment`, {IMAGES} photos, two cores", two, "one core", one, "start-up included")
+    def working_seconds(count: int) -> float:
+        """Without the start-up, which the services have behind them."""
+        return (
+            (segment(folder / "photos", count) - segment(photos[0], count)) * IMAGES / (IMAGES - 1)
+        )
 
-    local = two if len(cores) == 2 else segment(folder / "photos", len(cores))
+    segment(photos[0], 1)  # downloads and compiles
+    one, two = working_seconds(1), working_seconds(2)
+    yield Row(f"`segment`, {IMAGES} photos, two cores", two, "one core", one, "start-up left out")
+
+    local = two if len(cores) == 2 else working_seconds(len(cores))
     with running_server(folder / "data") as server, Client(server.url, server.token) as client:
         run_batch(client, write_photos(folder / "warm", 4 * len(cores), seed=1))
         redis = Redis.from_url((server.data / "redis-url").read_text())
@@ -82,7 +88,7 @@ def _throughput(folder: Path) -> Iterator[Row]:
         seconds = time.perf_counter() - started
         memory, commands, cpu = (_redis_use(redis) - before) / IMAGES
     note = (
-        "uploads included, workers warm. Redis, an image: "
+        "uploads included, start-up left out. Redis, an image: "
         f"{memory / 1000:.1f} kB, {commands:.0f} commands, {cpu * 1000:.1f} ms"
     )
     yield Row(f"{IMAGES} photos through the services", seconds, "`segment`", local, note)

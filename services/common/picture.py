@@ -26,11 +26,13 @@ def shrink(pixels: Pixels, side: int) -> Pixels:
     rows, columns = fit_within((pixels.shape[0], pixels.shape[1]), side)
     if (rows, columns) == pixels.shape[:2]:
         return pixels
-    if (longest := max(pixels.shape[:2])) >= 2 * WORKING_SIDE:
-        # OpenCV halves several times as fast as it averages by other factors. So interpolate, by
-        # less than two, to a size that halves exactly.
-        for level in range((longest // side).bit_length() - 1, 0, -1):
-            pixels = cv2.resize(pixels, (columns << level, rows << level))
+    if max(pixels.shape[:2]) >= 2 * WORKING_SIDE:
+        # OpenCV halves several times as fast as it averages by other factors. So halve, and then
+        # interpolate, by less than two, to a size that halves exactly.
+        while max(pixels.shape[:2]) >= 4 * side:
+            pixels = cv2.resize(pixels, ((pixels.shape[1] + 1) // 2, (pixels.shape[0] + 1) // 2))
+        if max(pixels.shape[:2]) >= 2 * side:
+            pixels = cv2.resize(pixels, (2 * columns, 2 * rows))
     return np.asarray(cv2.resize(pixels, (columns, rows), interpolation=cv2.INTER_AREA))
 
 
