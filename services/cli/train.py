@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from ..common.choices import Method
+from ..common.errors import InvalidInput
 
 Cache = Annotated[
     Path | None,
@@ -33,12 +34,11 @@ def train(
     """Fit a quality model to your own labelled images."""
     from ..evaluation.datasets import load_samples
 
-    samples = [
-        sample
-        for source in data
-        for sample in load_samples(source)
-        if not split or sample.split in ("", split)
-    ]
+    found = [sample for source in data for sample in load_samples(source)]
+    samples = [sample for sample in found if not split or sample.split in ("", split)]
+    if found and not samples:
+        splits = ", ".join(sorted({sample.split for sample in found}))
+        raise InvalidInput(f"No image is in the split {split}. The data has: {splits}.")
     out.parent.mkdir(parents=True, exist_ok=True)
     if method == "classic":
         from ..evaluation.paper_training import train_classic

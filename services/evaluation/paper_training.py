@@ -14,6 +14,7 @@ from ..common.errors import InvalidInput
 from ..common.masks import Box, Mask, MaskPatch, resize_mask
 from ..common.orders import Order
 from ..common.picture import Picture, shrink
+from ..predictor.fitting import check_groups
 from ..predictor.linear import LinearModel, Spread
 from ..predictor.regression import Floats
 from ..predictor.shape import shape_features
@@ -21,6 +22,7 @@ from ..segmenter.classic import SIDE, classic_candidates
 from ..segmenter.classic_orders import refine_classic
 from .datasets import Reference, Sample, draw_per_set
 from .people import Person
+from .quality_training import choose_objects
 from .report import progress
 
 Describer = Callable[[Picture, list[Mask]], Iterable[Floats]]
@@ -118,7 +120,9 @@ def measure_tools(samples: Sequence[Sample]) -> dict[Tool, dict[TaskKind, Spread
 
 
 def train_classic(samples: Sequence[Sample], out: Path) -> LinearModel:
-    """Fit the paper's model to labelled images, and save it as JSON."""
+    """Fit the paper's model to the primary objects of labelled images, and save it as JSON."""
+    samples = [sample for sample, primary in choose_objects(samples) if primary]
+    check_groups(sample.group for sample in samples if sample.reference().mask.any())
     model = fit_examples(make_examples(samples))
     record = measure_tools(list(draw_per_set(samples, TOOL_TRIALS)))
     model = model.model_copy(update={"after_person": record})

@@ -87,8 +87,8 @@ def fit_model(lessons: Sequence[Lesson]) -> LearnedModel:
 def check_groups(groups: Iterable[str]) -> None:
     if (count := len(set(groups))) < LEAST_GROUPS:
         raise InvalidInput(
-            f"Training needs at least {LEAST_GROUPS} unrelated labelled images, and does well with "
-            f"a few hundred. There are {count}."
+            f"Training needs at least {LEAST_GROUPS} unrelated images whose masks show an object, "
+            f"and does well with a few hundred. There are {count}."
         )
 
 

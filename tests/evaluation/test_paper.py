@@ -7,6 +7,7 @@ from skimage import data as photos
 from typer.testing import CliRunner
 
 from maskwright.cli.main import build
+from maskwright.common import rle
 from maskwright.common.errors import InvalidInput
 from maskwright.common.picture import Picture
 from maskwright.evaluation.datasets import load_samples
@@ -72,6 +73,41 @@ def test_training_saves_a_model_that_loads(data, tmp_path):
     model = train_classic(load_samples(data), tmp_path / "model.json")
     assert load_linear_model(tmp_path / "model.json") == model
     assert model.after_person["lankton"]["outline"].mean > 0.5
+
+
+def coco_file(path, samples, masks_of):
+    images = [
+        {"id": n, "file_name": sample.image_path.name, "width": 64, "height": 64, "split": "train"}
+        for n, sample in enumerate(samples)
+    ]
+    objects = [(n, mask) for n, sample in enumerate(samples) for mask in masks_of(sample)]
+    annotations = [
+        {"id": id, "image_id": n, "category_id": 1, "segmentation": rle.encode(mask)}
+        for id, (n, mask) in enumerate(objects)
+    ]
+    categories = [{"id": 1, "name": "disc"}]
+    path.write_text(
+        json.dumps({"images": images, "annotations": annotations, "categories": categories})
+    )
+    return path
+
+
+def test_a_lesser_object_in_a_coco_file_is_not_taken_for_the_primary_one(data, tmp_path):
+    samples, corner = load_samples(data / "bright"), np.pad(np.ones((5, 5), bool), (0, 59))
+    file = coco_file(data / "bright/two.json", samples, lambda s: [corner, s.reference().mask])
+    model = train_classic(load_samples(file), tmp_path / "model.json")
+    assert model.regression == fit_examples(make_examples(samples)).regression
+
+
+def test_training_refuses_empty_masks_and_a_misspelt_split(data, tmp_path):
+    samples, out = load_samples(data / "dark"), tmp_path / "model.json"
+    file = coco_file(data / "dark/empty.json", samples, lambda _: [np.zeros((64, 64), bool)])
+    for split, cause in (("train", "masks show an object"), ("trian", "The data has: train.")):
+        arguments = ["train", str(file), "--method", "classic", "--split", split, "--out", str(out)]
+        error = CliRunner().invoke(build(), arguments).exception
+        assert isinstance(error, InvalidInput)
+        assert cause in str(error)
+    assert not out.exists()
 
 
 def test_quality_is_predicted_across_sets(data, tmp_path):
