@@ -2,11 +2,16 @@
 
 import base64
 import zlib
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
+
+from .errors import InvalidInput
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def _pack(array: NDArray[Any]) -> dict[str, Any]:
@@ -28,3 +33,13 @@ class Value(BaseModel):
     """An immutable value. Store it with `model_dump_json`, read it with `model_validate_json`."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+def checked(build: Callable[..., Model], **fields: Any) -> Model:
+    """Build a value from a caller's arguments, or name the first that is wrong."""
+    try:
+        return build(**fields)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = "".join(f"{name}: " for name in fault["loc"][:1])
+        raise InvalidInput(place + fault["msg"].removeprefix("Value error, ")) from None

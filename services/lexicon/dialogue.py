@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, TypeAdapter, model_validator
+from pydantic import Field, model_validator
 
 from ..common.choices import LexiconName
 from ..common.masks import Box, Mask, MaskPatch, Shape
@@ -161,7 +161,6 @@ class Practice(Value):
 
 
 Entry = Annotated[Answer | Command | Practice, Field(discriminator="type")]
-ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)  # reads one with `validate_json`
 
 
 def standing(log: Sequence[Entry]) -> list[Answer | Command]:

@@ -3,9 +3,6 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
 
 from ..common.choices import Method, Tool
 from ..common.errors import InvalidInput
@@ -14,6 +11,7 @@ from ..common.images import Plane, Source, load_picture
 from ..common.mask_files import load_mask
 from ..common.masks import Box, Mask, MaskPatch, Point
 from ..common.orders import Order
+from ..common.values import checked
 from ..segmenter.orders import carry_out
 from .pipeline import run_order
 
@@ -50,7 +48,10 @@ def segment(
 
     `model` is a quality model from `maskwright train`.
     """
-    order = _order(method=method, box=box, point=point, primary=box is None and point is None)
+    if box is not None and point is not None:
+        raise InvalidInput("Give either a box or a point.")
+    primary = box is None and point is None
+    order = checked(Order, method=method, box=box, point=point, primary=primary)
     picture = load_picture(image, plane)
     check_hint(order.box, order.point, picture.shape)
     outcome = run_order(picture, order, Path(model) if model else None)
@@ -73,7 +74,7 @@ def predict_quality(
     """
     picture = load_picture(image, plane)
     patch = MaskPatch.of(load_mask(mask, picture.shape, plane))
-    order = _order(kind="score", method=method, mask=patch, primary=primary)
+    order = checked(Order, kind="score", method=method, mask=patch, primary=primary)
     return run_order(picture, order, Path(model) if model else None).best.quality
 
 
@@ -83,17 +84,9 @@ def refine(
     """Fit a rough mask to the object's edges. An empty mask stays empty."""
     picture = load_picture(image, plane)
     start = load_mask(mask, picture.shape, plane)
-    order = _order(kind="refine", tool=tool, mask=MaskPatch.of(start), primary=False)
+    order = checked(Order, kind="refine", tool=tool, mask=MaskPatch.of(start), primary=False)
     if not start.any():
         return start.copy()
     if order.tool == "sam":  # the only tool that offers several masks to choose between
         return run_order(picture, order).best.mask.render()
     return carry_out(picture, order.model_copy(update={"method": "classic"})).masks[0].render()
-
-
-def _order(**fields: Any) -> Order:
-    try:
-        return Order(**fields)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InvalidInput(f"{fault['loc'][0]}: {fault['msg']}.") from None

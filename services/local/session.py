@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
 
 from ..common.choices import LexiconName, Tool
-from ..common.errors import Conflict, InvalidInput
+from ..common.errors import Conflict
 from ..common.images import Source, load_picture
 from ..common.masks import Box, Mask, Shape
 from ..common.picture import Picture
 from ..common.proposals import ProposalRequest, Proposals
+from ..common.values import checked
 from ..lexicon import dialogue
 from ..lexicon.dialogue import (
     Answer,
@@ -28,7 +28,6 @@ from ..lexicon.dialogue import (
 from ..lexicon.ellipses import Letters
 from ..lexicon.engine import Dialogue, refinement
 
-Model = TypeVar("Model", bound=BaseModel)
 Proposer = Callable[[Picture, ProposalRequest], Proposals]
 
 
@@ -79,7 +78,7 @@ class Session:
         alphabet: tuple[int, ...] | None = None,
         proposer: Proposer | None = None,
     ) -> None:
-        options = _checked(
+        options = checked(
             Options,
             lexicon=lexicon,
             error_rate=error_rate,
@@ -136,7 +135,7 @@ class Session:
             raise Conflict("This session is done. Undo or start over to go on.")
         yes = answer.item() if isinstance(answer, np.generic) else answer
         self._informed().record(
-            _checked(Answer, question=self._dialogue.question, yes=yes, p_yes=p_yes)
+            checked(Answer, question=self._dialogue.question, yes=yes, p_yes=p_yes)
         )
 
     def undo(self) -> None:
@@ -157,14 +156,14 @@ class Session:
     def practised(self, yes_trials: int, yes_errors: int, no_trials: int, no_errors: int) -> None:
         """Report a practice round: how often each signal was asked for, and came out wrong."""
         yes = {"yes_trials": yes_trials, "yes_errors": yes_errors}
-        self._informed().record(_checked(Practice, **yes, no_trials=no_trials, no_errors=no_errors))
+        self._informed().record(checked(Practice, **yes, no_trials=no_trials, no_errors=no_errors))
 
     def refined(self, tool: Tool = "sam") -> Mask:
         """The estimate, fitted to the image by `sam`, `grabcut` or another refinement tool."""
         from .pipeline import run_order
 
         estimate = self._informed().estimate.mask
-        order = _checked(refinement, mask=estimate, tool=tool)
+        order = checked(refinement, mask=estimate, tool=tool)
         return run_order(self._picture, order).best.mask.render()
 
     def _informed(self) -> Dialogue:
@@ -185,12 +184,3 @@ def _propose(picture: Picture, request: ProposalRequest) -> Proposals:
     from ..segmenter.proposals import propose  # the other lexicons never load the network
 
     return propose(picture, request)
-
-
-def _checked(build: Callable[..., Model], **fields: Any) -> Model:
-    try:
-        return build(**fields)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = "".join(f"{name}: " for name in problem["loc"][:1])
-        raise InvalidInput(place + problem["msg"].removeprefix("Value error, ")) from None

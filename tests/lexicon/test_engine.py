@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from pydantic import TypeAdapter
 
 from maskwright.common.errors import Conflict
 from maskwright.common.proposals import SIZE_BANDS, Proposals
 from maskwright.lexicon import engine
-from maskwright.lexicon.dialogue import ENTRY, Answer, Command, Disc, Practice, Question
+from maskwright.lexicon.dialogue import Answer, Command, Disc, Entry, Practice, Question
 from maskwright.lexicon.engine import Dialogue
 from tests.lexicon.talks import (
     SHAPE,
@@ -122,7 +123,7 @@ def test_the_log_alone_rebuilds_a_session_whatever_the_snapshot(lexicon):
     behind = dialogue.snapshot()
     talk(dialogue, user_of(blob()), 5)
     talk(other, user_of(bracket()), 7)
-    log = [ENTRY.validate_json(entry.model_dump_json()) for entry in dialogue.log]
+    log = [TypeAdapter(Entry).validate_json(entry.model_dump_json()) for entry in dialogue.log]
     for snapshot in (b"", b"junk", behind, other.snapshot(), dialogue.snapshot()):
         rebuilt = Dialogue(SHAPE, dialogue.options, log, snapshot=snapshot)
         assert rebuilt.question == dialogue.question

@@ -53,6 +53,7 @@ def test_each_tool_improves_a_rough_mask_and_leaves_an_empty_one(tool):
     [
         (lambda: maskwright.segment(IMAGE, method="magic"), "neural"),
         (lambda: maskwright.segment(IMAGE, point=(999, 1)), "outside"),
+        (lambda: maskwright.segment(IMAGE, box=(1, 1, 9, 9), point=(90, 60)), "either"),
         (lambda: maskwright.refine(IMAGE, TRUTH, tool="lasso"), "grabcut"),
         (lambda: maskwright.predict_quality(IMAGE, TRUTH.T), "size"),
     ],
