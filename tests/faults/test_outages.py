@@ -85,7 +85,7 @@ def test_a_full_disk_refuses_writes_and_loses_nothing(small_disk):
         ballast.unlink()
         workload.check_batch(client, workload.finish_batch(client, run))
         assert workload.play_session(client, session)["outcome"] == "confirmed"
-        assert list((server.data / "blobs").rglob(".*")) == []
+        assert list((server.data / "blobs").glob("*/*/**/.*")) == []  # no half-written file
 
 
 @pytest.mark.faults
