@@ -9,6 +9,7 @@ from . import guided, prominence
 from .crops import filled_box
 from .dino import GRID, gist_of
 from .evidence import gather
+from .holes import open_holes
 from .looks import Look
 from .pools import distinct, tidy
 from .search import prominent_regions, search
@@ -48,6 +49,7 @@ def carry_out_neural(picture: Picture, order: Order, origin: str = "given") -> C
             pool += map(tidy, distinct(rivals, 0.9, RIVALS))
     if not pool:
         return _without_evidence(picture, order, box, origin)
+    pool = open_holes(look.pixels, pool, spared=int(order.mask is not None))
     return CandidateSet(
         order=order,
         masks=[look.patch(candidate) for candidate in pool],
