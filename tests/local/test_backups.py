@@ -13,9 +13,10 @@ from tests.system import MASKWRIGHT, running_server
 
 
 def contents(backend):
-    redis = backend.redis
     records = sorted(
-        json.dumps([*r[:2], sorted(r[2]), r[3] > 0]) for r in backups._read_records(redis)
+        json.dumps([key, kind, member, life > 0])
+        for key, kind, members, life in backups._read_records(backend.redis)
+        for member in members
     )
     return records, {key: backend.blobs.get(key) for key in backend.blobs.keys()}  # noqa: SIM118
 
