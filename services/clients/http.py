@@ -157,9 +157,10 @@ def _once(key: str | None = None) -> dict[str, str]:
 
 
 def parse_token(token: str) -> str:
-    if not (token.isascii() and token.isprintable() and token.strip()):
+    token = token.strip()
+    if not (token and token.isascii() and token.isprintable()):
         raise InvalidInput("The token holds characters that no token has. Copy it again.")
-    return token.strip()
+    return token
 
 
 def parse_address(url: str) -> httpx.URL:

@@ -65,9 +65,11 @@ class Settings(BaseSettings):
     def admin_token(self) -> str:
         """The token that was set, or else the one that the server's first start stored."""
         if self.token:
-            return self.token.get_secret_value()
-        if self.token_file.exists():
-            return self.token_file.read_text().strip()
+            if token := self.token.get_secret_value().strip():
+                return token
+            raise InvalidInput("MASKWRIGHT_TOKEN is blank.")
+        if self.token_file.exists() and (token := self.token_file.read_text().strip()):
+            return token
         raise Unauthorized(
             "No token. Set MASKWRIGHT_TOKEN, or set MASKWRIGHT_DATA to the server's data folder."
         )

@@ -55,9 +55,11 @@ class Tokens:
         self._redis = backend.redis
         self._owner_digest = digest(backend.settings.admin_token())
         metrics_token = backend.settings.metrics_token
-        self._metrics_digest = metrics_token and digest(metrics_token.get_secret_value())
+        self._metrics_digest = metrics_token and digest(metrics_token.get_secret_value().strip())
 
     def identify(self, token: str) -> Caller:
+        if not token:
+            raise Unauthorized("The token is empty.")
         if digest(token) == self._owner_digest:
             return Caller(role=Role.ADMIN, subject=OWNER)
         if digest(token) == self._metrics_digest:

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 import structlog
+from pydantic import SecretStr
 
 from maskwright.common.backend import Backend
 from maskwright.gateway.access import Role, roles_of
@@ -93,6 +94,17 @@ def test_a_token_is_stored_hashed_and_stops_when_revoked(app, client, backend):
     assert reader.get("/metrics", headers=bearer(made["token"])).status_code == 200
     assert client.delete(f"/v1/tokens/{made['id']}").status_code == 204
     assert reader.get("/metrics", headers=bearer(made["token"])).status_code == 401
+
+
+def test_a_newline_after_the_token_is_ignored_and_a_blank_token_opens_nothing(backend):
+    def app_with(token):
+        return create_app(Backend(backend.settings.model_copy(update={"token": SecretStr(token)})))
+
+    browser = app_with(f"{TOKEN}\n").test_client()
+    assert browser.get("/v1/tokens", headers=bearer(TOKEN)).status_code == 200
+    assert browser.get("/v1/tokens", headers=bearer("")).status_code == 401
+    with pytest.raises(ValueError, match="blank"):
+        app_with(" ")
 
 
 def test_a_link_opens_one_session_until_it_expires(app):
