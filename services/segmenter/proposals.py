@@ -1,13 +1,15 @@
 """Masks for a session: a survey of a window, or the objects in some boxes."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
 
 from ..common.masks import MaskPatch, Shape
-from ..common.picture import Picture
-from ..common.proposals import ProposalRequest, Proposals, Window, whole_image
+from ..common.picture import Picture, Pixels
+from ..common.proposals import ProposalRequest, Proposals, Window
 from .network import Decoded, load_network
 from .objectness import (
     Scene,
@@ -26,6 +28,9 @@ LEAST_CHANCE = 0.002
 SAME_MASK = 0.9  # a Dice score
 FULLER = 0.4  # added to SAM's logits, since people outline objects more generously
 PATCH_SIDE = 64  # small masks are interpolated up to this, for a precise edge
+
+# A picture's recent scenes go when it does, so that a worker keeps no old photo's pixels.
+_SCENES: WeakKeyDictionary[Picture, Callable[[Window], Scene]] = WeakKeyDictionary()
 
 
 def propose(picture: Picture, request: ProposalRequest) -> Proposals:
@@ -80,12 +85,16 @@ def cut_off(soft: Floats, window: Window, shape: Shape) -> np.ndarray:
     return np.asarray(sides[is_inner].any(axis=0))
 
 
-@lru_cache(maxsize=4)
 def _scene(picture: Picture, window: Window) -> Scene:
-    if window == whole_image(picture.shape):
-        return Scene.of(picture.pixels, False, load_weights())
+    if picture not in _SCENES:
+        _SCENES[picture] = lru_cache(maxsize=4)(partial(_look_through, picture.pixels))
+    return _SCENES[picture](window)
+
+
+def _look_through(pixels: Pixels, window: Window) -> Scene:
     x, y, width, height = window
-    return Scene.of(picture.pixels[y : y + height, x : x + width], True, load_weights())
+    is_zoomed = (height, width) != pixels.shape[:2]
+    return Scene.of(pixels[y : y + height, x : x + width], is_zoomed, load_weights())
 
 
 def _distinct(soft: Floats, chances: Floats) -> list[int]:

@@ -1,3 +1,5 @@
+import weakref
+
 import cv2
 import numpy as np
 import pytest
@@ -34,3 +36,11 @@ def test_prompts_go_to_each_peak_in_turn():
     density = np.zeros((SIZE_BANDS, 20, 20), np.float32)
     density[5, 2, 15], density[5, 2, 14], density[5, 12, 4] = 1, 0.9, 0.7
     assert likely_centres(density, 2) * 20 == pytest.approx(np.array([[15.5, 2.5], [4.5, 12.5]]))
+
+
+def test_no_pixels_are_kept_once_their_picture_has_gone():
+    picture = load_picture(data.coins())
+    propose(picture, ProposalRequest(turn=5, window=(0, 0, 128, 128), boxes=[(20, 30, 50, 50)]))
+    pixels = weakref.ref(picture.pixels)
+    del picture
+    assert pixels() is None
