@@ -3,6 +3,7 @@
 import os
 import secrets
 import signal
+import sys
 import time
 from enum import StrEnum
 from importlib import import_module
@@ -79,6 +80,11 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 def gateway(port: Port = None, host: Host = None) -> None:
     """Run the gateway alone, against MASKWRIGHT_REDIS_URL."""
+    if sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:
+        # glibc caches freed memory for each thread, and each socket has two, so ours would creep
+        # up for hours. The setting is read only as a program starts.
+        tuned = os.environ | {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], tuned)
     from ..gateway.server import Server
 
     settings = load_settings(port=port, host=host)

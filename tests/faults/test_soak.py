@@ -70,4 +70,4 @@ def test_open_sessions_hold_and_memory_stays_flat(tmp_path):
             answer_pings()
     early, late = samples[len(samples) // 3], samples[-1]
     print(f"\n{answers} answers, {len(samples)} batches. MB at a third: {early}; last: {late}")
-    assert all(late[name] <= 1.05 * early[name] + 5 for name in early)
+    assert all(late[name] <= early[name] + 5 for name in early)
