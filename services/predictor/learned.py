@@ -5,17 +5,14 @@ a mask is doubtful mostly when a quite different one is nearly as good.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from ..common.choices import TaskKind
-from ..common.errors import InvalidInput
 from ..common.masks import Mask, MaskPatch
 from ..common.orders import CandidateSet, Order, Outcome, RatedMask
 from ..common.values import Value
@@ -23,6 +20,7 @@ from .features import Description, Guide, Singles, describe, grid_over, view_of
 from .finalists import MAJORITIES, Finalists, choose_finalists, shortlist, tally
 from .forest import Forest
 from .intervals import Intervals
+from .model_files import load_model
 from .perceptron import Perceptron
 from .saliency import patch_inputs, saliency_features
 
@@ -79,19 +77,8 @@ class Verdict(NamedTuple):
 
 
 def load_learned_model(path: Path | None = None) -> LearnedModel:
-    path = path or SHIPPED_MODEL
-    try:
-        return _read(path, path.stat().st_mtime_ns)
-    except (OSError, ValidationError) as error:
-        raise InvalidInput(
-            f"{path} is not a quality model for the neural method. `maskwright train` makes one.",
-            code="invalid_model",
-        ) from error
-
-
-@lru_cache(maxsize=16)
-def _read(path: Path, modified: int) -> LearnedModel:
-    return LearnedModel.model_validate_json(path.read_bytes())
+    complaint = "is not a quality model for the neural method. `maskwright train` makes one."
+    return load_model(path or SHIPPED_MODEL, LearnedModel.model_validate_json, complaint)
 
 
 def rate(candidates: CandidateSet, model: LearnedModel) -> Outcome:

@@ -1,13 +1,11 @@
 """The paper's quality model: a linear function of nine shape features, here with intervals."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from ..common.choices import TaskKind, Tool
 from ..common.errors import InvalidInput
@@ -16,6 +14,7 @@ from ..common.orders import CandidateSet, Outcome, RatedMask
 from ..common.picture import fit_within
 from ..common.values import Value
 from .intervals import ENDS, Intervals
+from .model_files import load_model
 from .regression import Floats, Regression
 from .shape import FEATURE_NAMES, SIDE, shape_features
 
@@ -81,19 +80,8 @@ class LinearModel(Value):
 
 
 def load_linear_model(path: Path | None = None) -> LinearModel:
-    path = path or SHIPPED_MODEL
-    try:
-        return _parse(path.read_bytes())
-    except (OSError, ValidationError) as error:
-        raise InvalidInput(
-            f"{path} is not a classic quality model. Make one with `maskwright train`.",
-            code="invalid_model",
-        ) from error
-
-
-@lru_cache(maxsize=4)
-def _parse(content: bytes) -> LinearModel:
-    return LinearModel.model_validate_json(content)
+    complaint = "is not a classic quality model. Make one with `maskwright train`."
+    return load_model(path or SHIPPED_MODEL, LinearModel.model_validate_json, complaint)
 
 
 def assess_classic(candidates: CandidateSet, model: Path | None = None) -> Outcome:
