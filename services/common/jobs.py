@@ -11,7 +11,6 @@ from typing import Any, Self, get_args
 
 from pydantic import BaseModel
 from redis import Redis
-from redis.client import Pipeline
 
 from .choices import Queue
 
@@ -70,11 +69,10 @@ class Jobs:
         self._run = redis.register_script(ENQUEUE_LUA + (_LUA / "jobs.lua").read_text())
         self.wake = wake
 
-    def add(self, job: Job, pipeline: Pipeline | None = None) -> None:
-        """Add a job now, or as part of a transaction, after which the caller calls `wake`."""
-        self._run(args=["add", job.model_dump_json()], client=pipeline)
-        if pipeline is None:
-            self.wake(job.route[0].queue)
+    def add(self, job: Job) -> None:
+        """Add a job by itself. A script that changes a record uses ENQUEUE_LUA instead."""
+        self._run(args=["add", job.model_dump_json()])
+        self.wake(job.route[0].queue)
 
     def exists(self, job_id: str) -> bool:
         return bool(self._redis.hexists("jobs", job_id))

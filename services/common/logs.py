@@ -7,6 +7,8 @@ from structlog.processors import JSONRenderer
 from structlog.stdlib import ProcessorFormatter
 from structlog.typing import Processor
 
+LOGGED_IDS = ("batch", "task", "session", "image")
+
 
 def configure_logs(level: str) -> None:
     shared: list[Processor] = [

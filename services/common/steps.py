@@ -13,6 +13,7 @@ from .backend import Backend, is_outage
 from .choices import Queue
 from .errors import MaskwrightError, ModelUnavailable, NotFound
 from .jobs import CLAIM_SECONDS, Claim, Job
+from .logs import LOGGED_IDS
 
 # A step returns data to add to the job. To take a detour, it inserts stops at `job.route[1:1]`.
 Step = Callable[[Backend, Job], dict[str, Any] | None]
@@ -50,7 +51,7 @@ def run_next(backend: Backend, queue: Queue) -> bool:
     if claim.others_waiting:
         backend.jobs.wake(queue)
     job, name = claim.job, claim.job.route[0].step
-    ids = {key: job.data[key] for key in ("batch", "task", "session", "image") if key in job.data}
+    ids = {key: job.data[key] for key in LOGGED_IDS if key in job.data}
     with structlog.contextvars.bound_contextvars(job=job.id, step=name, **ids):
         backend.metrics.observe("step_wait_seconds", claim.waited_seconds, step=name)
         started = time.perf_counter()

@@ -14,6 +14,7 @@ from .. import __version__
 from ..common import limits
 from ..common.backend import Backend
 from ..common.errors import InvalidInput
+from ..common.logs import LOGGED_IDS
 from . import (
     accounts,
     batches,
@@ -89,15 +90,10 @@ def _begin() -> None:
     g.started = time.perf_counter()
     is_upload = request.endpoint == "images.upload_image"
     request.max_content_length = limits.MAX_UPLOAD_BYTES if is_upload else _MAX_JSON_BYTES
-    ids = {
-        name.removesuffix("_id"): value
-        for name, value in (request.view_args or {}).items()
-        if name.endswith("_id")
-    }
+    arguments = request.view_args or {}
+    ids = {name: arguments[f"{name}_id"][:32] for name in LOGGED_IDS if f"{name}_id" in arguments}
     structlog.contextvars.clear_contextvars()
-    structlog.contextvars.bind_contextvars(
-        **{name: ids[name][:32] for name in ids.keys() & {"batch", "task", "session", "image"}}
-    )
+    structlog.contextvars.bind_contextvars(**ids)
 
 
 def _protect(reply: Response) -> Response:
