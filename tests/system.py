@@ -1,6 +1,5 @@
 """Starts and drives the real system, for tests and benchmarks."""
 
-import io
 import json
 import os
 import signal
@@ -13,11 +12,11 @@ from importlib import import_module
 from pathlib import Path
 
 import httpx
-from PIL import Image
 
 from maskwright.common.jobs import QUEUES
 from maskwright.common.steps import run_next
 from maskwright.local.private_redis import free_port
+from tests.scenes import encoded
 
 TOKEN = "a-token-for-tests"
 MASKWRIGHT = [sys.executable, "-m", "maskwright.cli"]
@@ -30,12 +29,6 @@ def wait_for(condition, seconds=120, pause=0.05):
         assert time.monotonic() < deadline, f"Still false after {seconds} s"
         time.sleep(pause)
     return value
-
-
-def png_bytes(pixels):
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "PNG")
-    return buffer.getvalue()
 
 
 def run_jobs(backend, queues=QUEUES):
@@ -63,7 +56,7 @@ class Server:
         return os.environ | {"MASKWRIGHT_URL": self.url, "MASKWRIGHT_TOKEN": self.token}
 
     def upload(self, pixels, name="image.png"):
-        reply = self.http.post("/v1/images", files={"file": (name, png_bytes(pixels))})
+        reply = self.http.post("/v1/images", files={"file": (name, encoded(pixels))})
         return reply.raise_for_status().json()["id"]
 
     def signin_url(self):

@@ -2,7 +2,8 @@ from playwright.sync_api import expect
 
 from tests.browser.batches import Batch
 from tests.browser.hands import blob
-from tests.system import png_bytes, wait_for
+from tests.scenes import encoded
+from tests.system import wait_for
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -20,7 +21,7 @@ def agree(page, button, confirmation):
 
 
 def test_review_top_up_cancel_and_delete(server, operator, check_accessibility):
-    page, whole = operator, png_bytes(blob())
+    page, whole = operator, encoded(blob())
     cut_short = server.http.post("/v1/images", files={"file": ("cut.png", whole[:9000])}).json()
     noise = blob() % 40 * 6
     images = [server.upload(blob(), MARKUP), server.upload(noise, "noise.png"), cut_short["id"]]
@@ -64,7 +65,7 @@ def test_a_dropped_folder_becomes_a_batch_with_a_target_and_a_session(
     page.get_by_role("button", name="Upload and continue").click()
     expect(page.get_by_role("alert")).to_contain_text(["Add at least one image."])
     (tmp_path / "inner").mkdir()
-    (tmp_path / "inner/dropped.png").write_bytes(png_bytes(blob()))
+    (tmp_path / "inner/dropped.png").write_bytes(encoded(blob()))
     drop(page, tmp_path)
     expect(page.locator("#chosen-count")).to_contain_text("1 image")
     page.get_by_text("Prices and method").click()

@@ -9,8 +9,9 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.scenes import encoded
 from tests.session_scenes import PIXELS, f1, truthful
-from tests.system import MASKWRIGHT, png_bytes, wait_for
+from tests.system import MASKWRIGHT, wait_for
 
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
@@ -47,7 +48,7 @@ class Bridge:
 @pytest.fixture
 def command(server, tmp_path):
     image = tmp_path / "scene.png"
-    image.write_bytes(png_bytes(PIXELS))
+    image.write_bytes(encoded(PIXELS))
     return [*MASKWRIGHT, "lsl", "--image", image, "--lexicon", "geometry"]
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from maskwright.common import rle
 from maskwright.common.masks import bounding_box, jaccard
-from tests.system import png_bytes, wait_for
+from tests.scenes import encoded
+from tests.system import wait_for
 
 SHAPE = (96, 128)
 
@@ -34,7 +35,7 @@ def answer_to(task, truth):
 def test_people_improve_a_batch_within_its_budget(server, strategy):
     http = server.http
     truths = {server.upload(pixels): truth for pixels, truth in map(scene, range(3))}
-    cut_short = png_bytes(scene(9)[0])[:2000]
+    cut_short = encoded(scene(9)[0])[:2000]
     broken = http.post("/v1/images", files={"file": ("broken.png", cut_short)}).json()["id"]
     request = {"images": [*truths, broken], "budget": {"seconds": 0}, "strategy": strategy}
     batch = http.post("/v1/batches", json=request).json()["id"]

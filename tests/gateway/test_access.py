@@ -10,7 +10,8 @@ from pydantic import SecretStr
 from maskwright.common.backend import Backend
 from maskwright.gateway.access import Role, roles_of
 from maskwright.gateway.app import create_app
-from tests.system import TOKEN, png_bytes
+from tests.scenes import encoded
+from tests.system import TOKEN
 
 SECRET_FREE = {"/healthz", "/readyz", "/static/<path:filename>"}
 # What each role may reach, written apart from the routes so that a slip in either shows.
@@ -161,7 +162,7 @@ def test_too_many_requests_get_429(backend):
 def test_logs_name_routes_and_hold_no_secret(app, client):
     with structlog.testing.capture_logs() as lines:
         _, link = sign_in(app, client)
-        pixels = png_bytes(np.zeros((4, 4), np.uint8))
+        pixels = encoded(np.zeros((4, 4), np.uint8))
         client.post("/v1/images", data={"file": (io.BytesIO(pixels), "a.png")})
         client.get("/work/a-secret-link")
     assert {"/signin", "/v1/images"} <= {line["route"] for line in lines}

@@ -8,13 +8,14 @@ from PIL import Image
 from maskwright.common.errors import NotFound
 from maskwright.common.jobs import Job, Stop
 from maskwright.gateway.image_links import image_url
-from tests.system import png_bytes, run_jobs
+from tests.scenes import encoded
+from tests.system import run_jobs
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (30, 50, 3), dtype=np.uint8)
 
 
 def upload(client, data=None, name="a.png", **headers):
-    data = png_bytes(PIXELS) if data is None else data
+    data = encoded(PIXELS) if data is None else data
     return client.post("/v1/images", data={"file": (io.BytesIO(data), name)}, headers=headers)
 
 
@@ -81,7 +82,7 @@ def test_an_altered_or_expired_link_shows_nothing(app, client):
 
 
 def test_a_truncated_file_says_so_when_shown(client, backend):
-    image = upload(client, png_bytes(PIXELS)[:2000]).json
+    image = upload(client, encoded(PIXELS)[:2000]).json
     prepare(backend, image)
     assert client.get(local(image["url"])).status_code == 422
 

@@ -12,8 +12,9 @@ from maskwright.common.steps import SWEEPS
 from maskwright.segmenter.crops import filled_box
 from maskwright.segmenter.grabcut import reach_of
 from tests.batch_rig import error_of
+from tests.scenes import encoded
 from tests.session_scenes import OBJECT, PIXELS, SHAPE, Player, never_wait
-from tests.system import png_bytes, run_jobs
+from tests.system import run_jobs
 
 
 class Crowd:
@@ -21,7 +22,7 @@ class Crowd:
 
     def __init__(self, app, client, backend):
         self.client, self.backend = client, backend
-        upload = {"file": (io.BytesIO(png_bytes(PIXELS)), "scene.png")}
+        upload = {"file": (io.BytesIO(encoded(PIXELS)), "scene.png")}
         self.image = client.post("/v1/images", data=upload).json["id"]
         wanted = {"images": [self.image], "budget": {"seconds": 0}, "method": "classic"}
         batch = client.post("/v1/batches", json=wanted).json

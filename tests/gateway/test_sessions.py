@@ -20,13 +20,14 @@ from maskwright.lexicon.dialogue import Options
 from maskwright.lexicon.records import SessionRecords
 from maskwright.segmenter import session_tasks
 from maskwright.segmenter.grabcut import reach_of
+from tests.scenes import encoded
 from tests.session_scenes import OBJECT, PIXELS, SHAPE, Player, f1, never_wait
-from tests.system import png_bytes, run_jobs
+from tests.system import run_jobs
 
 
 @pytest.fixture
 def image(client):
-    upload = {"file": (io.BytesIO(png_bytes(PIXELS)), "scene.png")}
+    upload = {"file": (io.BytesIO(encoded(PIXELS)), "scene.png")}
     return client.post("/v1/images", data=upload).json["id"]
 
 
