@@ -8,16 +8,19 @@ import cv2
 import numpy as np
 from skimage import color, data, segmentation
 
-from maskwright.common.masks import MaskPatch, bounding_box, jaccard
-from maskwright.common.orders import Order
-from maskwright.common.picture import Picture
-from maskwright.evaluation.people import EXPERT
-from maskwright.lexicon.ellipses import ELLIPSE_LEXICONS
-from maskwright.lexicon.posterior_matching import Posterior
-from maskwright.predictor.linear import assess_classic, load_linear_model
-from maskwright.segmenter.classic_orders import find_classic, refine_classic
-from maskwright.segmenter.crops import filled_box
-from maskwright.segmenter.grabcut import reach_of
+from maskwright.common.imaging.crops import filled_box
+from maskwright.common.imaging.picture import Picture
+from maskwright.common.masks.geometry import bounding_box
+from maskwright.common.masks.overlap import jaccard
+from maskwright.common.masks.patch import MaskPatch
+from maskwright.common.messages.segmentation import Order
+from maskwright.evaluation.simulation.people import EXPERT
+from maskwright.lexicon.ellipses.posterior_matching import Posterior
+from maskwright.lexicon.model.ellipses import ELLIPSE_LEXICONS
+from maskwright.predictor.linear.model import assess_classic, load_linear_model
+from maskwright.segmenter.classic.find import find_classic
+from maskwright.segmenter.tools.grabcut import reach_of
+from maskwright.segmenter.tools.refine import refine_classic
 
 from . import plain_classic
 from .harness import Row, median_seconds

@@ -6,11 +6,11 @@ from itertools import count
 import numpy as np
 from skimage import data
 
-from maskwright.common.picture import Picture
-from maskwright.common.proposals import ProposalRequest, whole_image
-from maskwright.lexicon.dialogue import Answer, Options
-from maskwright.lexicon.engine import Dialogue
-from maskwright.segmenter.proposals import propose
+from maskwright.common.imaging.picture import Picture
+from maskwright.common.messages.windows import ProposalRequest, whole_image
+from maskwright.lexicon.dialogue.engine import Dialogue
+from maskwright.lexicon.model.log import Answer, Options
+from maskwright.segmenter.proposals.propose import propose
 
 from .harness import Row, median_seconds
 

@@ -15,9 +15,9 @@ from PIL import Image, ImageOps
 from pycocotools import mask as coco_masks
 from skimage import data as bundled
 
-from maskwright.common import rle
-from maskwright.common.images import load_picture
-from maskwright.common.masks import MaskPatch
+from maskwright.common.imaging.loading import load_picture
+from maskwright.common.masks import rle
+from maskwright.common.masks.patch import MaskPatch
 
 from .harness import Row, median_seconds
 

@@ -10,8 +10,8 @@ from skimage import data
 
 import maskwright
 from maskwright.clients.http import Client
-from tests.scenes import save
-from tests.system import MASKWRIGHT, running_server
+from tests.support.pictures import save
+from tests.support.system import MASKWRIGHT, running_server
 
 from .harness import Row, command_seconds, median_seconds
 from .services import run_batch

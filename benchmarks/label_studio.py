@@ -12,13 +12,14 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from maskwright.clients.label_studio import open_project
-from maskwright.clients.label_studio_api import LabelStudio, Project
-from maskwright.clients.label_studio_tasks import OBJECT, task_for
-from maskwright.common import brush, rle
-from tests.scenes import blob
-from tests.studio import HOME, LEGACY_TOKEN, running_studio
-from tests.system import wait_for
+from maskwright.clients.label_studio.api import LabelStudio, Project
+from maskwright.clients.label_studio.bridge import open_project
+from maskwright.clients.label_studio.project import OBJECT, task_for
+from maskwright.common.formats import brush
+from maskwright.common.masks import rle
+from tests.support.pictures import blob
+from tests.support.studio import HOME, LEGACY_TOKEN, running_studio
+from tests.support.system import wait_for
 
 from .harness import Row, median_seconds
 from .records import SHAPE, served_batches

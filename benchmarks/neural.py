@@ -58,7 +58,7 @@ def _stock_sam():
     import torch
     from transformers import Sam2Model
 
-    from maskwright.segmenter.encoder import square, standardise
+    from maskwright.segmenter.networks.encoder import square, standardise
 
     torch.set_num_threads(Settings().threads)
     model = Sam2Model.from_pretrained(Settings().sam_model).eval()

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 from skimage import color, exposure, feature, filters, measure, morphology, transform, util
 
-from maskwright.segmenter.classic import (
+from maskwright.segmenter.classic.candidates import (
     EDGE_BLUR,
     EDGE_LEVELS,
     HOUGH_RADII,

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from maskwright.allocator.items import Answer, Check, Item, Lesson, MaskVersion, Task
-from maskwright.allocator.options import BatchOptions
-from maskwright.allocator.planning import plan
-from maskwright.allocator.plans import Situation
-from maskwright.allocator.summaries import summarise
+from maskwright.allocator.model.items import Answer, Check, Item, Lesson, MaskVersion, Task
+from maskwright.allocator.model.options import BatchOptions
+from maskwright.allocator.model.plan import Situation
+from maskwright.allocator.model.summaries import summarise
+from maskwright.allocator.planning.planner import plan
 
 from .harness import Row, median_seconds
 

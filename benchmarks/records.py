@@ -14,17 +14,18 @@ from tempfile import TemporaryDirectory
 import httpx
 import numpy as np
 
-from maskwright.allocator.batch_records import BatchRecords
-from maskwright.allocator.items import Item, MaskVersion
-from maskwright.allocator.mask_blobs import MaskBlobs
-from maskwright.allocator.options import BatchOptions, Budget
-from maskwright.common import rle
+from maskwright.allocator.model.budgets import Budget
+from maskwright.allocator.model.items import Item, MaskVersion
+from maskwright.allocator.model.options import BatchOptions
+from maskwright.allocator.store.batches import BatchRecords
+from maskwright.allocator.store.masks import MaskBlobs
 from maskwright.common.backend import Backend
-from maskwright.common.masks import MaskPatch
+from maskwright.common.masks import rle
+from maskwright.common.masks.patch import MaskPatch
 from maskwright.common.settings import Settings
-from maskwright.local.launcher import open_storage
-from tests.scenes import blob
-from tests.system import Server, running_server, wait_for
+from maskwright.server.launcher import open_storage
+from tests.support.pictures import blob
+from tests.support.system import Server, running_server, wait_for
 
 from .harness import Row
 

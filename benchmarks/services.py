@@ -13,8 +13,8 @@ from redis import Redis
 from skimage import data
 
 from maskwright.clients.http import Client
-from tests.scenes import save
-from tests.system import MASKWRIGHT, running_server, wait_for
+from tests.support.pictures import save
+from tests.support.system import MASKWRIGHT, running_server, wait_for
 
 from .harness import Row, command_seconds
 

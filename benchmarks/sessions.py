@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from skimage import data
 
-from maskwright.common import rle
-from tests.session_scenes import Socket
-from tests.system import running_server, wait_for
+from maskwright.common.masks import rle
+from tests.support.players import Socket
+from tests.support.system import running_server, wait_for
 
 from .harness import Row
 

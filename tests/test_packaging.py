@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests import workload
-from tests.scenes import colour_scene, save
-from tests.system import running_server
+from tests.support import workload
+from tests.support.pictures import colour_scene, save
+from tests.support.system import running_server
 
 ROOT = Path(__file__).parents[1]
 
@@ -44,5 +44,5 @@ def test_segment_and_serve_work_once_installed(tmp_path, monkeypatch, source):
             ]
             == []
         )
-        for path in ("/", "/static/style.css"):
+        for path in ("/", "/static/shared/style.css"):
             assert server.http.get(path).status_code == 200

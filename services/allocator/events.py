@@ -5,17 +5,17 @@ An event that comes twice, or too late, returns None and leaves the item as it w
 
 from typing import NamedTuple
 
-from ..common.choices import TaskKind
+from ..common.choices import ACCEPTABLE, TaskKind
 from ..common.errors import Conflict
-from ..common.masks import Box
-from ..common.orders import Order, Outcome
-from .checks import SAME_SHAPE, examine
-from .consensus import consensus
-from .expectations import ACCEPTABLE, MOST_AT_STAKE
-from .items import Answer, Item, Lesson, MaskStore, MaskVersion, Task
-from .options import CAREFUL_DRAWING, BatchOptions
-from .overlap import extent
-from .plans import Directive
+from ..common.masks.geometry import Box
+from ..common.masks.patch import extent
+from ..common.messages.segmentation import Order, Outcome
+from .model.expectations import MOST_AT_STAKE
+from .model.items import Answer, Item, Lesson, MaskStore, MaskVersion, Task
+from .model.options import CAREFUL_DRAWING, BatchOptions
+from .model.plan import Directive
+from .quality_control.checks import SAME_SHAPE, examine
+from .quality_control.consensus import consensus
 from .versions import Versions, amend, rating, topic_of
 
 _KEPT_EXTENTS = 12

@@ -5,16 +5,16 @@ from functools import partial
 
 from ..common.backend import Backend
 from ..common.errors import Conflict, Forbidden, NotFound
-from ..common.jobs import Job
-from ..common.masks import MaskPatch
-from ..common.order_jobs import read_outcome
-from ..common.steps import step, sweep
-from .batch_records import BatchRecords
-from .item_records import ItemRecords
-from .items import Answer
-from .planning import plan
-from .plans import Situation
-from .task_records import TaskRecords
+from ..common.jobs.order_jobs import read_outcome
+from ..common.jobs.runner import step, sweep
+from ..common.jobs.table import Job
+from ..common.masks.patch import MaskPatch
+from .model.items import Answer
+from .model.plan import Situation
+from .planning.planner import plan
+from .store.batches import BatchRecords
+from .store.items import ItemRecords
+from .store.leases import TaskRecords
 
 # Images of one batch that wait for their first masks at a time; each that ends starts another.
 # So a huge batch neither fills the queue nor keeps a small one waiting.

@@ -4,20 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ..common.choices import TaskKind
-from ..common.masks import Box, MaskPatch
-from ..common.orders import Outcome, RatedMask
-from .checks import SAME_SHAPE
-from .expectations import (
-    ACCEPTABLE,
-    HARDER_ONCE_REFUSED,
-    first_prospects,
-    once_picked,
-    once_refused,
-)
-from .items import Item, Lesson, MaskStore, MaskVersion, Rated, Source, Task, Topic
-from .options import BatchOptions
-from .overlap import best_fit, extent, mask_overlap
+from ..common.choices import ACCEPTABLE, TaskKind
+from ..common.masks.geometry import Box
+from ..common.masks.overlap import best_fit, mask_overlap
+from ..common.masks.patch import MaskPatch, extent
+from ..common.messages.segmentation import Outcome, RatedMask
+from .model.expectations import HARDER_ONCE_REFUSED, first_prospects, once_picked, once_refused
+from .model.items import Item, Lesson, MaskStore, MaskVersion, Rated, Source, Task, Topic
+from .model.options import BatchOptions
+from .quality_control.checks import SAME_SHAPE
 
 MOST_OFFERS = 4
 FAR_WORSE = 0.2  # a fall in predicted quality

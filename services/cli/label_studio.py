@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..common.errors import InvalidInput
-from .file_options import ServerUrl
+from .options import ServerUrl
 from .terminal import say
 
 TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"
@@ -43,8 +43,8 @@ def label_studio(
     if not token.strip():
         raise InvalidInput(f"Put Label Studio's token in {TOKEN_VARIABLE}, or give --token-file.")
     from ..clients.http import Client, batch_path
-    from ..clients.label_studio import Bridge, open_project
-    from ..clients.label_studio_api import LabelStudio
+    from ..clients.label_studio.api import LabelStudio
+    from ..clients.label_studio.bridge import Bridge, open_project
 
     with Client.from_settings(url) as client, closing(LabelStudio(studio, token.strip())) as server:
         found = client.get(batch_path(batch))

@@ -9,7 +9,7 @@ import typer
 
 from ..common.choices import LexiconName
 from ..common.errors import InvalidInput
-from .file_options import PlaneChoice, ServerUrl
+from .options import PlaneChoice, ServerUrl
 from .terminal import say
 
 Marker = Annotated[list[str] | None, typer.Option(metavar="MARKER", help="May be repeated.")]
@@ -55,9 +55,9 @@ def lsl(
     from urllib.parse import quote
 
     from ..clients.http import Client
-    from ..clients.lsl import Device, QuestionMarkers, bridge, choose_decoder
-    from ..clients.lsl_signals import Markers
-    from ..clients.session_stream import SessionStream
+    from ..clients.lsl.bridge import Device, QuestionMarkers, bridge, choose_decoder
+    from ..clients.lsl.session_stream import SessionStream
+    from ..clients.lsl.signals import Markers
 
     named = [markers or () for markers in (yes, no, undecided, undo)]
     markers = Markers.of(*named) if any(named) else None

@@ -10,19 +10,19 @@ from ..common.errors import InvalidInput, MaskwrightError
 
 # Function name -> module.
 _COMMANDS = {
-    "segment": "segment",
-    "score": "score",
-    "serve": "services",
-    "submit": "submit",
-    "export": "export",
-    "signin": "tokens",
+    "segment": "batches.segment",
+    "score": "batches.score",
+    "serve": "server.serve",
+    "submit": "batches.submit",
+    "export": "batches.export",
+    "signin": "server.tokens",
     "train": "train",
     "lsl": "lsl",
     "label_studio": "label_studio",
-    "gateway": "services",
-    "worker": "services",
-    "backup": "backup",
-    "restore": "backup",
+    "gateway": "server.processes",
+    "worker": "server.processes",
+    "backup": "server.backup",
+    "restore": "server.backup",
 }
 _EXPERIMENTS = (
     "quality",
@@ -57,11 +57,11 @@ def build() -> typer.Typer:
         _add(app, function.replace("_", "-"), module, function)
     token = _group("Create, list and revoke tokens.")
     for function in ("create_token", "list_tokens", "revoke_token"):
-        _add(token, function.partition("_")[0], "tokens", function)
+        _add(token, function.partition("_")[0], "server.tokens", function)
     app.add_typer(token, name="token")
     evaluate = _group("Run an experiment with simulated people on labelled data.")
     for topic in _EXPERIMENTS:
-        _add(evaluate, topic, f"evaluate_{topic}", f"evaluate_{topic}")
+        _add(evaluate, topic, f"evaluate.{topic}", f"evaluate_{topic}")
     app.add_typer(evaluate, name="evaluate")
     return app
 

@@ -32,7 +32,8 @@ def train(
     cache: Cache = None,
 ) -> None:
     """Fit a quality model to your own labelled images."""
-    from ..evaluation.datasets import load_samples
+    from ..common.formats.labelled import load_samples
+    from ..local.candidate_cache import CandidateCache
 
     found = [sample for source in data for sample in load_samples(source)]
     samples = [sample for sample in found if not split or sample.split in ("", split)]
@@ -40,12 +41,13 @@ def train(
         splits = ", ".join(sorted({sample.split for sample in found}))
         raise InvalidInput(f"No image is in the split {split}. The data has: {splits}.")
     out.parent.mkdir(parents=True, exist_ok=True)
+    segment = CandidateCache(cache).carry_out
     if method == "classic":
-        from ..evaluation.paper_training import train_classic
+        from ..predictor.training.linear import train_classic
 
-        train_classic(samples, out)
+        train_classic(samples, out, segment)
     else:
-        from ..evaluation.quality_training import train_neural
+        from ..predictor.training.learned import train_neural
 
-        train_neural(samples, out, cache)
+        train_neural(samples, out, segment)
     typer.echo(f"Wrote {out}. To use it, set {SETTINGS[method]} to {out.resolve()}")

@@ -1,1 +1,1 @@
-"""What every service shares: images, masks, settings, errors and queue plumbing."""
+"""What the services share. Nothing here knows any one of them."""

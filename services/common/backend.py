@@ -6,13 +6,13 @@ from functools import cached_property, partial
 
 from redis import BlockingConnectionPool, Redis, exceptions
 
-from .blobs import BlobStore
-from .broker import celery_app, wake
 from .errors import Conflict, InvalidInput, MaskwrightError, NotFound, Unavailable
-from .image_records import ImageRecords
-from .jobs import Jobs
-from .metrics import Metrics
+from .jobs.broker import celery_app, wake
+from .jobs.table import Jobs
 from .settings import Settings
+from .storage.blobs import BlobStore
+from .storage.image_records import ImageRecords
+from .storage.metrics import Metrics
 
 FORMAT_VERSION = 1
 BACKUP_KEY = "backup-running"

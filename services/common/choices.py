@@ -1,4 +1,4 @@
-"""The names that users choose between. This module imports nothing, so that help stays quick."""
+"""What users choose between. This module imports nothing, so that help stays quick."""
 
 from typing import Literal
 
@@ -9,3 +9,5 @@ TaskKind = Literal["pick", "box", "outline", "draw"]
 LexiconName = Literal["objects", "geometry", "ellipse-low", "ellipse-high"]
 Queue = Literal["segment", "refine", "predict", "allocate", "lexicon"]
 ExportFormat = Literal["coco", "png", "csv", "label-studio"]
+
+ACCEPTABLE = 0.7  # in a `pick`, people are asked to refuse masks below about this Jaccard index

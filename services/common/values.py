@@ -7,7 +7,13 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+)
 
 from .errors import InvalidInput
 
@@ -43,3 +49,9 @@ def checked(build: Callable[..., Model], **fields: Any) -> Model:
         fault = error.errors()[0]
         place = "".join(f"{name}: " for name in fault["loc"][:1])
         raise InvalidInput(place + fault["msg"].removeprefix("Value error, ")) from None
+
+
+class Choice(Value):
+    """A value typed by a person: a misspelt field is an error, not a silent default."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)

@@ -1,1 +1,1 @@
-"""Data sets, simulated people and experiments."""
+"""Measuring the product on labelled data, with simulated people."""

@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
-from ..common.orders import Order, Outcome
-from ..common.picture import Picture
+from ..common.formats.labelled import Sample, by_set, load_samples
+from ..common.imaging.picture import Picture
+from ..common.messages.segmentation import Order, Outcome
+from ..local.candidate_cache import CandidateCache
 from ..local.pipeline import run_order
-from ..predictor.fitting import Lesson, fit_model
-from .candidate_cache import CandidateCache
-from .datasets import Sample, by_set, load_samples
-from .quality_training import make_lessons
+from ..predictor.training.fitting import Lesson, fit_model
+from ..predictor.training.learned import make_lessons
 
 Split = Literal["groups", "sets"]
 
@@ -71,7 +71,7 @@ class HeldOut:
 
     @cached_property
     def _lessons(self) -> list[Lesson]:
-        return make_lessons([*self.samples, *self.extras], CandidateCache(self.cache))
+        return make_lessons([*self.samples, *self.extras], CandidateCache(self.cache).carry_out)
 
 
 def _digest(text: str) -> str:

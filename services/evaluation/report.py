@@ -6,15 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from rich.console import Console
-from rich.progress import track
 from rich.table import Table
-
-Item = TypeVar("Item")
 
 PANELS_ACROSS = 3
 
@@ -29,14 +26,6 @@ class Panel:
     series: Mapping[str, tuple[ArrayLike, ArrayLike]]
     scatter: bool = False
     log_x: bool = False
-
-
-def progress(items: Sequence[Item], description: str) -> Iterable[Item]:
-    """Show a progress bar while iterating, if standard error is a terminal."""
-    console = Console(stderr=True)
-    return track(
-        items, description, console=console, transient=True, disable=not console.is_terminal
-    )
 
 
 def mean_and_error(values: ArrayLike) -> tuple[float, float]:

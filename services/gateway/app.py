@@ -15,38 +15,34 @@ from ..common import limits
 from ..common.backend import Backend
 from ..common.errors import InvalidInput
 from ..common.logs import LOGGED_IDS
-from . import (
-    accounts,
-    batches,
-    crowd_links,
-    crowd_tasks,
-    exports,
-    health,
-    images,
-    pages,
-    session_page,
-    session_socket,
-    sessions,
-)
-from .access import Role, allow, check_access, csrf_token
+from . import pages
+from .access.guard import Role, allow, check_access, csrf_token
+from .access.rate_limits import RateLimiter
+from .access.routes import blueprint as access
+from .access.tokens import Tokens
+from .batches.exports import blueprint as exports
+from .batches.routes import blueprint as batches
 from .context import backend as current_backend
+from .crowd.leases import blueprint as leases
+from .crowd.links import blueprint as crowd_links
 from .failures import handle_errors
+from .images.routes import blueprint as images
+from .monitoring.routes import blueprint as monitoring
 from .openapi import complete_spec
-from .rate_limits import RateLimiter
-from .tokens import Tokens
+from .sessions.routes import blueprint as sessions
+from .sessions.stream import blueprint as stream
 
-_AREAS = (
-    accounts,
-    health,
+_BLUEPRINTS = (
+    access,
+    monitoring,
     images,
-    pages,
+    pages.blueprint,
     batches,
-    crowd_tasks,
+    leases,
     crowd_links,
     exports,
     sessions,
-    session_socket,
-    session_page,
+    stream,
 )
 _MAX_JSON_BYTES = 32 * 2**20
 
@@ -70,8 +66,8 @@ def create_app(backend: Backend) -> APIFlask:
     app.request_class = StrictRequest
     app.config.update(OPENAPI_VERSION="3.1.0", AUTO_SERVERS=False, PROVIDE_AUTOMATIC_OPTIONS=False)
     app.extensions.update(maskwright=backend, tokens=Tokens(backend), rate_limiter=RateLimiter())
-    for area in _AREAS:
-        app.register_blueprint(area.blueprint)
+    for blueprint in _BLUEPRINTS:
+        app.register_blueprint(blueprint)
     allow(Role.PUBLIC)(app.view_functions["static"])
     allow(Role.CROWD, Role.SESSION, Role.METRICS)(app.view_functions["openapi.spec"])
     app.spec_processor(partial(complete_spec, app))

@@ -10,8 +10,8 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from ..common.backend import is_out_of_space, is_outage
 from ..common.errors import MaskwrightError
+from .access.rate_limits import WINDOW_SECONDS
 from .pages import error_page
-from .rate_limits import WINDOW_SECONDS
 
 _log = structlog.get_logger()
 

@@ -8,10 +8,10 @@ from typing import Any, cast
 from flask import Response, g, make_response, request
 
 from ..common.errors import Conflict
-from ..common.jobs import new_id
-from .access import View, caller
+from ..common.jobs.table import new_id
+from .access.guard import View, caller
+from .access.tokens import digest
 from .context import backend
-from .tokens import digest
 
 REMEMBER_SECONDS = 24 * 3600
 

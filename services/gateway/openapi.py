@@ -5,7 +5,7 @@ from typing import Any
 
 from apiflask import APIFlask
 
-from .access import Role, roles_of
+from .access.guard import Role, roles_of
 from .failures import ErrorDetail
 
 _ERROR = {

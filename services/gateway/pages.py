@@ -3,10 +3,10 @@
 from apiflask import APIBlueprint
 from flask import render_template
 
-from ..allocator.options import BatchOptions
-from ..common.folders import IMAGE_SUFFIXES
+from ..allocator.model.options import BatchOptions
+from ..common.formats.folders import IMAGE_SUFFIXES
 from ..common.limits import MAX_BATCH_IMAGES
-from .access import Role, allow
+from .access.guard import Role, allow
 
 blueprint = APIBlueprint("pages", __name__, enable_openapi=False)
 
@@ -22,14 +22,14 @@ _ERROR_TITLES = {
 @blueprint.get("/")
 @allow()
 def batch_list() -> str:
-    return render_template("batch_list.html")
+    return render_template("operator/batch_list.html")
 
 
 @blueprint.get("/batches/new")
 @allow()
 def new_batch() -> str:
     return render_template(
-        "new_batch.html",
+        "operator/new_batch.html",
         defaults=BatchOptions(),
         suffixes=sorted(IMAGE_SUFFIXES),
         max_images=MAX_BATCH_IMAGES,
@@ -39,28 +39,35 @@ def new_batch() -> str:
 @blueprint.get("/batches/<batch_id>")
 @allow()
 def batch(batch_id: str) -> str:
-    return render_template("batch.html", batch_id=batch_id)
+    return render_template("operator/batch.html", batch_id=batch_id)
 
 
 @blueprint.get("/batches/<batch_id>/annotate")
 @allow()
 def annotate(batch_id: str) -> str:
-    return render_template("annotate.html", batch_id=batch_id)
+    return render_template("annotate/annotate.html", batch_id=batch_id)
 
 
 @blueprint.get("/sessions")
 @allow()
 def session_list() -> str:
-    return render_template("session_list.html")
+    return render_template("operator/session_list.html")
 
 
 @blueprint.get("/work/<token>")
 @allow(Role.PUBLIC)
 def work(token: str) -> str:
     """The page holds no data. The API checks the token at each call that the page makes."""
-    return render_template("annotate.html", token=token)
+    return render_template("annotate/annotate.html", token=token)
 
 
 def error_page(status: int, message: str) -> tuple[str, int]:
     title = _ERROR_TITLES.get(status, "Something went wrong")
-    return render_template("error.html", status=status, title=title, message=message), status
+    return render_template("shared/error.html", status=status, title=title, message=message), status
+
+
+@blueprint.get("/sessions/<session_id>")
+@allow(Role.PUBLIC)
+def session(session_id: str) -> str:
+    """The page holds no data: a link's token is in the fragment, which is never sent."""
+    return render_template("session/session.html", session_id=session_id)

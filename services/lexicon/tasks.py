@@ -4,19 +4,19 @@ import time
 from functools import lru_cache
 
 from ..common.backend import Backend
-from ..common.blobs import BlobStore
-from ..common.jobs import Job, Stop
-from ..common.masks import MaskPatch
-from ..common.order_jobs import order_job, read_outcome
-from ..common.proposals import Proposals
-from ..common.steps import step
-from ..common.worker import presence_key
-from .dialogue import Answer, Options
-from .engine import Dialogue, refinement
-from .moves import FinishingTool
-from .records import History, SessionRecords, session_key, session_owner
-from .screens import ending_turn, finishing_tool, refined, screen_of
-from .sessions import Refinement, Screen, SessionRecord, TaskStatus
+from ..common.jobs.order_jobs import order_job, read_outcome
+from ..common.jobs.runner import step
+from ..common.jobs.table import Job, Stop
+from ..common.jobs.worker import presence_key
+from ..common.masks.patch import MaskPatch
+from ..common.messages.windows import Proposals
+from ..common.storage.blobs import BlobStore
+from .dialogue.engine import Dialogue, refinement
+from .dialogue.screens import ending_turn, finishing_tool, refined, screen_of
+from .dialogue.sessions import Refinement, Screen, SessionRecord, TaskStatus
+from .model.log import Answer, Options
+from .model.moves import FinishingTool
+from .store.sessions import History, SessionRecords, session_key, session_owner
 
 _PROPOSAL_LAG_SECONDS = 2  # nobody waits for proposals, so other work on their queue goes first
 

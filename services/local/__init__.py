@@ -1,1 +1,1 @@
-"""The workers' steps composed in one process, and the launcher behind `serve`."""
+"""The Python calls and folder runs: the workers' algorithms in one process, with no server."""

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from ..common.choices import Method, Tool
 from ..common.errors import InvalidInput
-from ..common.hints import check_hint
-from ..common.images import Plane, Source, load_picture
-from ..common.mask_files import load_mask
-from ..common.masks import Box, Mask, MaskPatch, Point
-from ..common.orders import Order
+from ..common.formats.mask_files import load_mask
+from ..common.imaging.loading import Plane, Source, load_picture
+from ..common.masks.geometry import Box, Mask, Point
+from ..common.masks.hints import check_hint
+from ..common.masks.patch import MaskPatch
+from ..common.messages.segmentation import Order
 from ..common.values import checked
-from ..segmenter.orders import carry_out
+from ..segmenter.requests import carry_out
 from .pipeline import run_order
 
 

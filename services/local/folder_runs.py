@@ -10,19 +10,20 @@ from math import prod
 
 from pydantic import ValidationError
 
-from ..allocator.forecast import Forecast, Outlook, forecast
-from ..allocator.options import BatchOptions, Budget
-from ..common import rle
+from ..allocator.model.budgets import Budget
+from ..allocator.model.options import BatchOptions
+from ..allocator.planning.forecast import Forecast, Outlook, forecast
 from ..common.errors import InvalidInput
-from ..common.exports import ExportItem, write_coco, write_csv
-from ..common.images import read_shape
-from ..common.mask_files import to_png
-from ..common.mask_names import MaskNames, without_suffix
-from ..common.masks import Shape
-from ..common.output_folder import OutputFolder
+from ..common.formats.exports import ExportItem, write_coco, write_csv
+from ..common.formats.mask_files import to_png
+from ..common.formats.mask_names import MaskNames, without_suffix
+from ..common.formats.output_folder import OutputFolder
+from ..common.imaging.loading import read_shape
+from ..common.masks import rle
+from ..common.masks.geometry import Shape
+from .inputs import ImageWork, Workload
 from .ratings import Failure, Fresh, Rating, Recipe, Verdict, rate_image
 from .report import Entry, write_report
-from .targets import ImageWork, Workload
 
 SUMMARIES = ("results.csv", "coco.json", "report.html")
 PIXELS_IN_FLIGHT = 100_000_000  # bounds memory, however many cores there are

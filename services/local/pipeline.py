@@ -1,13 +1,12 @@
 """The segmenter and the predictor, called as their workers call them, in one process."""
 
-from collections.abc import Callable
 from pathlib import Path
 
-from ..common.orders import CandidateSet, Order, Outcome
-from ..common.picture import Picture
+from ..common.imaging.picture import Picture
+from ..common.messages.segmentation import Order, Outcome, Segmenter
 from ..common.settings import Settings
 from ..predictor.quality import assess
-from ..segmenter.orders import carry_out
+from ..segmenter.requests import carry_out
 
 
 def run_order(
@@ -15,7 +14,7 @@ def run_order(
     order: Order,
     model: Path | None = None,
     *,
-    segment: Callable[[Picture, Order], CandidateSet] = carry_out,
+    segment: Segmenter = carry_out,
 ) -> Outcome:
     model = model or Settings().model_for(order.method)
     outcome = assess(segment(picture, order), model)

@@ -8,20 +8,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import __version__
-from ..allocator.forecast import Outlook
-from ..common import rle
+from ..allocator.planning.forecast import Outlook
 from ..common.choices import Method, Tool
 from ..common.errors import InvalidInput, MaskwrightError, ModelUnavailable
-from ..common.images import Plane, load_picture, read_shape
-from ..common.mask_files import to_png
-from ..common.masks import Mask, MaskPatch, Shape
-from ..common.orders import Order, Outcome
-from ..common.output_folder import digest_of
-from ..common.overlays import overlay_jpeg
-from ..common.picture import Picture
+from ..common.formats.mask_files import to_png
+from ..common.formats.output_folder import digest_of
+from ..common.imaging.loading import Plane, load_picture, read_shape
+from ..common.imaging.overlays import overlay_jpeg
+from ..common.imaging.picture import Picture
+from ..common.masks import rle
+from ..common.masks.geometry import Mask, Shape
+from ..common.masks.patch import MaskPatch
+from ..common.messages.segmentation import Order, Outcome
 from ..common.settings import Settings
 from ..common.values import Value
-from .targets import ImageWork, Target
+from .inputs import ImageWork, Target
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..allocator.forecast import Forecast
-from ..allocator.options import BatchOptions
-from ..common.exports import ExportItem
+from ..allocator.model.options import BatchOptions
+from ..allocator.planning.forecast import Forecast
+from ..common.formats.exports import ExportItem
 
 MOST_OVERLAYS = 1000  # about 15 MB; the better masks are listed without a picture
 CARDS_A_SECTION = 100

@@ -9,13 +9,15 @@ import numpy as np
 
 from ..common.choices import LexiconName, Tool
 from ..common.errors import Conflict
-from ..common.images import Source, load_picture
-from ..common.masks import Box, Mask, Shape
-from ..common.picture import Picture
-from ..common.proposals import ProposalRequest, Proposals
+from ..common.imaging.loading import Source, load_picture
+from ..common.imaging.picture import Picture
+from ..common.masks.geometry import Box, Mask, Shape
+from ..common.messages.windows import ProposalRequest, Proposals
 from ..common.values import checked
-from ..lexicon import dialogue
-from ..lexicon.dialogue import (
+from ..lexicon.dialogue.engine import Dialogue, refinement
+from ..lexicon.model import log
+from ..lexicon.model.ellipses import Letters
+from ..lexicon.model.log import (
     Answer,
     Command,
     Ending,
@@ -25,8 +27,6 @@ from ..lexicon.dialogue import (
     standing,
     standing_answers,
 )
-from ..lexicon.ellipses import Letters
-from ..lexicon.engine import Dialogue, refinement
 
 Proposer = Callable[[Picture, ProposalRequest], Proposals]
 
@@ -38,11 +38,11 @@ class Question:
     text: str
     view: Box  # the box to zoom to
     letters: Letters | None
-    geometry: dialogue.Geometry
+    geometry: log.Geometry
     image_shape: Shape
 
     @classmethod
-    def of(cls, asked: dialogue.Question, image_shape: Shape) -> Self:
+    def of(cls, asked: log.Question, image_shape: Shape) -> Self:
         shown = asked.number, asked.kind, asked.text, asked.view, asked.letters, asked.geometry
         return cls(*shown, image_shape)
 
@@ -181,6 +181,6 @@ class Session:
 
 
 def _propose(picture: Picture, request: ProposalRequest) -> Proposals:
-    from ..segmenter.proposals import propose  # the other lexicons never load the network
+    from ..segmenter.proposals.propose import propose  # the other lexicons never load the network
 
     return propose(picture, request)

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ..common.orders import CandidateSet, Outcome
-from .learned import load_learned_model, rate
-from .linear import assess_classic
+from ..common.messages.segmentation import CandidateSet, Outcome
+from .learned.model import load_learned_model, rate
+from .linear.model import assess_classic
 
 
 def assess(candidates: CandidateSet, model: Path | None = None) -> Outcome:

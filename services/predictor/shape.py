@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.masks import Mask, bounding_box
+from ..common.imaging.picture import CLASSIC_SIDE
+from ..common.masks.geometry import Mask, bounding_box
 
-SIDE = 400
 FEATURE_NAMES = (
     "radius_mean",
     "radius_deviation",
@@ -26,7 +26,7 @@ def shape_features(mask: Mask) -> NDArray[np.float64]:
     """Describe a mask by `FEATURE_NAMES`. An empty mask gives zeros.
 
     A radius runs from the centroid to a boundary pixel. It is measured in pixels, as in the paper,
-    of the image shrunk to at most `SIDE`, so that a large photo looks like the training images.
+    of the image shrunk to `CLASSIC_SIDE`, so that a large photo looks like the training images.
     """
     left, top, width, height = bounding_box(mask)
     if not width:
@@ -39,7 +39,9 @@ def shape_features(mask: Mask) -> NDArray[np.float64]:
 
     outlines, _ = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     boundary = np.concatenate(outlines).reshape(-1, 2)
-    radii = np.hypot(boundary[:, 0] - x, boundary[:, 1] - y) * min(1, SIDE / max(mask.shape))
+    radii = np.hypot(boundary[:, 0] - x, boundary[:, 1] - y) * min(
+        1, CLASSIC_SIDE / max(mask.shape)
+    )
     # Outlines run through pixel centres, half a pixel inside the true edge.
     perimeter = sum(cv2.arcLength(outline, True) + math.pi for outline in outlines)
     hull = cv2.convexHull(boundary)

@@ -3,10 +3,10 @@
 from typing import Any
 
 from ..common.backend import Backend
-from ..common.jobs import Job, Stop
-from ..common.order_jobs import PREDICT, read_outcome
-from ..common.orders import CandidateSet
-from ..common.steps import step
+from ..common.jobs.order_jobs import PREDICT, read_outcome
+from ..common.jobs.runner import step
+from ..common.jobs.table import Job, Stop
+from ..common.messages.segmentation import CandidateSet
 from .quality import assess
 
 

@@ -5,8 +5,9 @@ import io
 import numpy as np
 from PIL import Image
 
-from ..common.masks import MaskPatch, bounding_box
-from ..common.picture import Picture
+from ..common.imaging.picture import Picture
+from ..common.masks.geometry import bounding_box
+from ..common.masks.patch import MaskPatch
 
 
 def cut_out_png(picture: Picture, patch: MaskPatch) -> bytes:

@@ -6,9 +6,9 @@ from functools import lru_cache
 from PIL import Image
 
 from ..common.backend import Backend
-from ..common.image_records import ImageRecord, image_owner
-from ..common.images import load_picture, parse_plane
-from ..common.picture import DISPLAY_SIDE, Picture, Pixels, shrink
+from ..common.imaging.loading import load_picture, parse_plane
+from ..common.imaging.picture import DISPLAY_SIDE, Picture, Pixels, shrink
+from ..common.storage.image_records import ImageRecord, image_owner
 
 THUMBNAIL_SIDE = 384
 _LOSSLESS_PIXELS = 256 * 256  # people zoom far into smaller images, where JPEG's blocks would show

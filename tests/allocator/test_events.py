@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 
 from maskwright.allocator.events import Events
-from maskwright.allocator.items import Answer, Item
-from maskwright.allocator.options import BatchOptions, Hint
-from maskwright.allocator.plans import Directive
+from maskwright.allocator.model.items import Answer, Item
+from maskwright.allocator.model.options import BatchOptions
+from maskwright.allocator.model.plan import Directive
 from maskwright.common.errors import Conflict
-from maskwright.common.masks import MaskPatch
-from maskwright.evaluation.simulation import MemoryMasks
-from tests.allocator.scenes import ELSEWHERE, OBJECT, SHAPE, Square, rectangle
+from maskwright.common.masks.hints import Hint
+from maskwright.common.masks.patch import MaskPatch
+from maskwright.evaluation.simulation.batch import MemoryMasks
+from tests.support.squares import ELSEWHERE, OBJECT, SHAPE, Square, rectangle
 
 
 class Desk:

@@ -1,8 +1,8 @@
 """Batches on the real server, with exactly the tasks that a test asks for."""
 
-from maskwright.allocator.options import Prices
+from maskwright.allocator.model.budgets import Prices
 from tests.browser.hands import blob
-from tests.system import wait_for
+from tests.support.system import wait_for
 
 
 class Batch:

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.browser.batches import Batch
 from tests.browser.hands import Hands, blob, decode, rectangle
-from tests.system import wait_for
+from tests.support.system import wait_for
 
 pytestmark = pytest.mark.usefixtures("tidy_server")
 

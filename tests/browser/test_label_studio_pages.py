@@ -15,15 +15,16 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from maskwright.clients.http import Client
-from maskwright.clients.label_studio import Bridge, open_project
-from maskwright.clients.label_studio_api import LabelStudio
-from maskwright.common import rle
-from maskwright.common.masks import jaccard, resize_mask
+from maskwright.clients.label_studio.api import LabelStudio
+from maskwright.clients.label_studio.bridge import Bridge, open_project
+from maskwright.common.masks import rle
+from maskwright.common.masks.overlap import jaccard
+from maskwright.common.masks.patch import resize_mask
 from tests.browser.batches import Batch
-from tests.clients.studio_stand_in import RECORDING
-from tests.scenes import grey_scene, ring_and_dot
-from tests.studio import EMAIL, LEGACY_TOKEN, PASSWORD, running_studio
-from tests.system import wait_for
+from tests.clients.label_studio.stand_in import RECORDING
+from tests.support.pictures import grey_scene, ring_and_dot
+from tests.support.studio import EMAIL, LEGACY_TOKEN, PASSWORD, running_studio
+from tests.support.system import wait_for
 
 pytestmark = pytest.mark.integrations
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from pycocotools import mask as coco_mask
 
-from maskwright.common import polygons
+from maskwright.common.masks import polygons
 from tests.browser.hands import decode
 
-SOURCE = (files("maskwright.gateway") / "static/mask.js").read_text()
+SOURCE = (files("maskwright.gateway") / "static/shared/mask.js").read_text()
 SHAPE = (37, 53)
 
 

@@ -2,8 +2,8 @@ from playwright.sync_api import expect
 
 from tests.browser.batches import Batch
 from tests.browser.hands import blob
-from tests.scenes import encoded
-from tests.system import wait_for
+from tests.support.pictures import encoded
+from tests.support.system import wait_for
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

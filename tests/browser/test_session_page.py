@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from maskwright.common import rle
-from tests.session_scenes import PIXELS, f1, truthful
+from maskwright.common.masks import rle
+from tests.support.players import PIXELS, f1, truthful
 
 SELECT, NEXT = "Enter", "Space"
 

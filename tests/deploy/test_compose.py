@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from maskwright.common.jobs import QUEUES
-from maskwright.local.private_redis import free_port
-from tests import workload
+from maskwright.common.jobs.table import QUEUES
+from maskwright.server.private_redis import free_port
 from tests.deploy.programs import COMPOSE, DEPLOY, answers, running
-from tests.system import TOKEN, wait_for
+from tests.support import workload
+from tests.support.system import TOKEN, wait_for
 
 pytestmark = pytest.mark.integrations
 

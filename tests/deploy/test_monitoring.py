@@ -9,11 +9,11 @@ import httpx
 import pytest
 import yaml
 
-from maskwright.local.private_redis import free_port
-from tests import workload
+from maskwright.server.private_redis import free_port
 from tests.deploy.programs import DEPLOY, PROMETHEUS, PROMTOOL, answers, running
-from tests.scenes import encoded, grey_scene
-from tests.system import running_server, wait_for
+from tests.support import workload
+from tests.support.pictures import encoded, grey_scene
+from tests.support.system import running_server, wait_for
 
 pytestmark = pytest.mark.integrations
 

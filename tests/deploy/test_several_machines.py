@@ -11,9 +11,9 @@ import pytest
 import s3fs
 from redis import Redis
 
-from tests import workload
 from tests.deploy.programs import DEPLOY, ROOT, WEED, answers, running
-from tests.system import MASKWRIGHT, TOKEN, wait_for
+from tests.support import workload
+from tests.support.system import MASKWRIGHT, TOKEN, wait_for
 
 HUB = "10.77.0.1"
 MACHINES = {

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from maskwright.local.private_redis import free_port
+from maskwright.server.private_redis import free_port
 from tests.deploy.programs import DEPLOY, NGINX, answers, running
-from tests.scenes import encoded, grey_scene
-from tests.session_scenes import Socket
-from tests.system import running_server, wait_for
+from tests.support.pictures import encoded, grey_scene
+from tests.support.players import Socket
+from tests.support.system import running_server, wait_for
 
 pytestmark = pytest.mark.integrations
 

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from maskwright.common import rle
-from maskwright.common.masks import bounding_box, jaccard
-from tests.scenes import encoded
-from tests.system import wait_for
+from maskwright.common.masks import rle
+from maskwright.common.masks.geometry import bounding_box
+from maskwright.common.masks.overlap import jaccard
+from tests.support.pictures import encoded
+from tests.support.system import wait_for
 
 SHAPE = (96, 128)
 

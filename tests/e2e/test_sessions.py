@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 import websocket
 
-from maskwright.clients.session_stream import SessionStream
-from maskwright.common import rle
+from maskwright.clients.lsl.session_stream import SessionStream
 from maskwright.common.errors import NotFound
-from maskwright.lexicon.ellipses import ELLIPSE_LEXICONS
-from tests.session_scenes import PIXELS, SHAPE, Socket, f1, truthful
-from tests.system import running_server, wait_for
+from maskwright.common.masks import rle
+from maskwright.lexicon.model.ellipses import ELLIPSE_LEXICONS
+from tests.support.players import PIXELS, SHAPE, Socket, f1, truthful
+from tests.support.system import running_server, wait_for
 
 WANTED = [9, 13, 3, 6, 4]
 HALFWAY = 10

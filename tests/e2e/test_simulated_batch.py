@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from skimage import data, draw
 
-from maskwright.allocator.options import BatchOptions
+from maskwright.allocator.model.options import BatchOptions
 from maskwright.clients.http import Client
-from maskwright.evaluation.allocation import experts
-from maskwright.evaluation.datasets import load_samples
-from maskwright.evaluation.scenes import LabelledScene
-from maskwright.evaluation.served_batch import run_served
-from maskwright.evaluation.simulation import Simulation
+from maskwright.common.formats.labelled import load_samples
+from maskwright.evaluation.experiments.allocation import experts
+from maskwright.evaluation.simulation.batch import Simulation
+from maskwright.evaluation.simulation.images import LabelledScene
+from maskwright.evaluation.simulation.served_batch import run_served
 from maskwright.local.pipeline import run_order
-from tests.scenes import save
+from tests.support.pictures import save
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from maskwright.common.jobs import QUEUES
-from tests import workload
-from tests.session_scenes import f1
-from tests.system import running_server, wait_for
+from maskwright.common.jobs.table import QUEUES
+from tests.support import workload
+from tests.support.players import f1
+from tests.support.system import running_server, wait_for
 
 PROCESSES = ("redis", "gateway", *QUEUES)
 

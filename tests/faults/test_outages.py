@@ -10,10 +10,10 @@ import pytest
 from maskwright.common.backend import Backend
 from maskwright.common.settings import Settings
 from maskwright.gateway.app import create_app
-from maskwright.local.private_redis import free_port
-from tests import workload
-from tests.scenes import encoded, grey_scene
-from tests.system import TOKEN, running_server, wait_for
+from maskwright.server.private_redis import free_port
+from tests.support import workload
+from tests.support.pictures import encoded, grey_scene
+from tests.support.system import TOKEN, running_server, wait_for
 
 PICTURE = {"file": ("a.png", encoded(grey_scene()))}
 

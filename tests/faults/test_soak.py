@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from maskwright.common.jobs import QUEUES
-from tests import workload
-from tests.session_scenes import PIXELS, Socket, truthful
-from tests.system import running_server
+from maskwright.common.jobs.table import QUEUES
+from tests.support import workload
+from tests.support.players import PIXELS, Socket, truthful
+from tests.support.system import running_server
 
 MINUTES = float(os.environ.get("SOAK_MINUTES", 15))
 SESSIONS = 500

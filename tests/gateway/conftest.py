@@ -1,6 +1,6 @@
 import pytest
 
-from tests.batch_rig import Rig
+from tests.support.batch_rig import Rig
 
 
 @pytest.fixture

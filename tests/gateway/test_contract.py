@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests import workload
-from tests.system import running_server
+from tests.support import workload
+from tests.support.system import running_server
 
 CHECKS = (
     "not_a_server_error",

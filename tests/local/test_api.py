@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import maskwright
-from maskwright.common.masks import jaccard
-from tests.scenes import blob, colour_scene, grey_scene, save
+from maskwright.common.masks.overlap import jaccard
+from tests.support.pictures import blob, colour_scene, grey_scene, save
 
 TRUTH = blob((120, 180))
 IMAGE = colour_scene(TRUTH)

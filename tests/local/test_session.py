@@ -5,9 +5,9 @@ from skimage import data
 
 import maskwright
 from maskwright.common.errors import Conflict, InvalidInput, ModelUnavailable
-from maskwright.common.proposals import Proposals
-from maskwright.evaluation.session_users import Target
-from tests.lexicon.talks import SHAPE, blob, proposals_of
+from maskwright.common.messages.windows import Proposals
+from maskwright.evaluation.simulation.session_users import Target
+from tests.support.talks import SHAPE, blob, proposals_of
 
 BLANK = np.zeros(SHAPE, np.uint8)
 

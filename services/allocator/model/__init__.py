@@ -1,0 +1,1 @@
+"""What a batch is made of: options, budgets, items, tasks, answers and plans."""

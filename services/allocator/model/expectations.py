@@ -1,0 +1,36 @@
+"""What each kind of task is expected to achieve, before a batch's own answers say otherwise."""
+
+from ...common.choices import TaskKind
+from .options import BatchOptions
+
+CARELESS = 0.55  # the mean quality of a mask that follows a careless answer
+MOST_AT_STAKE = 0.4
+HARDER_ONCE_REFUSED = 0.92  # an image with no good candidate is harder for the tool too
+
+_AFTER_SAM: dict[TaskKind, float] = {"box": 0.88, "outline": 0.9}
+_AFTER_CLASSIC_TOOL: dict[TaskKind, float] = {"box": 0.6, "outline": 0.78}
+
+
+def first_prospects(
+    options: BatchOptions, predicted: dict[TaskKind, float]
+) -> dict[TaskKind, float]:
+    """The tasks that the strategy may buy for a computer's mask, with their expected quality."""
+    uses_sam = options.chosen_tool == "sam"
+    prospects = (_AFTER_SAM if uses_sam else _AFTER_CLASSIC_TOOL).copy()
+    # The predictor speaks for its own method's usual tool.
+    is_usual = uses_sam == (options.chosen_method == "neural")
+    prospects |= {kind: value for kind, value in predicted.items() if is_usual or kind == "pick"}
+    prospects["draw"] = options.drawing_quality
+    if options.strategy == "adaptive":
+        return prospects
+    kind: TaskKind = "outline" if options.strategy == "coarse" else "draw"
+    return {kind: prospects[kind]}
+
+
+def once_picked(quality: float) -> float:
+    """A mask's expected quality given that a person found it the best and good enough."""
+    return max(quality, 0.76 + 0.21 * quality**2)
+
+
+def once_refused(quality: float) -> float:
+    return min(quality, 0.13 + 0.4 * quality)

@@ -1,0 +1,105 @@
+"""What an operator chooses for a batch."""
+
+import math
+from typing import Annotated
+
+from pydantic import Field
+
+from ...common.choices import Method, Strategy, Tool
+from ...common.values import Choice
+from .budgets import Budget, Prices
+
+CAREFUL_DRAWING = 0.95  # how well a careful person's drawing agrees with another's
+
+WorkerName = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Control(Choice):
+    """Quality control. All of it is paid from the batch's budget."""
+
+    redundancy: int = Field(
+        default=1, ge=1, le=9, description="Different people who answer each task"
+    )
+    second_opinions: bool = Field(
+        default=True, description="Ask again when an answer looks far worse"
+    )
+    score_workers: bool = Field(default=True, description="Stop serving workers who prove careless")
+    gold_share: float = Field(
+        default=0.05,
+        ge=0,
+        le=0.5,
+        description="Most of the budget to spend on images with a known mask",
+    )
+    patience_seconds: float = Field(
+        default=60, gt=0, le=1e7, description="How long a task waits for a different worker"
+    )
+
+
+NO_CONTROL = Control(second_opinions=False, score_workers=False, gold_share=0)
+
+
+class BatchOptions(Choice):
+    """Everything about a batch that is the same for each image and never changes."""
+
+    strategy: Strategy = "adaptive"
+    method: Method | None = Field(default=None, description="neural; classic for coarse and fine")
+    tool: Tool | None = Field(default=None, description="sam; grabcut for coarse, lankton for fine")
+    target_quality: float | None = Field(default=None, gt=0, le=1)
+    audit_size: int = Field(
+        default=50, ge=0, le=10_000, description="Images drawn to check the target"
+    )
+    trusted_workers: list[WorkerName] = Field(
+        default=[], max_length=1000, description="They do the audit"
+    )
+    prices: Prices = Prices()
+    hourly_rate: float | None = Field(
+        default=None, gt=0, le=1e9, description="To show time as money"
+    )
+    workforce_quality: float | None = Field(
+        default=None,
+        ge=0.3,
+        le=1,
+        description="Mean Jaccard index of a drawing: experts 1, a crowd 0.81. Learned if left out",
+    )
+    control: Control | None = Field(
+        default=None, description="On for adaptive, off for coarse and fine"
+    )
+    lease_seconds: float = Field(default=300, gt=0, le=7 * 86_400)
+    instruction: str = Field(default="", max_length=2000)
+    category: str = Field(default="object", min_length=1, max_length=200)
+    seed: int = Field(
+        default=0, ge=0, lt=2**32, description="Fixes the random spot checks and audit"
+    )
+
+    @property
+    def chosen_method(self) -> Method:
+        return self.method or ("neural" if self.strategy == "adaptive" else "classic")
+
+    @property
+    def chosen_tool(self) -> Tool:
+        if self.tool:
+            return self.tool
+        if self.strategy == "fine":
+            return "lankton"
+        return "sam" if (self.strategy, self.chosen_method) == ("adaptive", "neural") else "grabcut"
+
+    @property
+    def chosen_control(self) -> Control:
+        return self.control or (Control() if self.strategy == "adaptive" else NO_CONTROL)
+
+    @property
+    def drawing_quality(self) -> float:
+        return self.workforce_quality or CAREFUL_DRAWING
+
+    def budget_ms(self, budget: Budget, images: int) -> int:
+        """The paper's systems read a share as whole images, `adaptive` as drawing time."""
+        if budget.share is None:
+            return _floor((budget.seconds or 0) * 1000)
+        if self.strategy == "adaptive":
+            return _floor(budget.share * images * self.prices.ms("draw"))
+        price = self.prices.ms("outline" if self.strategy == "coarse" else "draw")
+        return _floor(budget.share * images) * price
+
+
+def _floor(number: float) -> int:
+    return math.floor(round(number, 6))  # 0.29 * 100 is a hair under 29

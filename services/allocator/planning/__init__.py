@@ -1,0 +1,1 @@
+"""Which tasks the budget buys next, and what the operator is told."""

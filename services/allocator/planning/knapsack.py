@@ -1,0 +1,50 @@
+"""The multiple-choice knapsack, solved greedily along each image's concave hull."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...common.arrays import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Upgrades in the order to buy them. Each moves one row from its last option to `option`."""
+
+    row: Indices
+    option: Indices
+    cost: Floats
+    gain: Floats
+
+    @classmethod
+    def best_first(cls, costs: Floats, gains: Floats, least_gain: float) -> Self:
+        """Order by gain per cost. Both are (rows, options), and a NaN gain is not on offer."""
+        rows = np.arange(len(costs))
+        paid, gained = np.zeros((2, len(rows), 1))
+        steps = []
+        for _ in range(costs.shape[1]):
+            extra_cost, extra_gain = costs[rows] - paid, gains[rows] - gained
+            worthwhile = (extra_cost > 0) & (extra_gain >= least_gain)
+            rate = np.divide(extra_gain, extra_cost, np.zeros(extra_cost.shape), where=worthwhile)
+            rising = np.flatnonzero(worthwhile.any(axis=1))
+            rows, option = rows[rising], rate[rising].argmax(axis=1)
+            steps.append((rows, option, extra_cost[rising, option], extra_gain[rising, option]))
+            paid, gained = costs[rows, option, None], gains[rows, option, None]
+        row, option, cost, gain = map(np.concatenate, zip(*steps, strict=True))
+        order = np.argsort(-gain / cost, kind="stable")
+        return cls(row[order], option[order], cost[order], gain[order])
+
+    def within(self, budget: float, wanted_gain: float = np.inf) -> Self:
+        """The leading steps that the budget covers, up to the one that reaches the wanted gain."""
+        affordable = int(np.searchsorted(self.cost.cumsum(), budget + 1e-6, side="right"))
+        needed = np.searchsorted(np.maximum.accumulate(np.r_[0, self.gain.cumsum()]), wanted_gain)
+        end = min(affordable, int(needed))
+        return type(self)(self.row[:end], self.option[:end], self.cost[:end], self.gain[:end])
+
+    def choices(self) -> tuple[Indices, Indices]:
+        """The rows in order of their first step, and the option that each ends on."""
+        rows, first = np.unique(self.row, return_index=True)
+        last = len(self.row) - 1 - np.unique(self.row[::-1], return_index=True)[1]
+        order = np.argsort(first)
+        return rows[order], self.option[last][order]

@@ -1,0 +1,87 @@
+"""What the operator should know about a batch, and what to do about it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..model.plan import Notice
+from .assessment import Assessment
+
+_LEAST_DISPUTES = 3
+_DISPUTED_SHARE = 0.3
+
+
+def about_people(assessment: Assessment, barred: set[str]) -> Iterator[Notice]:
+    calibration, audit = assessment.calibration, assessment.audit
+    seen, disputed = calibration.confident_seen, calibration.confident_disputed
+    if disputed >= max(_LEAST_DISPUTES, _DISPUTED_SHARE * seen):
+        yield Notice(
+            code="other_object",
+            message=f"People disagreed with {disputed} of the {seen} confident masks they saw. "
+            "The computer finds the most prominent object, which may not be the one you mean. "
+            "Expected quality has been lowered. Hints or a larger budget will help.",
+        )
+    if barred:
+        yield Notice(
+            code="workers_barred",
+            message=f"Workers who failed too many checks: {len(barred)}. They get no more tasks "
+            "from this batch, and their answers are set aside. They remain on the payment list.",
+        )
+    if unstaffed := np.count_nonzero(assessment.rows["unstaffed"]):
+        yield Notice(
+            code="too_few_workers",
+            message=f"Images that went without a further opinion: {unstaffed}. "
+            "Nobody came who had not already worked on them.",
+        )
+    if assessment.options.trusted_workers and len(audit.members) and not audit.is_complete:
+        yield Notice(
+            code="awaiting_auditors",
+            message="The audit is under way. Only the batch's trusted workers are given its tasks.",
+        )
+
+
+def about_requests(unfunded: int) -> Iterator[Notice]:
+    if unfunded:
+        yield Notice(
+            code="needs_budget",
+            message=f"Images sent to a person that the budget does not cover: {unfunded}. "
+            "Top it up to release them.",
+        )
+
+
+def about_target(assessment: Assessment, *, can_improve: bool) -> Iterator[Notice]:
+    """For a finished batch."""
+    options, quality = assessment.options, assessment.report
+    target = options.target_quality
+    if target is None:
+        return
+    if quality.mean < target and assessment.masks_are_fixed and quality.basis == "audited":
+        yield Notice(
+            code="auditors_imprecise",
+            message=f"The masks agree with the auditors by {quality.mean:.3f}. The auditors' own "
+            f"errors explain the gap to {target:g}, so nothing more was bought. "
+            "Only trusted_workers who draw exactly can confirm such a target.",
+        )
+    elif quality.mean < target:
+        remedy = (
+            "Top up the budget to go on."
+            if can_improve
+            else "No further task is expected to help, with drawings as good as this workforce's."
+        )
+        yield Notice(
+            code="target_missed",
+            message=f"The {quality.basis} quality is {quality.mean:.3f}, "
+            f"short of the target of {target:g}. {remedy}",
+        )
+    elif quality.basis == "audited" and quality.low < target:
+        yield Notice(
+            code="target_uncertain",
+            message=f"The audit puts the quality at {quality.mean:.3f}, but its 90% interval "
+            f"reaches down to {quality.low:.3f}. A larger audit_size narrows it.",
+        )
+    if quality.basis == "predicted" and options.audit_size:
+        yield Notice(
+            code="not_audited",
+            message="The final masks were not audited, so their quality is only predicted. "
+            "An audit needs enough budget for at least five drawings.",
+        )

@@ -1,0 +1,1 @@
+"""Whom to believe, and how good the masks really are."""

@@ -1,0 +1,97 @@
+"""Corrects the predictor with what a batch's own answers have shown."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...common.arrays import Floats
+from ..model.items import Topic
+from ..model.options import CAREFUL_DRAWING, BatchOptions
+from ..model.summaries import ASSISTED, AUTO, BOX, DRAW, DRAWN, OUTLINE, PICK, Table
+from .trust import Trust
+
+CONFIDENT = 0.75
+
+_KNOTS = np.array([0.0, 0.5, 0.75, 1.0])
+_PRIOR_ANSWERS = 16.0  # the predictor's word at each knot is worth this many answers
+_PRIOR_PAIRS = 1.0
+_OTHER_OBJECT = 0.4  # agreement below this means that the person chose something else
+
+
+@dataclass(frozen=True)
+class Calibration:
+    shifts: dict[Topic, Floats]  # what to add to a prediction, at each knot
+    drawing: float  # the expected quality of a drawing
+    confident_seen: int = 0  # confident automatic masks that people have looked at
+    confident_disputed: int = 0
+
+    @classmethod
+    def of(cls, table: Table, trust: Trust, options: BatchOptions) -> Self:
+        by_topic, pairs = defaultdict(list), []
+        for history in table.histories.values():
+            for worker, topic, *numbers in history.lessons:
+                if topic != "drawings":
+                    by_topic[topic].append((max(2 * trust.of_worker(worker) - 1, 0), *numbers))
+                elif trust.barred.isdisjoint(history.workers):
+                    pairs.append(numbers[1])
+        drawing = options.workforce_quality or _drawing_quality(pairs)
+
+        shifts, seen, disputed = {}, 0, 0
+        for topic, lessons in by_topic.items():
+            weight, expected, observed, by_drawing = np.array(lessons).T
+            observed = observed / np.where(by_drawing, _sharpness(drawing), 1)
+            shifts[topic] = _fit_shift(expected, observed - expected, weight)
+            if topic == "auto":
+                counted = (expected >= CONFIDENT) & (weight > 0)
+                seen, disputed = counted.sum(), (observed[counted] < _OTHER_OBJECT).sum()
+        return cls(shifts, drawing, int(seen), int(disputed))
+
+    @property
+    def sharpness(self) -> float:
+        return _sharpness(self.drawing)
+
+    def quality(self, predicted: Floats, basis: Floats) -> Floats:
+        return np.select(
+            [basis == AUTO, basis == ASSISTED, basis == DRAWN],
+            [self._shift("auto", predicted), self._shift("assisted", predicted), self.drawing],
+            predicted,
+        )
+
+    def prospects(self, predicted: Floats) -> Floats:
+        """What the predictor will say after each task, and then what that will really be."""
+        corrected = np.empty(predicted.shape)
+        topics: dict[int, Topic] = {PICK: "pick", BOX: "box", OUTLINE: "outline"}
+        for kind, topic in topics.items():
+            corrected[:, kind] = self._shift("assisted", self._shift(topic, predicted[:, kind]))
+        corrected[:, DRAW] = np.where(np.isnan(predicted[:, DRAW]), np.nan, self.drawing)
+        return corrected
+
+    def _shift(self, topic: Topic, predicted: Floats) -> Floats:
+        if topic not in self.shifts:
+            return predicted
+        return np.clip(predicted + np.interp(predicted, _KNOTS, self.shifts[topic]), 0, 1)
+
+
+def _sharpness(drawing: float) -> float:
+    """Part of a mask's disagreement with a sloppy drawing is the drawing's fault."""
+    return min(drawing / CAREFUL_DRAWING, 1)
+
+
+def _fit_shift(expected: Floats, error: Floats, weight: Floats) -> Floats:
+    """A piecewise-linear ridge fit, which stays near zero where there are few answers."""
+    hats = np.stack([np.interp(expected, _KNOTS, unit) for unit in np.eye(len(_KNOTS))])
+    distance = np.abs(_KNOTS[:, None] - _KNOTS)
+    prior = _PRIOR_ANSWERS * np.linalg.inv(np.exp(-distance / 0.5))  # neighbours move together
+    shift = np.linalg.solve((hats * weight) @ hats.T + prior, hats @ (weight * error))
+    return np.asarray(shift, float)
+
+
+def _drawing_quality(agreements: list[float]) -> float:
+    """Two independent outlines lie about root two times as far apart as each from the truth."""
+    if not agreements:
+        return CAREFUL_DRAWING
+    apart = 1 / max(float(np.mean(agreements)), 0.1) - 1
+    measured = 1 / (1 + apart / np.sqrt(2))
+    return float(np.average([measured, CAREFUL_DRAWING], weights=[len(agreements), _PRIOR_PAIRS]))

@@ -1,0 +1,172 @@
+"""Batches in Redis: from the first chunk that is written to the last that is freed."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import cast
+
+from ...common.backend import Backend
+from ...common.errors import Conflict, NotFound
+from ...common.jobs.table import Job, Stop
+from ...common.masks.patch import MaskPatch
+from ..model.batches import Batch
+from ..model.budgets import Budget
+from ..model.items import Item
+from ..model.options import BatchOptions
+from ..model.plan import Plan, Report
+from .items import CHUNK, counts_of, stored_form, task_id
+from .masks import MaskBlobs, batch_owner
+from .scripts import Scripts, batch_key, refusal
+
+DRAFT_SECONDS = 900  # a batch that takes longer to write was abandoned by a dead gateway
+_ID = re.compile(r"[\w-]+")
+
+
+def _job(step: str, batch_id: str, guard: str | None = None, **data: bool) -> Job:
+    route = [Stop(queue="allocate", step=step)]
+    return Job(id=f"{step}:{batch_id}", route=route, data={"batch": batch_id, **data}, guard=guard)
+
+
+class BatchRecords:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._redis = backend.redis
+        self._scripts = Scripts(backend)
+
+    def create(
+        self,
+        batch_id: str,
+        name: str,
+        options: BatchOptions,
+        budget: Budget,
+        items: Sequence[Item],
+        gold: Mapping[str, MaskPatch],
+        *,
+        start: bool,
+    ) -> None:
+        """Nobody sees the batch until it is whole. A repeat with the same id adds nothing."""
+        purge = _job("purge_batch", batch_id)
+        self._scripts.run("draft", batch=batch_id, seconds=DRAFT_SECONDS, purge_job_id=purge.id)
+        masks = MaskBlobs(self._backend.blobs, batch_id)
+        for first in range(0, len(items), CHUNK):
+            chunk = items[first : first + CHUNK]
+            for item in chunk:
+                item.gold = masks.put(gold[item.image]) if item.image in gold else None
+            # The items go first, since they are how a purge finds the holds.
+            self._scripts.run("add_items", batch=batch_id, items=list(map(stored_form, chunk)))
+            try:
+                self._backend.images.hold([item.image for item in chunk], batch_owner(batch_id))
+            except NotFound:
+                self.discard_draft(batch_id)
+                raise
+        counts = Counter(images=len(items))
+        for item in items:
+            counts.update(counts_of(item))
+        fields = {
+            "name": name,
+            "options": options.model_dump_json(),
+            "headline": "{}",
+            "started": int(start),
+            "budget_ms": options.budget_ms(budget, len(items)),
+            "lease_seconds": options.lease_seconds,
+            "patience_seconds": options.chosen_control.patience_seconds,
+            "plan_job": _job("plan_batch", batch_id, batch_key(batch_id)).model_dump_json(),
+            **counts,
+        }
+        begin = _job("begin_batch", batch_id, batch_key(batch_id, "live"))
+        self._scripts.run("publish", batch=batch_id, fields=fields, job=begin.model_dump_json())
+
+    def get(self, batch_id: str) -> Batch:
+        # An id with a colon could name another of a batch's keys.
+        if _ID.fullmatch(batch_id) and (fields := self._redis.hgetall(batch_key(batch_id))):
+            return Batch.model_validate(fields)
+        raise refusal("unknown_batch")
+
+    def newest(self, limit: int, before: float | None = None) -> list[Batch]:
+        latest = "+inf" if before is None else f"({before!r}"
+        ids = cast(list[str], self._redis.zrevrangebyscore("batches", latest, "-inf", 0, limit))
+        pipeline = self._redis.pipeline(transaction=False)
+        for batch_id in ids:
+            pipeline.hgetall(batch_key(batch_id))
+        return [Batch.model_validate(fields) for fields in pipeline.execute() if fields]
+
+    def start(self, batch: Batch, budget: Budget | None, changes: Mapping[str, float]) -> None:
+        """`budget` replaces the batch's own, and `changes` are to its options."""
+        budget_ms = batch.options.budget_ms(budget, batch.images) if budget else None
+        options = _changed(batch.options, changes)
+        self._scripts.run("start", batch=batch.id, budget_ms=budget_ms, options=options)
+
+    def top_up(
+        self, batch: Batch, more: Budget, changes: Mapping[str, float], request_id: str
+    ) -> None:
+        self._scripts.run(
+            "top_up",
+            batch=batch.id,
+            ms=batch.options.budget_ms(more, batch.images),
+            options=_changed(batch.options, changes),
+            request=request_id,
+        )
+
+    def cancel(self, batch: Batch) -> None:
+        """Whoever holds a task may still finish it. The next plan withdraws the others."""
+        self._scripts.run("cancel", batch=batch.id)
+
+    def wants_plan(self, batch_id: str) -> bool:
+        return bool(self._scripts.run("wants_plan", batch=batch_id)["wanted"])
+
+    def store_plan(self, batch: Batch, plan: Plan) -> None:
+        """`batch` is what the plan was made from: it is done only if nothing has changed since."""
+        self._scripts.run(
+            "store_plan",
+            batch=batch.id,
+            changes=batch.changes,
+            done=bool(plan.done),
+            replan_at=int(plan.replan_at),
+            held_back=bool(plan.held_back),
+            barred=plan.report.barred,
+            report=plan.report.model_dump_json(),
+            headline=plan.report.model_dump_json(exclude={"curve", "workers"}),
+        )
+
+    def report(self, batch: Batch) -> Report:
+        stored = cast(str | None, self._redis.get(batch_key(batch.id, "report")))
+        return Report.model_validate_json(stored or "{}")
+
+    def delete(self, batch: Batch, *, with_images: bool = False) -> None:
+        """A small batch's images are free when this returns, and a large one's soon after."""
+        purge = _job("purge_batch", batch.id, with_images=with_images)
+        self._scripts.run("delete", batch=batch.id, job=purge.model_dump_json())
+        if batch.images <= CHUNK:
+            self.purge(batch.id, with_images=with_images)
+
+    def discard_draft(self, batch_id: str) -> None:
+        purge = _job("purge_batch", batch_id)
+        self._scripts.run("discard_draft", batch=batch_id, job=purge.model_dump_json())
+
+    def purge(self, batch_id: str, *, with_images: bool) -> bool:
+        """Free one chunk of what a deleted batch held. Returns whether that was the last."""
+        key = batch_key(batch_id, "items")
+        if indices := cast(list[str], self._redis.hrandfield(key, CHUNK)):
+            bodies = cast(list[str | None], self._redis.hmget(key, indices))
+            items = [Item.model_validate_json(body) for body in bodies if body]
+            self._backend.images.release([item.image for item in items], batch_owner(batch_id))
+            for item in items if with_images else ():
+                with suppress(Conflict, NotFound):  # something else holds it, or it is gone
+                    self._backend.images.delete(item.image)
+            tasks = [task_id(batch_id, item, task) for item in items for task in item.tasks]
+            self._scripts.run("purge_items", batch=batch_id, indices=indices, tasks=tasks)
+        if self._redis.exists(key):
+            return False
+        self._scripts.run("purge_rest", batch=batch_id)
+        MaskBlobs(self._backend.blobs, batch_id).delete_all()
+        return True
+
+    def sweep(self, ahead_seconds: float = 0) -> None:
+        """Expire leases, end the wait for workers who never came, and drop abandoned drafts."""
+        for batch_id in self._scripts.run("sweep", ahead_seconds=ahead_seconds)["drafts"]:
+            self.discard_draft(batch_id)
+
+
+def _changed(options: BatchOptions, changes: Mapping[str, float]) -> str | None:
+    return options.model_copy(update=changes).model_dump_json() if changes else None

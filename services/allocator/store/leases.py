@@ -1,0 +1,187 @@
+"""Human tasks in Redis: leases, answers, and what each worker has earned."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
+
+from pydantic import Json
+
+from ...common.backend import Backend
+from ...common.choices import TaskKind
+from ...common.jobs.table import Job, Stop, new_id
+from ...common.masks.geometry import Shape
+from ...common.masks.hints import Hint
+from ...common.masks.patch import MaskPatch
+from ...common.values import Value
+from ..model.answers import Submission, Work
+from ..model.batches import KINDS
+from ..model.items import Answer, Task
+from .masks import MaskBlobs
+from .scripts import Reply, Scripts, batch_key, refusal
+
+
+class TaskTerms(Value):
+    """All that it takes to show a task and to check its answer. Its purpose stays secret."""
+
+    id: str
+    batch: str
+    index: int
+    number: int
+    kind: TaskKind
+    price_ms: int
+    image: str
+    shape: Shape
+    hint: Hint | None
+    candidates: list[str]
+    instruction: str
+    category: str
+
+
+class Grant(Value):
+    terms: Json[TaskTerms]
+    lease: str
+    seconds: float
+    expires_at: float
+
+
+class Offered(NamedTuple):
+    grants: list[Grant]
+    is_finished: bool  # there is no use in asking again
+
+
+class Earnings(Value):
+    pick: int = 0  # answers that counted
+    box: int = 0
+    outline: int = 0
+    draw: int = 0
+    late: int = 0
+    charged_ms: int = 0
+    late_ms: int = 0  # the price of late answers, which the budget does not pay
+    real_seconds: float = 0
+
+
+def task_fields(terms: TaskTerms, task: Task) -> dict[str, Any]:
+    """A new task's hash."""
+    return {
+        "id": terms.id,
+        "batch": terms.batch,
+        "kind": task.kind,
+        "purpose": task.purpose,
+        "price_ms": task.price_ms,
+        "excluded": json.dumps(task.excluded),
+        "only": json.dumps(task.only),
+        "terms": terms.model_dump_json(),
+    }
+
+
+class TaskRecords:
+    def __init__(self, backend: Backend, link: str | None = None) -> None:
+        """With a crowd link's id, this gives and honours only that link's leases."""
+        self._backend = backend
+        self._scripts = Scripts(backend)
+        self._link = link
+
+    def lease(
+        self,
+        worker: str,
+        batch_id: str | None = None,
+        kinds: Sequence[TaskKind] | None = None,
+        *,
+        count: int = 1,
+        seconds: float | None = None,
+        request_id: str | None = None,
+    ) -> Offered:
+        """`worker` is empty for a platform that does not know it yet."""
+        reply = self._scripts.run(
+            "lease",
+            worker=worker,
+            batch=batch_id,
+            kinds=sorted(set(kinds or KINDS)),
+            count=count,
+            seconds=seconds,
+            secrets=[new_id() for _ in range(count)],
+            request=request_id,
+            link=self._link or "",
+        )
+        grants = [Grant.model_validate(grant) for grant in reply.get("grants", ())]
+        return Offered(grants, reply.get("finished", False))
+
+    def check(self, task_id: str, lease: str) -> TaskTerms:
+        """The task, if an answer on this lease would count."""
+        found = self._on_lease("inspect", task_id, lease)
+        if "lost" in found:
+            raise refusal(found["lost"])
+        return TaskTerms.model_validate_json(found["terms"])
+
+    def renew(self, task_id: str, lease: str) -> Grant:
+        return Grant.model_validate(self._on_lease("renew", task_id, lease))
+
+    def release(self, task_id: str, lease: str) -> None:
+        self._on_lease("release", task_id, lease)
+
+    def answer(
+        self,
+        task_id: str,
+        lease: str,
+        given: Submission | MaskPatch,
+        worker: str | None = None,
+        seconds: float | None = None,
+    ) -> str | None:
+        """Store an answer. If it is kept only as late work, returns the code of the reason.
+
+        `worker` counts only on a lease that was taken without one.
+        """
+        found = self._on_lease("inspect", task_id, lease)
+        terms = TaskTerms.model_validate_json(found["terms"])
+        if isinstance(given, MaskPatch):
+            work = Work.from_mask(given, terms.kind)
+        else:
+            work = given.read(terms.kind, terms.shape, len(terms.candidates))
+        masks = MaskBlobs(self._backend.blobs, terms.batch)
+        can_be_kept = "fingerprint" not in found and found.get("lost") != "lease_released"
+        answer = Answer(
+            worker=found["worker"] or worker or "",
+            seconds=seconds,
+            choice=work.choice,
+            box=work.box,
+            mask=masks.put(work.mask) if work.mask and can_be_kept else None,
+            no_object=work.no_object,
+        )
+        reply = self._scripts.attempt(
+            "answer",
+            task=task_id,
+            lease=lease,
+            worker=answer.worker,
+            seconds=seconds,
+            fingerprint=work.fingerprint,
+            answer=answer.model_dump_json(),
+            job=_answer_job(terms, answer).model_dump_json(),
+        )
+        if reply.get("refused") == "unknown_task":
+            masks.delete_all()  # the batch was deleted while the mask was being stored
+        if "refused" in reply:
+            raise refusal(reply["refused"])
+        return reply.get("late")
+
+    def late_answers(self, task_id: str) -> list[Answer]:
+        fields = cast(dict[str, str], self._backend.redis.hgetall(f"task:{task_id}"))
+        leases = (json.loads(fields[name]) for name in fields if name.startswith("lease:"))
+        return [Answer.model_validate_json(lease["answer"]) for lease in leases if "late" in lease]
+
+    def earnings(self, batch_id: str) -> dict[str, Earnings]:
+        """For everyone who has asked for a task or answered one. Unnamed work is under ""."""
+        tallies = self._backend.redis.hscan_iter(batch_key(batch_id, "workers"), count=1000)
+        return {worker: Earnings.model_validate_json(tally) for worker, tally in sorted(tallies)}
+
+    def _on_lease(self, operation: str, task_id: str, lease: str) -> Reply:
+        return self._scripts.run(operation, task=task_id, lease=lease, link=self._link)
+
+
+def _answer_job(terms: TaskTerms, answer: Answer) -> Job:
+    place = {"batch": terms.batch, "task": terms.id, "index": terms.index, "number": terms.number}
+    return Job(
+        id=f"answer:{terms.id}",
+        route=[Stop(queue="allocate", step="take_answer")],
+        data=place | {"answer": answer.model_dump(mode="json")},
+        guard=batch_key(terms.batch),
+    )

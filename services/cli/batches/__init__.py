@@ -1,0 +1,1 @@
+"""The commands that take images to masks: segment, score, submit and export."""

@@ -1,0 +1,1 @@
+"""`maskwright evaluate ...`: a command for each experiment."""

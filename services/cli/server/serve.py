@@ -1,0 +1,56 @@
+"""`maskwright serve`: the whole system on this machine."""
+
+import signal
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .options import DataFolder, Host, Port, load_settings
+
+if TYPE_CHECKING:
+    from ...common.backend import Backend
+
+
+def serve(
+    port: Port = None,
+    data: DataFolder = None,
+    host: Host = None,
+    sample: Annotated[bool, typer.Option(help="Add a sample batch if there is none.")] = False,
+) -> None:
+    """Run a private Redis, every worker and the gateway. Ctrl-C stops them all."""
+    from ...common.logs import configure_logs
+    from ...gateway.access.tokens import Tokens
+    from ...server import launcher
+    from ...server.startup import ensure_token
+
+    settings = load_settings(port=port, data=data, host=host)
+    configure_logs(settings.log_level)
+    ensure_token(settings)
+
+    def announce(backend: "Backend") -> None:
+        url = launcher.local_url(settings)
+        if sample:
+            from ...server.sample import add_sample_batch
+
+            add_sample_batch(url, settings.admin_token())
+        code = Tokens(backend).create_signin_code()
+        typer.echo(
+            f"Maskwright is running at {url}\n"
+            f"  Sign in:    {(settings.public_url or url).rstrip('/')}/signin?code={code}\n"
+            f"  API token:  {'$MASKWRIGHT_TOKEN' if settings.token else settings.token_file}\n"
+            f"  Log:        {launcher.log_file(settings)}\n"
+            "Press Ctrl-C to stop."
+        )
+
+    def stop(*_: object) -> None:
+        for name in _STOP_SIGNALS:
+            signal.signal(name, signal.SIG_IGN)  # a second Ctrl-C must not cut the clean-up short
+        raise SystemExit(0)
+
+    for name in _STOP_SIGNALS:
+        if name != signal.SIGHUP or signal.getsignal(name) != signal.SIG_IGN:  # respects nohup
+            signal.signal(name, stop)
+    launcher.serve(settings, announce)
+
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -1,0 +1,1 @@
+"""The bridge that has a batch's tasks done in Label Studio."""

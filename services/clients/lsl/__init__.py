@@ -1,0 +1,1 @@
+"""The bridge that answers a session from a Lab Streaming Layer stream."""

@@ -1,0 +1,1 @@
+"""Users' files other than images: annotations, masks and folders, read and written."""

@@ -1,0 +1,1 @@
+"""Pixels: reading any image file, and shrinking, cropping and overlaying the result."""

@@ -1,0 +1,1 @@
+"""Durable machine work: the job table in Redis, and the Celery workers that run it."""

@@ -1,0 +1,1 @@
+"""Masks, boxes and polygons in memory: their forms and their overlap."""

@@ -1,0 +1,29 @@
+"""Masks, shapes, boxes and points."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InvalidInput
+
+Mask = NDArray[np.bool_]
+Shape = tuple[int, int]  # height, width
+Box = tuple[float, float, float, float]  # x, y, width, height
+Point = tuple[float, float]  # x, y
+
+
+def bounding_box(mask: Mask) -> tuple[int, int, int, int]:
+    """The tight box, or zeros for an empty mask."""
+    x, y, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
+    return x, y, width, height
+
+
+def check_mask_shape(found: Shape, expected: Shape | None) -> None:
+    if expected is not None and found != tuple(expected):
+        is_turned = found[::-1] == tuple(expected)
+        raise InvalidInput(
+            f"The mask's size is {found[1]} x {found[0]}, but the image is {expected[1]} x "
+            f"{expected[0]} (width x height)."
+            + (" Masks must match the upright image, after any EXIF rotation." * is_turned),
+            code="wrong_mask_size",
+        )

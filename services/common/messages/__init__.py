@@ -1,0 +1,1 @@
+"""The typed values that one service sends to another."""

@@ -1,0 +1,81 @@
+"""What the segmenter is asked to do, what it hands the predictor, and what comes back."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from ..choices import Method, TaskKind, Tool
+from ..imaging.picture import Picture
+from ..masks.geometry import Box, Point
+from ..masks.patch import MaskPatch
+from ..values import Array, Value
+
+
+class Order(Value):
+    """One piece of machine work on one image.
+
+    find     candidates for the primary object, or for the one that `box` or `point` marks
+    refine   run `tool` from `mask` or `box`
+    score    rate `mask` as it is
+    sharpen  look at `mask` again in a zoomed crop
+    """
+
+    kind: Literal["find", "refine", "score", "sharpen"] = "find"
+    method: Method = "neural"
+    tool: Tool | None = None
+    mask: MaskPatch | None = None
+    box: Box | None = None
+    point: Point | None = None
+    primary: bool = True  # False when a person or a file has said which object is meant
+
+    @property
+    def seeks_primary(self) -> bool:
+        """Whether it is up to the computer to say which object is meant."""
+        return not (self.box or self.point) and (self.primary or not self.mask)
+
+
+class CandidateSet(Value):
+    """The segmenter's masks for an order, with whatever the network saw in each."""
+
+    order: Order
+    masks: list[MaskPatch]
+    origins: list[str]  # how each mask was made, such as "otsu" or "sam"
+    evidence: dict[str, Array] = {}
+
+
+Segmenter = Callable[[Picture, Order], CandidateSet]
+
+
+class RatedMask(Value):
+    mask: MaskPatch
+    origin: str
+    quality: float  # predicted Jaccard index
+    low: float  # the ends of its 90% interval
+    high: float
+
+
+class Outcome(Value):
+    """The predictor's verdict on a candidate set."""
+
+    ranked: list[RatedMask]  # best first, never empty
+    shortlist: list[int] = []  # at most four distinct masks to offer a person, as indices
+    prospects: dict[TaskKind, float] = {}  # expected quality after an expert's pick, box, outline
+    follow_up: Order | None = None  # more machine work, whose outcome goes on top of this one
+
+    @property
+    def best(self) -> RatedMask:
+        return self.ranked[0]
+
+    def followed_by(self, later: "Outcome") -> "Outcome":
+        """Put the best mask of this outcome's follow-up in place of the one that it sharpened."""
+        sharpened = self.best.model_copy(update={"mask": later.best.mask})
+        return self.model_copy(update={"ranked": [sharpened, *self.ranked[1:]], "follow_up": None})
+
+    def no_surer_than(self, found: "Outcome") -> "Outcome":
+        """For a refinement of the computer's own mask, which may still show the wrong object."""
+        ends = {"quality", "low", "high"}
+        ceilings = found.best.model_dump(include=ends)
+        ranked = [
+            rated.model_copy(update={end: min(getattr(rated, end), ceilings[end]) for end in ends})
+            for rated in self.ranked
+        ]
+        return self.model_copy(update={"ranked": ranked, "prospects": found.prospects})

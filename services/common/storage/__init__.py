@@ -1,0 +1,1 @@
+"""What all services store: blobs, image records and metrics."""

@@ -1,0 +1,100 @@
+"""Pixels and masks, stored by content behind one fsspec URL.
+
+A blob lives under the record that owns it, such as `batches/<id>`. Records therefore never share
+a blob, and deleting one cannot take anything from another.
+"""
+
+import errno
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from glob import has_magic
+from pathlib import Path
+from typing import Any
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from ..errors import NotFound, StorageFull, Unavailable
+from ..files import write_durably
+
+SET_ASIDE = "set-aside"  # owns a copy of each blob that is deleted while a backup runs
+
+# s3fs tries five times by itself; botocore would multiply that by five more.
+_S3_OPTIONS = {"config_kwargs": {"connect_timeout": 2, "retries": {"total_max_attempts": 1}}}
+
+
+@lru_cache
+def _connect(url: str, process: int) -> tuple[Any, str]:
+    """Once for each process, because an S3 client does not survive a fork."""
+    options = _S3_OPTIONS if url.startswith("s3://") else {}
+    files, root = fsspec.core.url_to_fs(url, use_listings_cache=False, **options)
+    return files, root.rstrip("/")
+
+
+class BlobStore:
+    def __init__(self, url: str, is_backup_running: Callable[[], object]) -> None:
+        self._url = url
+        self._is_backup_running = is_backup_running
+
+    def put(self, owner: str, data: bytes) -> str:
+        """Store `data` and return its key. Do this before writing the record that names it."""
+        key = f"{owner}/{hashlib.sha256(data).hexdigest()[:32]}"
+        self.write(key, data)
+        return key
+
+    def write(self, key: str, data: bytes) -> None:
+        with self._at(key, missing=Unavailable) as (files, path):
+            if isinstance(files, LocalFileSystem):
+                write_durably(Path(path), data)
+            else:
+                files.pipe_file(path, data)
+
+    def get(self, key: str) -> bytes:
+        with self._at(key) as (files, path):
+            return bytes(files.cat_file(path))
+
+    def delete(self, key: str) -> None:
+        """Do this after the record has stopped naming the blob."""
+        if self._is_backup_running():
+            self._set_aside(key)
+        with suppress(NotFound), self._at(key) as (files, path):
+            files.rm_file(path)
+
+    def delete_owner(self, owner: str) -> None:
+        if owner != SET_ASIDE and self._is_backup_running():
+            for key in self.keys(owner):
+                self._set_aside(key)
+        with suppress(NotFound), self._at(owner) as (files, path):
+            if isinstance(files, LocalFileSystem):
+                shutil.rmtree(path)  # the data folder's own name may hold brackets
+            else:
+                files.rm(path, recursive=True)
+
+    def keys(self, owner: str = "") -> list[str]:
+        with self._at(owner) as (files, path):
+            keys = [owner + found.removeprefix(path) for found in files.find(path)]
+        return [key for key in keys if "/." not in key]  # a dot marks an unfinished write
+
+    def _set_aside(self, key: str) -> None:
+        with suppress(NotFound):
+            self.write(f"{SET_ASIDE}/{key}", self.get(key))
+
+    @contextmanager
+    def _at(self, key: str, missing: type[Exception] = NotFound) -> Iterator[tuple[Any, str]]:
+        """The file system and a key's path. Whatever the store raises becomes one of our errors."""
+        # fsspec would take dots for other folders, and stars or brackets for patterns.
+        if {".", ".."} & set(key.split("/")) or has_magic(key):
+            raise NotFound(f"{key!r} is not the name of a stored file.")
+        files, root = _connect(self._url, os.getpid())
+        try:
+            yield files, f"{root}/{key}"
+        except FileNotFoundError as error:
+            raise missing(f"The blob store has no {key}, or no folder or bucket for it.") from error
+        except Exception as error:
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                raise StorageFull("The server's storage is full.") from error
+            raise Unavailable(f"The blob store failed ({type(error).__name__}).") from error

@@ -1,0 +1,1 @@
+"""The experiments behind the docs' figures for quality, allocation and sessions."""

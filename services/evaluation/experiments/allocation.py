@@ -1,0 +1,196 @@
+"""What a budget buys from simulated people, what control saves, and how far an audit holds."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...allocator.model.options import NO_CONTROL, BatchOptions
+from ...allocator.quality_control.audit import estimate
+from ...common.messages.segmentation import Order
+from ...common.progress import progress
+from ..report import Panel, mean_and_error, print_table, save_results
+from ..simulation.batch import Scene, Simulation, Workforce
+from ..simulation.images import LabelledScene
+from ..simulation.people import EXPERT, CrowdRecord
+
+TARGET = 0.9
+CROWD_SECONDS = 10
+CROWD_QUALITY = 0.81
+CROWD_SIZE = 25
+CARELESS_SHARE = 0.2
+AUDITS = 1000
+ADAPTIVE_BUDGETS = (0, 1, 2, 3, 4, 5, 6, 8, 10, 15, 20)  # seconds an image
+PAPER_BUDGETS = range(0, 55, 2)
+
+
+class Curve(NamedTuple):
+    seconds: list[float]  # spent on the average image
+    quality: list[float]
+
+    def seconds_to(self, target: float) -> float | None:
+        """Read between the two runs on either side of the target."""
+        reached = next((n for n, quality in enumerate(self.quality) if quality >= target), None)
+        if reached is None:
+            return None
+        around = slice(max(reached - 1, 0), reached + 1)
+        return float(np.interp(target, self.quality[around], self.seconds[around]))
+
+    def quality_at(self, seconds: float) -> float:
+        return float(np.interp(seconds, self.seconds, self.quality))
+
+
+class Recovery(NamedTuple):
+    """Mean quality on the same budget."""
+
+    careful_crowd: float
+    uncontrolled: float
+    controlled: float
+    careless_barred: float  # as shares of each kind of worker
+    careful_barred: float
+
+    @property
+    def share(self) -> float:
+        return (self.controlled - self.uncontrolled) / (self.careful_crowd - self.uncontrolled)
+
+
+class Coverage(NamedTuple):
+    truth: float
+    predicted: float
+    covered: float
+    half_width: float
+
+
+def experts() -> Workforce:
+    return Workforce({"expert": EXPERT})
+
+
+def crowd(record: CrowdRecord, seed: int, careless: float = 0, size: int = CROWD_SIZE) -> Workforce:
+    rng = np.random.default_rng(seed)
+    people = [record.crowd_worker(rng) for _ in range(size)]
+    for place in rng.permutation(size)[: round(careless * size)]:
+        people[place] = record.careless_worker()
+    return Workforce({f"worker-{n}": person for n, person in enumerate(people)}, seed)
+
+
+def budget_curve(
+    scenes: Sequence[Scene], options: BatchOptions, workforce: Workforce, budgets: Sequence[int]
+) -> Curve:
+    """A batch for each budget. The paper's order never changes, so there top-ups do the same."""
+    curve, simulation = Curve([], []), Simulation(scenes, options, workforce.afresh())
+    for seconds in progress(budgets, f"Simulating {options.strategy}"):
+        if options.strategy == "adaptive":
+            simulation = Simulation(scenes, options, workforce.afresh())
+        result = simulation.run(seconds * len(scenes) - simulation.budget_ms / 1000)
+        curve.seconds.append(result.seconds / len(scenes))
+        curve.quality.append(result.quality)
+    return curve
+
+
+def recovery(scenes: Sequence[Scene], record: CrowdRecord, seed: int, size: int) -> Recovery:
+    budget = CROWD_SECONDS * len(scenes)
+    mixed, uncontrolled = (
+        crowd(record, seed, CARELESS_SHARE, size),
+        BatchOptions(control=NO_CONTROL),
+    )
+    controlled = Simulation(scenes, BatchOptions(), mixed).run(budget)
+    careless = np.array([person.skill == "careless" for person in mixed.people.values()])
+    barred = np.isin(list(mixed.people), controlled.report.barred)
+    return Recovery(
+        Simulation(scenes, uncontrolled, crowd(record, seed, 0, size)).run(budget).quality,
+        Simulation(scenes, uncontrolled, mixed.afresh()).run(budget).quality,
+        controlled.quality,
+        float(barred[careless].mean()),
+        float(barred[~careless].mean()),
+    )
+
+
+def audit_coverage(scenes: Sequence[Scene], size: int, seed: int) -> Coverage:
+    """Audit the computer's own masks many times. An expert's drawing is the reference."""
+    chosen = [scene.run(Order()).best for scene in scenes]
+    predicted = np.array([best.quality for best in chosen])
+    actual = np.array([scene.score(best.mask) for scene, best in zip(scenes, chosen, strict=True)])
+    rng, ends = np.random.default_rng(seed), []
+    for _ in range(AUDITS):
+        sample, rest = np.split(rng.permutation(len(scenes)), [min(size, len(scenes) // 2)])
+        interval = estimate(predicted[sample], actual[sample], predicted[rest])
+        ends.append((actual[sample].sum() + len(rest) * np.array(interval[1:])) / len(scenes))
+    low, high = np.transpose(ends)
+    covered = np.mean((low <= actual.mean()) & (actual.mean() <= high))
+    return Coverage(actual.mean(), predicted.mean(), float(covered), np.mean(high - low) / 2)
+
+
+def report_budgets(
+    scenes: Sequence[Scene], paper: Sequence[Scene], record: CrowdRecord, seed: int, out: Path
+) -> None:
+    curves: dict[str, dict[str, Curve]] = {"expert": {}, "crowd": {}}
+    for people, workforce, quality in (
+        ("expert", experts(), 1),
+        ("crowd", crowd(record, seed), CROWD_QUALITY),
+    ):
+        for name, options in _systems(quality):
+            if options.strategy == "adaptive":
+                curves[people][name] = budget_curve(scenes, options, workforce, ADAPTIVE_BUDGETS)
+            else:
+                curves[people][name] = budget_curve(paper, options, workforce, PAPER_BUDGETS)
+    print_table(
+        f"Mean Jaccard index on {len(scenes)} images, by grouped folds",
+        ("system", "no people", f"expert s to {TARGET}", "expert at 10 s", "crowd at 10 s"),
+        [
+            (
+                name,
+                curve.quality[0],
+                "never" if (seconds := curve.seconds_to(TARGET)) is None else f"{seconds:.1f}",
+                curve.quality_at(CROWD_SECONDS),
+                curves["crowd"][name].quality_at(CROWD_SECONDS),
+            )
+            for name, curve in curves["expert"].items()
+        ],
+    )
+    panels = [
+        Panel(f"Simulated {people}", "seconds an image", "mean Jaccard index", series)
+        for people, series in curves.items()
+    ]
+    save_results(out, "allocation-budgets", curves, panels)
+
+
+def report_control(
+    scenes: Sequence[Scene], record: CrowdRecord, seeds: Sequence[int], out: Path
+) -> None:
+    runs = {
+        size: [
+            recovery(scenes, record, seed, size) for seed in progress(seeds, f"Crowds of {size}")
+        ]
+        for size in (CROWD_SIZE, 4 * CROWD_SIZE)
+    }
+    print_table(
+        f"A fifth of the crowd careless, {CROWD_SECONDS} s an image, {len(seeds)} crowds",
+        ("workers", *(name.replace("_", " ") for name in Recovery._fields), "recovered", "s.e."),
+        [
+            (size, *np.mean(found, axis=0).tolist(), *mean_and_error([run.share for run in found]))
+            for size, found in runs.items()
+        ],
+    )
+    save_results(out, "allocation-control", runs)
+
+
+def report_audits(scenes: Sequence[LabelledScene], seed: int, out: Path) -> None:
+    size = BatchOptions().audit_size
+    found = {
+        name: audit_coverage([scene for scene in scenes if scene.sample.set == name], size, seed)
+        for name in progress(sorted({scene.sample.set for scene in scenes}), "Auditing")
+    }
+    print_table(
+        f"{AUDITS} expert audits of {size} images, on each set left out of training",
+        ("set", "true mean", "predicted", "90% interval covers", "half-width"),
+        [(name, *coverage) for name, coverage in found.items()],
+    )
+    save_results(out, "allocation-audits", found)
+
+
+def _systems(workforce_quality: float) -> Iterator[tuple[str, BatchOptions]]:
+    yield "adaptive", BatchOptions()
+    yield "adaptive, workforce_quality set", BatchOptions(workforce_quality=workforce_quality)
+    yield "coarse, GrabCut", BatchOptions(strategy="coarse", tool="grabcut")
+    yield "fine, GrabCut", BatchOptions(strategy="fine", tool="grabcut")

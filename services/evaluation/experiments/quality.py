@@ -1,0 +1,184 @@
+"""Measures the masks that the neural method finds, and how well it predicts their quality."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...common.formats.labelled import Reference, Sample, by_set
+from ...common.masks.geometry import Mask
+from ...common.masks.overlap import jaccard
+from ...common.masks.patch import MaskPatch
+from ...common.messages.segmentation import Order
+from ...common.progress import progress
+from ...predictor.training.requests import Draw, exercises, generator_for
+from ..held_out import HeldOut, Split
+from ..papers.predictor import agreement
+from ..papers.systems import budget_curve
+from ..report import Panel, mean_and_error, print_table, save_results
+from ..simulation.people import CrowdRecord
+
+DAMAGED_SHARE = 0.2
+BOUNDARY_WIDTH = 0.02  # of the image's diagonal (Cheng et al., CVPR 2021)
+POOLED = "pooled"
+
+
+@dataclass(frozen=True)
+class Found:
+    """One image's candidates, best first."""
+
+    set: str
+    predicted: list[float]
+    actual: list[float]
+    best_of_four: float
+    boundary: float
+    covered: bool  # whether the chosen mask's interval held its true quality
+    width: float
+
+
+@dataclass(frozen=True)
+class Scored:
+    set: str
+    damaged: bool
+    predicted: float
+    actual: float
+
+
+def report_quality(held_out: HeldOut, crowd: CrowdRecord | None, out: Path) -> None:
+    """Without a crowd's record there are no damaged masks, so `score` is left out."""
+    samples = [sample for sample in held_out.samples if sample.reference().mask.any()]
+    trials: dict[str, tuple[Split, bool]] = {
+        "grouped folds": ("groups", False),
+        "grouped folds, off-centre crops": ("groups", True),
+    }
+    if len(by_set(samples)) > 1:
+        trials["each set left out"] = "sets", False
+    results: dict[str, Any] = {}
+    panels = []
+    for name, (split, recrop) in trials.items():
+        found = [_find(held_out, sample, split, recrop) for sample in progress(samples, name)]
+        results[name] = _tabulate(f"With no people: {name}", found, _summarise_found)
+        results[name]["images"] = [asdict(image) for image in found]
+        series = {
+            group: ([f.predicted[0] for f in members], [f.actual[0] for f in members])
+            for group, members in _by_set(found).items()
+            if group != POOLED
+        }
+        panels.append(Panel(name, "predicted Jaccard", "true Jaccard", series, scatter=True))
+        if crowd and not recrop:
+            scored = _score(held_out, samples, split, crowd)
+            results[f"score, {name}"] = _tabulate(f"score: {name}", scored, _summarise_scored)
+    save_results(out, "quality", results, panels)
+
+
+def worst_first_share(predicted: Sequence[float], actual: Sequence[float]) -> float:
+    """Worst-first's gain over chance, over all budgets, as a share of a perfect ranking's."""
+    chance, ours, perfect = (
+        budget_curve(actual, 1, ranking).mean() for ranking in (None, predicted, actual)
+    )
+    return float((ours - chance) / (perfect - chance)) if np.ptp(actual) else 0.0
+
+
+def boundary_jaccard(mask: Mask, reference: Reference) -> float:
+    """The Jaccard index of the bands just inside the two outlines."""
+    width = max(1, round(BOUNDARY_WIDTH * math.hypot(*mask.shape)))
+    found, true = (
+        whole & ~cv2.erode(whole.view(np.uint8), None, iterations=width, borderValue=0).view(bool)
+        for whole in (mask & reference.known, reference.mask)
+    )
+    return jaccard(found, true)
+
+
+def _find(held_out: HeldOut, sample: Sample, split: Split, recrop: bool) -> Found:
+    exercise = next(e for e in exercises(sample, primary=True) if e.recropped == recrop)
+    picture, reference = exercise.picture, exercise.reference
+    outcome = held_out.run(sample, Order(), split, picture)
+    actual = [reference.jaccard(rated.mask.render()) for rated in outcome.ranked]
+    best = outcome.best
+    return Found(
+        sample.set,
+        [rated.quality for rated in outcome.ranked],
+        actual,
+        best_of_four=max(actual[place] for place in outcome.shortlist or [0]),
+        boundary=boundary_jaccard(best.mask.render(), reference),
+        covered=best.low <= actual[0] <= best.high,
+        width=best.high - best.low,
+    )
+
+
+def _score(
+    held_out: HeldOut, samples: Sequence[Sample], split: Split, crowd: CrowdRecord
+) -> list[Scored]:
+    """Score the references, with a fifth of each set's damaged."""
+    damaged = {
+        sample
+        for members in by_set(samples).values()
+        for sample in sorted(members, key=lambda s: generator_for(s, Draw.VICTIMS).random())[
+            : round(DAMAGED_SHARE * len(members))
+        ]
+    }
+    scored = []
+    for sample in progress(samples, "Scoring references"):
+        reference = sample.reference()
+        mask = reference.mask
+        if sample in damaged:
+            mask = crowd.damage(mask, generator_for(sample, Draw.DAMAGE))
+        outcome = held_out.run(sample, Order(kind="score", mask=MaskPatch.of(mask)), split)
+        scored.append(
+            Scored(sample.set, sample in damaged, outcome.best.quality, reference.jaccard(mask))
+        )
+    return scored
+
+
+def _summarise_found(found: Sequence[Found]) -> dict[str, float]:
+    predicted, actual = [f.predicted[0] for f in found], [f.actual[0] for f in found]
+    mean, error = mean_and_error(actual)
+    cc, mae = _agreement(predicted, actual)
+    all_cc, all_mae = _agreement(
+        np.concatenate([f.predicted for f in found]), np.concatenate([f.actual for f in found])
+    )
+    return {
+        "Jaccard": mean,
+        "s.e.": error,
+        "predicted": float(np.mean(predicted)),
+        "best of 4": float(np.mean([f.best_of_four for f in found])),
+        "best": float(np.mean([max(f.actual) for f in found])),
+        "boundary": float(np.mean([f.boundary for f in found])),
+        "CC": cc,
+        "MAE": mae,
+        "CC, all": all_cc,
+        "MAE, all": all_mae,
+        "worst-first": worst_first_share(predicted, actual),
+        "covered": float(np.mean([f.covered for f in found])),
+        "width": float(np.mean([f.width for f in found])),
+    }
+
+
+def _summarise_scored(scored: Sequence[Scored]) -> dict[str, float]:
+    count = sum(mask.damaged for mask in scored)
+    worst = sorted(scored, key=lambda mask: mask.predicted)[:count]
+    cc, mae = _agreement([mask.predicted for mask in scored], [mask.actual for mask in scored])
+    caught = sum(mask.damaged for mask in worst) / max(count, 1)
+    return {"damaged in worst fifth": caught, "CC": cc, "MAE": mae}
+
+
+def _agreement(predicted: ArrayLike, actual: ArrayLike) -> tuple[float, float]:
+    return agreement(np.asarray(predicted), np.asarray(actual))
+
+
+def _by_set(results: Sequence[Any]) -> dict[str, list[Any]]:
+    names = dict.fromkeys(result.set for result in results)
+    return {name: [r for r in results if r.set == name] for name in names} | {POOLED: [*results]}
+
+
+def _tabulate(title: str, results: Sequence[Any], summarise: Any) -> dict[str, Any]:
+    rows = {name: {"n": len(own)} | summarise(own) for name, own in _by_set(results).items()}
+    print_table(
+        title, ["set", *rows[POOLED]], [[name, *row.values()] for name, row in rows.items()]
+    )
+    return rows

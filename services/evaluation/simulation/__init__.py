@@ -1,0 +1,1 @@
+"""Simulated people, and the batches and sessions that they work through."""

@@ -1,0 +1,203 @@
+"""Runs a batch in memory: the allocator's own events and plans, with simulated people."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ...allocator.events import Change, Events
+from ...allocator.model.items import Answer, Item, MaskStore, Purpose
+from ...allocator.model.options import BatchOptions
+from ...allocator.model.plan import Plan, Report, Situation
+from ...allocator.model.summaries import summarise
+from ...allocator.planning.planner import plan
+from ...common.choices import TaskKind
+from ...common.errors import InvalidInput
+from ...common.masks.geometry import Mask, Shape
+from ...common.masks.patch import MaskPatch
+from ...common.messages.segmentation import Order, Outcome
+from .people import Person
+
+
+class Scene(Protocol):
+    """One labelled image, and the machine's work on it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def shape(self) -> Shape: ...
+
+    def reference(self) -> Mask: ...
+
+    def run(self, order: Order) -> Outcome: ...
+
+    def score(self, mask: MaskPatch) -> float:
+        """The mask's true Jaccard index."""
+
+
+class MemoryMasks:
+    def __init__(self) -> None:
+        self._masks: dict[str, MaskPatch] = {}
+
+    def put(self, mask: MaskPatch) -> str:
+        key = fingerprint(mask)
+        self._masks[key] = mask
+        return key
+
+    def get(self, key: str) -> MaskPatch:
+        return self._masks[key]
+
+
+def fingerprint(mask: MaskPatch) -> str:
+    placement = repr((mask.window, mask.coverage.shape, mask.image_shape)).encode()
+    return hashlib.sha256(placement + mask.coverage.tobytes()).hexdigest()[:24]
+
+
+class Workforce:
+    """Named people whose slips depend on the image and the attempt, not on the order of work.
+
+    So runs that differ only in budget or settings meet the same answers, and compare fairly.
+    """
+
+    def __init__(self, people: Mapping[str, Person], seed: int = 0) -> None:
+        self.people, self.seed = people, seed
+        self._attempts: Counter[tuple[str, str, str]] = Counter()
+
+    def afresh(self) -> "Workforce":
+        """The same people, with no memory of earlier batches."""
+        return Workforce(self.people, self.seed)
+
+    def answer(
+        self, worker: str, scene: Scene, kind: TaskKind, candidates: Sequence[str], masks: MaskStore
+    ) -> Answer:
+        person = self.people[worker]
+        occasion = (scene.name, kind, person.skill)
+        self._attempts[occasion] += 1
+        entropy = repr((self.seed, occasion, self._attempts[occasion])).encode()
+        rng = np.random.default_rng(list(hashlib.sha256(entropy).digest()))
+        if kind == "pick":
+            scores = [scene.score(masks.get(key)) for key in candidates]
+            return Answer(worker=worker, choice=person.pick(scores, rng))
+        if kind == "box":
+            return Answer(worker=worker, box=person.box(scene.reference(), rng))
+        trace = person.outline if kind == "outline" else person.draw
+        return Answer(worker=worker, mask=masks.put(MaskPatch.of(trace(scene.reference(), rng))))
+
+
+@dataclass(frozen=True)
+class Result:
+    items: list[Item]
+    scores: list[float]  # each final mask's true Jaccard index
+    report: Report
+    forecast: Report  # the first plan's, before any answer
+
+    @property
+    def quality(self) -> float:
+        return float(np.mean(self.scores))
+
+    @property
+    def answered(self) -> Counter[tuple[TaskKind, Purpose]]:
+        tasks = (task for item in self.items for task in item.tasks if task.answer)
+        return Counter((task.kind, task.purpose) for task in tasks)
+
+    @property
+    def seconds(self) -> float:
+        tasks = (task for item in self.items for task in item.tasks if task.answer)
+        return sum(task.price_ms for task in tasks) / 1000
+
+
+class Simulation:
+    """Stands in for the records and the queues. Workers take turns, and machines take no time."""
+
+    def __init__(
+        self, scenes: Sequence[Scene], options: BatchOptions, workforce: Workforce
+    ) -> None:
+        self.scenes, self.options, self.workforce = scenes, options, workforce
+        self.masks = MemoryMasks()
+        self.events = Events(options, self.masks)
+        self.items = [
+            Item(index=index, image=scene.name, shape=scene.shape)
+            for index, scene in enumerate(scenes)
+        ]
+        self.budget_ms = self.committed_ms = 0
+        self._summaries: dict[int, str] = {}
+        self._waiting: dict[int, Item] = {}  # with an open task, in the order of release
+        self.workers_seen: list[str] = []
+        self._turn = 0
+
+    def run(self, budget_seconds: float) -> Result:
+        """Add to the budget, and work until the batch is done."""
+        self.budget_ms += round(budget_seconds * 1000)
+        for item in self.items:
+            if not item.ticket:
+                self.commit(item, self.events.begin(item))
+        first = latest = self._plan()
+        while not latest.done:
+            stalled = not self._work(latest)
+            latest = self._plan(stalled=stalled)
+            if stalled and not latest.directives:
+                raise InvalidInput("No simulated worker may take the tasks that are left.")
+        scores = [
+            scene.score(self.masks.get(item.current.mask)) if item.current else 0.0
+            for scene, item in zip(self.scenes, self.items, strict=True)
+        ]
+        return Result(self.items, scores, latest.report, first.report)
+
+    def commit(self, item: Item, change: Change | None) -> None:
+        while change:
+            if change.withdrawn:
+                self.committed_ms -= change.withdrawn.price_ms
+            if change.opened:
+                self.committed_ms += change.opened.price_ms
+            if not change.order:
+                break
+            outcome = self.scenes[item.index].run(change.order)
+            change = self.events.outcome(item, item.ticket, outcome)
+        self._summaries[item.index] = summarise(item)
+        if item.open_task:
+            self._waiting[item.index] = item
+        else:
+            self._waiting.pop(item.index, None)
+
+    def _plan(self, *, stalled: bool = False) -> Plan:
+        situation = Situation(
+            budget_ms=self.budget_ms,
+            committed_ms=self.committed_ms,
+            workers=self.workers_seen,
+            stalled=stalled,
+        )
+        decided = plan(self.options, situation, self._summaries.values())
+        for directive in decided.directives:
+            item = self.items[directive.item]
+            self.commit(item, self.events.follow(item, directive))
+        return decided
+
+    def _work(self, latest: Plan) -> bool:
+        """Answer tasks until the next plan is due. Returns False if nobody may take those left."""
+        barred, refused = set(latest.report.barred), 0
+        workers = list(self.workforce.people)
+        while len(self._waiting) > latest.replan_at:
+            worker = workers[self._turn % len(workers)]
+            self._turn += 1
+            if worker not in self.workers_seen:
+                self.workers_seen.append(worker)
+            if worker not in barred and self._serve(worker):
+                refused = 0
+            elif (refused := refused + 1) == len(workers):
+                return False
+        return True
+
+    def _serve(self, worker: str) -> bool:
+        for item in self._waiting.values():
+            if (task := item.open_task) and task.allows(worker):
+                scene = self.scenes[item.index]
+                answer = self.workforce.answer(
+                    worker, scene, task.kind, task.candidates, self.masks
+                )
+                self.commit(item, self.events.answer(item, task.number, answer))
+                return True
+        return False

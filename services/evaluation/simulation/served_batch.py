@@ -1,0 +1,56 @@
+"""The simulation's people, working on a real batch over HTTP."""
+
+import itertools
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ...allocator.model.items import Answer
+from ...allocator.model.options import BatchOptions
+from ...clients.http import Client, batch_path
+from ...common.masks import rle
+from .batch import MemoryMasks, Workforce
+from .images import LabelledScene
+
+_POLL_SECONDS = 0.1
+
+
+class ServedResult(NamedTuple):
+    scores: list[float]
+    seconds: float
+
+
+def run_served(
+    client: Client,
+    scenes: Sequence[LabelledScene],
+    options: BatchOptions,
+    workforce: Workforce,
+    budget_seconds: float,
+) -> ServedResult:
+    """Upload, work until the batch is done, and score the masks that the server returns."""
+    by_id = {client.upload(scene.sample.image_path, scene.name)["id"]: scene for scene in scenes}
+    request = {"images": list(by_id), "budget": {"seconds": budget_seconds}}
+    batch = client.post("/v1/batches", request | options.model_dump(exclude_defaults=True))["id"]
+    masks = MemoryMasks()
+    for worker in itertools.cycle(workforce.people):
+        if task := client.post("/v1/tasks/lease", {"worker": worker, "batch": batch}):
+            offered = [masks.put(rle.decode_patch(mask)) for mask in task["candidates"]]
+            scene = by_id[task["image"]["id"]]
+            answer = workforce.answer(worker, scene, task["kind"], offered, masks)
+            reply = {"lease": task["lease"], **_as_json(answer, masks)}
+            client.post(f"/v1/tasks/{task['id']}/answer", reply)
+        elif client.get(batch_path(batch))["state"] == "running":
+            time.sleep(_POLL_SECONDS)
+        else:
+            break
+    final = {item["image"]: item["mask"] for item in client.items(batch)}
+    scores = [
+        scene.score(rle.decode_patch(final[id])) if final[id] else 0 for id, scene in by_id.items()
+    ]
+    return ServedResult(scores, client.get(batch_path(batch))["spent_seconds"])
+
+
+def _as_json(answer: Answer, masks: MemoryMasks) -> dict[str, Any]:
+    if answer.mask:
+        return {"mask": rle.encode(masks.get(answer.mask))}
+    return {"box": answer.box} if answer.box else {"choice": answer.choice}

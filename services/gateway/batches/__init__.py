@@ -1,0 +1,1 @@
+"""The operator's routes: batches, their items, their workers and their exports."""

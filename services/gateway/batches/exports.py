@@ -1,0 +1,71 @@
+"""The export route. Files are written as they are sent, a chunk of items at a time."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from apiflask import APIBlueprint
+from flask import Response, stream_with_context
+
+from ...allocator.model.batches import Batch
+from ...allocator.store.batches import BatchRecords
+from ...allocator.store.items import ItemRecords
+from ...common.choices import ExportFormat
+from ...common.formats.exports import FORMATS, ExportItem, csv_lines
+from ..access.guard import allow
+from ..context import backend
+from ..images.urls import image_url
+from .schemas import ExportQuery
+from .workers import Worker, workers_of
+
+blueprint = APIBlueprint("exports", __name__)
+
+_picture_url = partial(image_url, seconds=30 * 86_400)
+_MEDIA_TYPES = sorted({writer.media_type.partition(";")[0] for writer in FORMATS.values()})
+_FILE_REPLY: dict[int | str, Any] = {
+    200: {
+        "description": "The file",
+        "content": {kind: {"schema": {}} for kind in _MEDIA_TYPES},
+    }
+}
+
+
+def _items(batch: Batch, format: ExportFormat) -> Iterator[ExportItem]:
+    records = ItemRecords(backend(), batch)
+    for item in records:
+        current = item.current
+        yield ExportItem(
+            name=item.name,
+            status=item.status,
+            shape=item.shape,
+            mask=records.masks.get(current.mask) if current and format != "csv" else None,
+            quality=item.quality,
+            quality_basis=item.quality_basis if current else None,
+            source=current.source if current else None,
+            origin=current.origin if current else None,
+            worker=(", ".join(current.workers) or None) if current else None,
+            error=item.error,
+            category=batch.options.category,
+            image=item.image,
+            url=_picture_url(item.image) if format == "label-studio" else None,
+        )
+
+
+@blueprint.get("/v1/batches/<batch_id>/export")
+@allow()
+@blueprint.input(ExportQuery, location="query", arg_name="query")
+@blueprint.doc(responses=_FILE_REPLY)
+def export_batch(batch_id: str, query: ExportQuery) -> Response:
+    """Download a batch's masks as they stand, or what its workers are owed"""
+    batch = BatchRecords(backend()).get(batch_id)
+    if query.format == "payments":
+        rows = (list(worker.model_dump().values()) for worker in workers_of(batch))
+        chunks = csv_lines(list(Worker.model_fields), rows)
+        media_type, file_name = FORMATS["csv"].media_type, "payments.csv"
+    else:
+        writer = FORMATS[query.format]
+        chunks = writer.write(_items(batch, query.format))
+        media_type, file_name = writer.media_type, writer.file_name
+    reply = Response(stream_with_context(chunks), content_type=media_type)
+    reply.headers.set("Content-Disposition", "attachment", filename=file_name)
+    return reply

@@ -1,0 +1,89 @@
+"""The requests and replies of the routes for a batch's items."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from ...allocator.model.items import Basis, Purpose, Source
+from ...allocator.store.items import Listing, Status
+from ...common.choices import TaskKind
+from ...common.masks.geometry import Box
+from ...common.masks.rle import Rle
+from ...common.values import Choice
+
+
+class MaskQuery(BaseModel):
+    mask_side: int = Field(0, ge=0, le=65_000, description="Shrink masks to fit this; 0: don't")
+
+
+class ItemQuery(MaskQuery):
+    order: Listing = Field("given", description="worst: failed, by quality, accepted, pending")
+    status: Status | Literal["all"] = "all"
+    limit: int = Field(100, ge=1, le=500)
+    cursor: str = Field("", pattern=r"^([a-z0-9.]{0,20}[0-9]{7})?$")
+
+
+class AcceptRequest(Choice):
+    version: int | None = Field(None, description="Refuse if the mask has changed since")
+
+
+class SendRequest(Choice):
+    kind: TaskKind = "draw"
+
+
+class ItemReply(BaseModel):
+    image: str
+    name: str
+    width: int
+    height: int
+    url: str
+    thumbnail_url: str
+    status: Status
+    error: str | None
+    source: Source
+    origin: str | None = Field(description="The method, tool or consensus that made the mask")
+    worker: str | None = Field(description="Whose answers made it")
+    quality: float | None
+    quality_basis: Basis
+    mask: Rle | None
+    version: int = Field(description="How many masks the image has had")
+    accepted: bool
+    waiting: TaskKind | None = Field(description="The task that is open or has been asked for")
+
+
+class ItemPage(BaseModel):
+    items: list[ItemReply]
+    next: str | None
+
+
+class VersionReply(BaseModel):
+    source: Source
+    origin: str
+    workers: list[str]
+    quality: float
+    low: float
+    high: float
+    mask: Rle
+
+
+class AnswerRecord(BaseModel):
+    worker: str
+    seconds: float | None
+    late: bool
+    choice: int | None
+    box: Box | None
+    mask: Rle | None
+    no_object: bool
+
+
+class TaskRecord(BaseModel):
+    id: str
+    kind: TaskKind
+    purpose: Purpose
+    state: Literal["open", "answered", "withdrawn"]
+    answers: list[AnswerRecord]
+
+
+class ItemHistory(ItemReply):
+    versions: list[VersionReply] = Field(description="Oldest first; the last one stands")
+    tasks: list[TaskRecord]

@@ -1,0 +1,133 @@
+"""Routes for looking through a batch's masks, and for overruling the plan on one."""
+
+from typing import NamedTuple
+
+from apiflask import APIBlueprint
+
+from ...allocator.model.items import Answer, Item, Task
+from ...allocator.store.batches import BatchRecords
+from ...allocator.store.items import ItemRecords, task_id
+from ...allocator.store.leases import TaskRecords
+from ...common.imaging.picture import fit_within
+from ...common.masks import rle
+from ..access.guard import allow
+from ..context import backend
+from ..images.urls import image_url
+from .item_schemas import (
+    AcceptRequest,
+    AnswerRecord,
+    ItemHistory,
+    ItemPage,
+    ItemQuery,
+    ItemReply,
+    MaskQuery,
+    SendRequest,
+    TaskRecord,
+    VersionReply,
+)
+
+blueprint = APIBlueprint("items", __name__, url_prefix="/<batch_id>/items")
+
+
+def _records(batch_id: str) -> ItemRecords:
+    return ItemRecords(backend(), BatchRecords(backend()).get(batch_id))
+
+
+class _View(NamedTuple):
+    """Turns records into replies, with masks of one size."""
+
+    records: ItemRecords
+    mask_side: int
+
+    def mask(self, key: str) -> rle.Rle:
+        patch = self.records.masks.get(key)
+        if not self.mask_side:
+            return rle.encode(patch)
+        return rle.encode(patch.render(fit_within(patch.image_shape, self.mask_side)))
+
+    def item(self, item: Item) -> ItemReply:
+        current = item.current
+        return ItemReply(
+            image=item.image,
+            name=item.name,
+            width=item.shape[1],
+            height=item.shape[0],
+            url=image_url(item.image),
+            thumbnail_url=image_url(item.image, "thumbnail"),
+            status=item.status,
+            error=item.error,
+            source=current.source if current else "auto",
+            origin=current.origin if current else None,
+            worker=(", ".join(current.workers) or None) if current else None,
+            quality=item.quality,
+            quality_basis=item.quality_basis,
+            mask=self.mask(current.mask) if current else None,
+            version=len(item.versions),
+            accepted=item.accepted,
+            waiting=item.open_task.kind if item.open_task else item.requested,
+        )
+
+    def task(self, name: str, task: Task) -> TaskRecord:
+        counted = [self.answer(task.answer, late=False)] if task.answer else []
+        late = [self.answer(kept, late=True) for kept in TaskRecords(backend()).late_answers(name)]
+        return TaskRecord(
+            id=name, kind=task.kind, purpose=task.purpose, state=task.state, answers=counted + late
+        )
+
+    def answer(self, answer: Answer, *, late: bool) -> AnswerRecord:
+        mask = self.mask(answer.mask) if answer.mask else None
+        return AnswerRecord(**answer.model_dump(exclude={"mask"}), mask=mask, late=late)
+
+
+@blueprint.get("")
+@allow()
+@blueprint.input(ItemQuery, location="query", arg_name="query")
+@blueprint.output(ItemPage)
+def list_items(batch_id: str, query: ItemQuery) -> ItemPage:
+    """List a batch's images with their masks"""
+    view = _View(_records(batch_id), query.mask_side)
+    status = None if query.status == "all" else query.status
+    items, cursor = view.records.page(query.order, status, query.limit, query.cursor)
+    return ItemPage(items=[view.item(item) for item in items], next=cursor)
+
+
+@blueprint.get("/<image_id>")
+@allow()
+@blueprint.input(MaskQuery, location="query", arg_name="query")
+@blueprint.output(ItemHistory)
+def get_item(batch_id: str, image_id: str, query: MaskQuery) -> ItemHistory:
+    """Read one image's masks, tasks and answers, late ones included"""
+    view = _View(_records(batch_id), query.mask_side)
+    item = view.records.find(image_id)
+    return ItemHistory(
+        **dict(view.item(item)),
+        versions=[
+            VersionReply(**version.model_dump(exclude={"mask"}), mask=view.mask(version.mask))
+            for version in item.versions
+        ],
+        tasks=[view.task(task_id(batch_id, item, task), task) for task in item.tasks],
+    )
+
+
+@blueprint.post("/<image_id>/accept")
+@allow()
+@blueprint.input(MaskQuery, location="query", arg_name="query")
+@blueprint.input(AcceptRequest, arg_name="shown")
+@blueprint.output(ItemReply)
+def accept_item(batch_id: str, image_id: str, query: MaskQuery, shown: AcceptRequest) -> ItemReply:
+    """Approve an image's mask, so that nothing more is bought for it"""
+    records = _records(batch_id)
+    records.accept(records.find(image_id), shown.version)
+    return _View(records, query.mask_side).item(records.find(image_id))
+
+
+@blueprint.post("/<image_id>/send")
+@allow()
+@blueprint.input(MaskQuery, location="query", arg_name="query")
+@blueprint.input(SendRequest, arg_name="wanted")
+@blueprint.output(ItemReply)
+def send_item(batch_id: str, image_id: str, query: MaskQuery, wanted: SendRequest) -> ItemReply:
+    """Have a person work on an image, as soon as the budget can pay for it"""
+    records = _records(batch_id)
+    records.send_to_person(records.find(image_id), wanted.kind)
+    return _View(records, query.mask_side).item(records.find(image_id))

@@ -1,0 +1,150 @@
+"""Batch routes: create, watch, steer and delete."""
+
+from collections import Counter
+
+from apiflask import APIBlueprint
+
+from ...allocator.model.items import Item
+from ...allocator.store.batches import BatchRecords
+from ...common.errors import InvalidInput
+from ...common.masks.hints import check_hint
+from ..access.guard import Role, allow
+from ..context import backend
+from ..idempotency import idempotent, request_id
+from .items import blueprint as item_routes
+from .schemas import (
+    BatchPage,
+    BatchQuery,
+    BatchReply,
+    BatchRequest,
+    DeleteQuery,
+    PlanReply,
+    StartRequest,
+    TopUp,
+)
+from .workers import blueprint as worker_routes
+
+blueprint = APIBlueprint("batches", __name__, url_prefix="/v1/batches")
+blueprint.register_blueprint(item_routes)
+blueprint.register_blueprint(worker_routes)
+
+
+def _items(wanted: BatchRequest) -> list[Item]:
+    [(commonest, times)] = Counter(wanted.images).most_common(1)
+    if times > 1:
+        raise InvalidInput(f"The image {commonest} is listed twice.", code="repeated_image")
+    if strangers := {*wanted.hints, *wanted.gold}.difference(wanted.images):
+        raise InvalidInput(
+            f"{min(strangers)[:64]!r} has a hint or gold mask, but is not in images."
+        )
+    items = []
+    for index, image in enumerate(backend().images.get_many(wanted.images)):
+        if hint := wanted.hints.get(image.id):
+            check_hint(hint.box, hint.point, image.shape)
+        items.append(
+            Item(index=index, image=image.id, name=image.name, shape=image.shape, hint=hint)
+        )
+    return items
+
+
+@blueprint.post("")
+@allow()
+@idempotent
+@blueprint.input(BatchRequest, arg_name="wanted")
+@blueprint.output(BatchReply, status_code=202)
+def create_batch(wanted: BatchRequest) -> BatchReply:
+    """Create a batch from uploaded images"""
+    records, batch_id, items = BatchRecords(backend()), request_id(), _items(wanted)
+    gold = {
+        item.image: wanted.gold[item.image].decode(item.shape)
+        for item in items
+        if item.image in wanted.gold
+    }
+    records.create(
+        batch_id, wanted.name, wanted.options, wanted.budget, items, gold, start=wanted.start
+    )
+    return BatchReply.of(records.get(batch_id))
+
+
+@blueprint.get("")
+@allow()
+@blueprint.input(BatchQuery, location="query", arg_name="query")
+@blueprint.output(BatchPage)
+def list_batches(query: BatchQuery) -> BatchPage:
+    """List batches, newest first"""
+    before = float(query.cursor) if query.cursor else None
+    found = BatchRecords(backend()).newest(query.limit + 1, before)
+    page = [BatchReply.of(batch) for batch in found[: query.limit]]
+    return BatchPage(batches=page, next=repr(page[-1].created_at) if found[query.limit :] else None)
+
+
+@blueprint.get("/<batch_id>")
+@allow(Role.CROWD)
+@blueprint.output(BatchReply)
+def get_batch(batch_id: str) -> BatchReply:
+    """Read a batch's state, spending and quality"""
+    return BatchReply.of(BatchRecords(backend()).get(batch_id))
+
+
+@blueprint.get("/<batch_id>/plan")
+@allow()
+@blueprint.output(PlanReply)
+def get_plan(batch_id: str) -> PlanReply:
+    """Read expected quality against budget"""
+    records = BatchRecords(backend())
+    batch = records.get(batch_id)
+    report = records.report(batch)
+    return PlanReply(
+        points=report.curve, pending=batch.pending, expected_quality=report.expected_quality
+    )
+
+
+@blueprint.post("/<batch_id>/start")
+@allow()
+@blueprint.input(StartRequest, arg_name="wanted")
+@blueprint.output(BatchReply)
+def start_batch(batch_id: str, wanted: StartRequest) -> BatchReply:
+    """Let a planned batch buy tasks"""
+    records = BatchRecords(backend())
+    records.start(records.get(batch_id), wanted.budget, wanted.changes)
+    return BatchReply.of(records.get(batch_id))
+
+
+@blueprint.post("/<batch_id>/budget")
+@allow()
+@idempotent
+@blueprint.input(TopUp, arg_name="more")
+@blueprint.output(BatchReply)
+def top_up_batch(batch_id: str, more: TopUp) -> BatchReply:
+    """Add to a batch's budget"""
+    records = BatchRecords(backend())
+    records.top_up(records.get(batch_id), more.budget or more, more.changes, request_id())
+    return BatchReply.of(records.get(batch_id))
+
+
+@blueprint.post("/<batch_id>/cancel")
+@allow()
+@blueprint.output(BatchReply)
+def cancel_batch(batch_id: str) -> BatchReply:
+    """Stop a batch for good, and keep its masks
+
+    Whoever holds a task may still answer it.
+    """
+    records = BatchRecords(backend())
+    records.cancel(records.get(batch_id))
+    return BatchReply.of(records.get(batch_id))
+
+
+@blueprint.delete("/<batch_id>")
+@allow()
+@blueprint.input(DeleteQuery, location="query", arg_name="query")
+@blueprint.output(BatchReply)
+def delete_batch(batch_id: str, query: DeleteQuery) -> BatchReply:
+    """Delete a batch with its masks, answers and links
+
+    The reply is the batch as it last stood.
+    """
+    records = BatchRecords(backend())
+    batch = records.get(batch_id)
+    records.delete(batch, with_images=query.images)
+    return BatchReply.of(batch)

@@ -1,0 +1,167 @@
+"""The requests and replies of the batch routes."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from ...allocator.model.answers import GivenMask
+from ...allocator.model.batches import Batch, State
+from ...allocator.model.budgets import Budget, Prices
+from ...allocator.model.items import Purpose
+from ...allocator.model.options import BatchOptions
+from ...allocator.model.plan import CurvePoint, QualityReport
+from ...common.choices import ExportFormat, Method, Strategy, TaskKind, Tool
+from ...common.limits import MAX_BATCH_IMAGES
+from ...common.masks.hints import Hint
+from ...common.values import Choice
+from ..nulls import NullMeansDefault
+
+MAX_GOLD_IMAGES = 1000
+
+Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+
+
+class BatchRequest(NullMeansDefault, BatchOptions):
+    images: list[Id] = Field(min_length=1, max_length=MAX_BATCH_IMAGES)
+    budget: Budget
+    name: str = Field("", max_length=200)
+    hints: dict[str, Hint] = Field({}, description="Which object is meant, by image id")
+    gold: dict[str, GivenMask] = Field(
+        {}, max_length=MAX_GOLD_IMAGES, description="Known masks to test workers on, by image id"
+    )
+    start: bool = Field(True, description="False: find masks and plan, but buy nothing yet")
+
+    @property
+    def options(self) -> BatchOptions:
+        return BatchOptions(**{name: getattr(self, name) for name in BatchOptions.model_fields})
+
+
+class Aims(Choice):
+    """The options that can be replaced along with a budget."""
+
+    target_quality: float | None = Field(None, gt=0, le=1)
+    hourly_rate: float | None = Field(None, gt=0, le=1e9)
+
+    @property
+    def changes(self) -> dict[str, float]:
+        return self.model_dump(include=set(Aims.model_fields), exclude_none=True)
+
+
+class StartRequest(Aims):
+    budget: Budget | None = Field(None, description="Replaces the batch's budget")
+
+
+class TopUp(Budget, Aims):
+    """Human time to add to the budget."""
+
+    budget: Budget | None = Field(None, description="The same, in the form that other calls take")
+
+    @model_validator(mode="after")
+    def _one_unit(self) -> Self:
+        if sum(given is not None for given in (self.seconds, self.share, self.budget)) != 1:
+            raise ValueError("give one of seconds, share and budget")
+        return self
+
+
+class BatchQuery(BaseModel):
+    limit: int = Field(50, ge=1, le=200)
+    cursor: str = Field("", pattern=r"^([0-9]{1,12}\.[0-9]{1,9})?$")
+
+
+class DeleteQuery(BaseModel):
+    images: bool = Field(False, description="Also delete its images that nothing else uses")
+
+
+class ExportQuery(BaseModel):
+    format: ExportFormat | Literal["payments"] = "coco"
+
+
+class ImageCounts(BaseModel):
+    images: int
+    pending: int
+    ok: int
+    failed: int
+    accepted: int
+
+
+class TaskCounts(BaseModel):
+    open: int = Field(description="Waiting for a worker")
+    leased: int
+    answered: int
+
+
+class RealTime(BaseModel):
+    count: int
+    mean_seconds: float
+
+
+class BatchReply(BaseModel):
+    id: str
+    name: str
+    created_at: float
+    state: State
+    started: bool
+    category: str
+    instruction: str
+    strategy: Strategy
+    method: Method
+    tool: Tool
+    target_quality: float | None
+    lease_seconds: float
+    counts: ImageCounts
+    tasks: TaskCounts
+    budget_seconds: float
+    reserved_seconds: float
+    spent_seconds: float
+    spent_by_purpose: dict[Purpose, float]
+    quality: QualityReport | None = Field(description="Null until every image has been tried")
+    expected_quality: float | None = Field(description="Once the budget is spent")
+    notices: list[str]
+    prices: Prices
+    hourly_rate: float | None
+    timings: dict[TaskKind, RealTime] = Field(description="How long answers really took")
+
+    @classmethod
+    def of(cls, batch: Batch) -> Self:
+        options, headline, spent_ms = batch.options, batch.headline, batch.spent_ms
+        return cls(
+            id=batch.id,
+            name=batch.name,
+            created_at=batch.created_at,
+            state=batch.state,
+            started=batch.started,
+            category=options.category,
+            instruction=options.instruction,
+            strategy=options.strategy,
+            method=options.chosen_method,
+            tool=options.chosen_tool,
+            target_quality=options.target_quality,
+            lease_seconds=options.lease_seconds,
+            counts=ImageCounts.model_validate(batch, from_attributes=True),
+            tasks=TaskCounts(open=batch.waiting, leased=batch.leased, answered=batch.answered),
+            budget_seconds=batch.budget_ms / 1000,
+            reserved_seconds=batch.reserved_ms / 1000,
+            spent_seconds=sum(spent_ms.values()) / 1000,
+            spent_by_purpose={purpose: ms / 1000 for purpose, ms in spent_ms.items()},
+            quality=headline.quality,
+            expected_quality=headline.expected_quality,
+            notices=[notice.message for notice in headline.notices],
+            prices=options.prices,
+            hourly_rate=options.hourly_rate,
+            timings={
+                kind: RealTime(count=count, mean_seconds=seconds)
+                for kind, (count, seconds) in batch.timings.items()
+            },
+        )
+
+
+class BatchPage(BaseModel):
+    batches: list[BatchReply]
+    next: str | None
+
+
+class PlanReply(BaseModel):
+    points: list[CurvePoint] = Field(description="Empty until every image has been tried")
+    pending: int = Field(description="Images that have not been tried yet")
+    expected_quality: float | None = Field(description="At the batch's own budget")
+    quality_basis: Literal["predicted"] = "predicted"

@@ -1,0 +1,1 @@
+"""The workers' routes: crowd links, leases and answers."""

@@ -1,0 +1,153 @@
+"""Task routes, for whatever brings the people: a platform, a bridge or the annotation page."""
+
+from typing import Any
+
+from apiflask import APIBlueprint
+from flask import Response, request
+
+from ...allocator.store.crowd_links import LinkRecords
+from ...allocator.store.leases import Grant, TaskRecords
+from ...allocator.store.masks import MaskBlobs
+from ...allocator.store.scripts import refusal
+from ...common.masks import rle
+from ..access.guard import Role, allow, caller
+from ..context import backend
+from ..idempotency import idempotent, request_id
+from ..images.urls import image_url
+from .schemas import (
+    AnswerRequest,
+    Lease,
+    LeasedTask,
+    LeasedTasks,
+    LeaseManyRequest,
+    LeaseRequest,
+    Receipt,
+    Renewal,
+    TaskImage,
+)
+
+blueprint = APIBlueprint("tasks", __name__, url_prefix="/v1/tasks")
+
+_NO_TASK = "Maskwright-No-Task"
+_NO_TASK_REPLY: dict[int | str, Any] = {
+    204: {
+        "description": "There is no task for this worker now",
+        "headers": {_NO_TASK: {"schema": {"type": "string", "enum": ["wait", "finished"]}}},
+    }
+}
+_PICTURE_GRACE_SECONDS = 86_400  # an expired lease can still be answered
+
+
+def _link_id() -> str | None:
+    return caller().subject if caller().role is Role.CROWD_LINK else None
+
+
+def task_records() -> TaskRecords:
+    """The tasks that the caller may touch."""
+    return TaskRecords(backend(), _link_id())
+
+
+def _repeatable_id() -> str | None:
+    return request_id() if request.headers.get("Idempotency-Key") else None
+
+
+def _picture_url(grant: Grant) -> str:
+    return image_url(grant.terms.image, seconds=grant.seconds + _PICTURE_GRACE_SECONDS)
+
+
+def _describe(grant: Grant) -> LeasedTask:
+    terms = grant.terms
+    masks = MaskBlobs(backend().blobs, terms.batch)
+    candidates = [rle.encode(masks.get(key)) for key in terms.candidates]
+    url = _picture_url(grant)
+    return LeasedTask(
+        id=terms.id,
+        lease=grant.lease,
+        kind=terms.kind,
+        batch=terms.batch,
+        image=TaskImage(id=terms.image, url=url, width=terms.shape[1], height=terms.shape[0]),
+        candidates=candidates,
+        mask=candidates[0] if candidates and terms.kind != "pick" else None,
+        instruction=terms.instruction,
+        category=terms.category,
+        hint=terms.hint,
+        price_seconds=terms.price_ms / 1000,
+        lease_seconds=grant.seconds,
+        expires_at=grant.expires_at,
+    )
+
+
+@blueprint.post("/lease")
+@allow(Role.CROWD, Role.CROWD_LINK)
+@idempotent
+@blueprint.input(LeaseRequest, arg_name="wanted")
+@blueprint.output(LeasedTask)
+@blueprint.doc(responses=_NO_TASK_REPLY)
+def lease_task(wanted: LeaseRequest) -> LeasedTask | Response:
+    """Take the next task for a worker"""
+    batch_id = wanted.batch
+    if link_id := _link_id():
+        batch_id = LinkRecords(backend()).get(link_id).batch
+        if wanted.batch not in (None, batch_id):
+            raise refusal("other_link")
+    grants, is_finished = task_records().lease(
+        wanted.worker, batch_id, wanted.kinds, request_id=_repeatable_id()
+    )
+    if grants:
+        return _describe(grants[0])
+    return Response(status=204, headers={_NO_TASK: "finished" if is_finished else "wait"})
+
+
+@blueprint.post("/lease-many")
+@allow(Role.CROWD)
+@idempotent
+@blueprint.input(LeaseManyRequest, arg_name="wanted")
+@blueprint.output(LeasedTasks)
+def lease_tasks(wanted: LeaseManyRequest) -> LeasedTasks:
+    """Take tasks before it is known who will do them"""
+    grants, is_finished = task_records().lease(
+        "",
+        wanted.batch,
+        wanted.kinds,
+        count=wanted.count,
+        seconds=wanted.lease_seconds,
+        request_id=_repeatable_id(),
+    )
+    return LeasedTasks(tasks=[_describe(grant) for grant in grants], finished=is_finished)
+
+
+@blueprint.post("/<task_id>/answer")
+@allow(Role.CROWD, Role.CROWD_LINK)
+@blueprint.input(AnswerRequest, arg_name="given")
+@blueprint.output(Receipt)
+def answer_task(task_id: str, given: AnswerRequest) -> Receipt:
+    """Answer a task
+
+    A repeat counts once. If the task has gone to someone else, the reply is 409, and the answer is
+    kept as late work.
+    """
+    if late := task_records().answer(task_id, given.lease, given, given.worker, given.seconds):
+        raise refusal(late, " The answer has been kept as late work.")
+    return Receipt(id=task_id, outcome="accepted")
+
+
+@blueprint.post("/<task_id>/renew")
+@allow(Role.CROWD, Role.CROWD_LINK)
+@blueprint.input(Lease, arg_name="held")
+@blueprint.output(Renewal)
+def renew_lease(task_id: str, held: Lease) -> Renewal:
+    """Extend a lease, even an expired one that nobody has taken over"""
+    grant = task_records().renew(task_id, held.lease)
+    return Renewal(
+        id=task_id, lease=grant.lease, expires_at=grant.expires_at, image_url=_picture_url(grant)
+    )
+
+
+@blueprint.post("/<task_id>/release")
+@allow(Role.CROWD, Role.CROWD_LINK)
+@blueprint.input(Lease, arg_name="held")
+@blueprint.output(Receipt)
+def release_lease(task_id: str, held: Lease) -> Receipt:
+    """Give a task back unanswered"""
+    task_records().release(task_id, held.lease)
+    return Receipt(id=task_id, outcome="released")

@@ -1,0 +1,113 @@
+"""Routes for the links that send people from a platform, or a team, to one batch's tasks."""
+
+import time
+
+from apiflask import APIBlueprint
+from pydantic import BaseModel, Field
+
+from ...allocator.store.batches import BatchRecords
+from ...allocator.store.crowd_links import Link, LinkRecords, LinkTerms
+from ...common.errors import Forbidden
+from ..access.guard import Role, allow, caller, tokens
+from ..context import backend, public_url
+from ..idempotency import idempotent, request_id
+
+blueprint = APIBlueprint("links", __name__, url_prefix="/v1")
+
+
+class LinkReply(LinkTerms):
+    id: str
+    created_at: float
+    expires_at: float
+    revoked: bool
+    answered: int = Field(description="Tasks done through it, late ones included")
+
+
+class NewLink(LinkReply):
+    token: str
+    url: str = Field(description="Shown only now. The platform adds the worker's id to it.")
+
+
+class LinkList(BaseModel):
+    links: list[LinkReply]
+
+
+class ProgressQuery(BaseModel):
+    worker: str = Field("", max_length=200)
+
+
+class ProgressReply(BaseModel):
+    worker_parameter: str
+    tasks_per_worker: int | None
+    instruction: str
+    category: str
+    answered: int
+    finished: bool
+    completion_code: str | None = Field(description="Null until the worker has finished")
+    redirect_url: str | None = Field(description="Null until the worker has finished")
+
+
+def _describe(link: Link) -> LinkReply:
+    return LinkReply(
+        **dict(link.terms),
+        id=link.id,
+        created_at=link.created_at,
+        expires_at=link.expires_at,
+        revoked=link.revoked,
+        answered=link.answered,
+    )
+
+
+@blueprint.post("/batches/<batch_id>/links")
+@allow()
+@idempotent
+@blueprint.input(LinkTerms, arg_name="terms")
+@blueprint.output(NewLink, status_code=201)
+def create_link(batch_id: str, terms: LinkTerms) -> NewLink:
+    """Make a link that opens this batch's tasks and nothing else"""
+    batch = BatchRecords(backend()).get(batch_id)
+    link = LinkRecords(backend()).create(request_id(), batch.id, terms)
+    token = tokens().sign_link(Role.CROWD_LINK, link.id, link.expires_at - time.time())
+    return NewLink(**dict(_describe(link)), token=token, url=public_url(f"/work/{token}"))
+
+
+@blueprint.get("/batches/<batch_id>/links")
+@allow()
+@blueprint.output(LinkList)
+def list_links(batch_id: str) -> LinkList:
+    """List a batch's links, newest first"""
+    batch = BatchRecords(backend()).get(batch_id)
+    return LinkList(links=[_describe(link) for link in LinkRecords(backend()).of_batch(batch.id)])
+
+
+@blueprint.delete("/batches/<batch_id>/links/<link_id>")
+@allow()
+@blueprint.output({}, status_code=204)
+def revoke_link(batch_id: str, link_id: str) -> str:
+    """Revoke a link, and the leases taken through it"""
+    LinkRecords(backend()).revoke(batch_id, link_id)
+    return ""
+
+
+@blueprint.get("/link")
+@allow(Role.CROWD_LINK)
+@blueprint.input(ProgressQuery, location="query", arg_name="query")
+@blueprint.output(ProgressReply)
+def get_progress(query: ProgressQuery) -> ProgressReply:
+    """Read, with a link's token, its terms and how far a worker has got"""
+    if caller().role is not Role.CROWD_LINK:
+        raise Forbidden("Call this with a crowd link's token.")
+    links = LinkRecords(backend())
+    answered, finished = links.progress(caller().subject, query.worker)
+    link = links.get(caller().subject)
+    options = BatchRecords(backend()).get(link.batch).options
+    return ProgressReply(
+        worker_parameter=link.terms.worker_parameter,
+        tasks_per_worker=link.terms.tasks_per_worker,
+        instruction=options.instruction,
+        category=options.category,
+        answered=answered,
+        finished=finished,
+        completion_code=link.terms.completion_code if finished else None,
+        redirect_url=link.terms.redirect_url if finished else None,
+    )

@@ -1,0 +1,80 @@
+"""The requests and replies of the task routes."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from ...allocator.model.answers import Submission
+from ...allocator.model.options import WorkerName
+from ...common.choices import TaskKind
+from ...common.masks.hints import Hint
+from ...common.masks.rle import Rle
+from ...common.values import Choice
+from ..batches.schemas import Id
+from ..nulls import NullMeansDefault
+
+MAX_TASKS_A_CALL = 1000
+_WEEK = 7 * 86_400
+
+
+class TaskFilter(Choice):
+    batch: Id | None = Field(None, description="Default: the oldest batch that has a task")
+    kinds: list[TaskKind] | None = Field(None, min_length=1)
+
+
+class LeaseRequest(TaskFilter):
+    worker: WorkerName
+
+
+class LeaseManyRequest(TaskFilter):
+    count: int = Field(ge=1, le=MAX_TASKS_A_CALL)
+    lease_seconds: float | None = Field(None, gt=0, le=_WEEK)
+
+
+class Lease(Choice):
+    lease: str = Field(min_length=1, max_length=200)
+
+
+class AnswerRequest(NullMeansDefault, Submission, Lease):
+    worker: WorkerName | None = Field(None, description="For a task from lease-many")
+    seconds: float | None = Field(None, ge=0, le=1e8, description="The time really taken")
+
+
+class TaskImage(BaseModel):
+    id: str
+    url: str
+    width: int
+    height: int
+
+
+class LeasedTask(BaseModel):
+    id: str
+    lease: str
+    kind: TaskKind
+    batch: str
+    image: TaskImage
+    candidates: list[Rle] = Field(description="To pick from, or the best mask so far")
+    mask: Rle | None = Field(description="The best mask so far, for a drawing to start from")
+    instruction: str
+    category: str
+    hint: Hint | None
+    price_seconds: float
+    lease_seconds: float
+    expires_at: float = Field(description="Unix time")
+
+
+class LeasedTasks(BaseModel):
+    tasks: list[LeasedTask]
+    finished: bool = Field(description="No task was given, and none is to come")
+
+
+class Receipt(BaseModel):
+    id: str
+    outcome: Literal["accepted", "released"]
+
+
+class Renewal(BaseModel):
+    id: str
+    lease: str
+    expires_at: float
+    image_url: str = Field(description="A link to the picture that outlasts the renewed lease")

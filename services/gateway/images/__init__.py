@@ -1,0 +1,1 @@
+"""Uploading images, and serving the copies that browsers show."""

@@ -1,0 +1,154 @@
+"""Image routes. The gateway reads only an upload's header; a worker decodes it."""
+
+import threading
+import time
+
+from apiflask import APIBlueprint, FileSchema
+from apiflask.fields import UploadFile
+from flask import Response
+from pydantic import BaseModel, Field
+
+from ...common.errors import InvalidInput, Unavailable
+from ...common.imaging.loading import parse_plane, read_shape
+from ...common.jobs.table import Job, Stop
+from ...common.storage.image_records import ImageRecord
+from ..access.guard import Role, allow
+from ..context import backend
+from ..idempotency import idempotent, request_id
+from .urls import Size, check_link, image_url
+
+blueprint = APIBlueprint("images", __name__, url_prefix="/v1/images")
+
+MAX_NAME_LENGTH = 1024
+_COPY_WAIT_SECONDS = 20
+_POLL_SECONDS = 0.03
+_UPLOADS_IN_MEMORY = threading.Semaphore(4)  # the others wait in temporary files
+
+
+class Upload(BaseModel):
+    file: UploadFile
+    name: str | None = Field(None, max_length=MAX_NAME_LENGTH, description="Default: the file's")
+    plane: str | None = Field(None, max_length=32, description="For a file with several planes")
+
+
+class Image(BaseModel):
+    id: str
+    name: str
+    width: int
+    height: int
+    url: str
+
+
+class ListedImage(Image):
+    in_use: bool
+
+
+class ImageQuery(BaseModel):
+    cursor: str = Field("", max_length=64)
+    limit: int = Field(100, ge=1, le=500)
+
+
+class ImagePage(BaseModel):
+    images: list[ListedImage]
+    next: str | None
+
+
+class Signature(BaseModel):
+    expires: int
+    signature: str
+
+
+def _describe(record: ImageRecord) -> Image:
+    return Image(**record.model_dump(), url=image_url(record.id))
+
+
+@blueprint.post("")
+@allow(Role.SESSION)
+@idempotent
+@blueprint.input(Upload, location="form_and_files", arg_name="upload")
+@blueprint.output(Image, status_code=201)
+def upload_image(upload: Upload) -> Image:
+    """Upload an image"""
+    name = upload.name or upload.file.filename or "image"
+    if len(name) > MAX_NAME_LENGTH:
+        raise InvalidInput(f"The file's name is longer than {MAX_NAME_LENGTH} characters.")
+    with _UPLOADS_IN_MEMORY:
+        data, plane = upload.file.read(), upload.plane or None
+        shape = read_shape(data, plane=parse_plane(plane))
+        return _describe(backend().images.add(request_id(), name, data, shape, plane))
+
+
+@blueprint.get("")
+@allow()
+@blueprint.input(ImageQuery, location="query", arg_name="query")
+@blueprint.output(ImagePage)
+def list_images(query: ImageQuery) -> ImagePage:
+    """List images, and whether a batch or session uses each"""
+    page = backend().images.page(query.cursor, query.limit)
+    images = [ListedImage(**dict(_describe(record)), in_use=held) for record, held in page]
+    return ImagePage(images=images, next=images[-1].id if images else None)
+
+
+@blueprint.get("/<image_id>")
+@allow()
+@blueprint.output(Image)
+def get_image(image_id: str) -> Image:
+    """Describe an image, with a fresh link to it"""
+    return _describe(backend().images.get(image_id))
+
+
+@blueprint.delete("/<image_id>")
+@allow()
+@blueprint.output({}, status_code=204)
+def delete_image(image_id: str) -> str:
+    """Delete an image that no batch or session uses"""
+    backend().images.delete(image_id)
+    return ""
+
+
+@blueprint.get("/<image_id>/display")
+@allow(Role.PUBLIC)
+@blueprint.input(Signature, location="query", arg_name="link")
+@blueprint.output(FileSchema(), content_type="image/*")
+def display_copy(image_id: str, link: Signature) -> Response:
+    """Fetch the upright picture, at most 4096 pixels a side, by a signed link"""
+    return _send_copy(image_id, "display", link)
+
+
+@blueprint.get("/<image_id>/thumbnail")
+@allow(Role.PUBLIC)
+@blueprint.input(Signature, location="query", arg_name="link")
+@blueprint.output(FileSchema(), content_type="image/*")
+def thumbnail(image_id: str, link: Signature) -> Response:
+    """Fetch a thumbnail by a signed link"""
+    return _send_copy(image_id, "thumbnail", link)
+
+
+def _send_copy(image_id: str, size: Size, link: Signature) -> Response:
+    check_link(image_id, link.expires, link.signature)
+    data = backend().blobs.get(_wait_for_copy(image_id, size))
+    reply = Response(data, mimetype="image/png" if data.startswith(b"\x89PNG") else "image/jpeg")
+    reply.headers["Cache-Control"] = "private, max-age=3600, immutable"
+    reply.headers["Access-Control-Allow-Origin"] = "*"  # Label Studio draws it on a canvas
+    return reply
+
+
+def _wait_for_copy(image_id: str, size: Size) -> str:
+    deadline = time.monotonic() + _COPY_WAIT_SECONDS
+    is_requested = False
+    while time.monotonic() < deadline:
+        record = backend().images.get(image_id)
+        if key := record.display if size == "display" else record.thumbnail:
+            return key
+        if record.error:
+            raise InvalidInput(record.error)
+        if not is_requested:
+            route = [Stop(queue="refine", step="display")]
+            backend().jobs.add(
+                Job(
+                    id=f"display:{image_id}", route=route, data={"image": image_id}, lag_seconds=-60
+                )
+            )
+            is_requested = True
+        time.sleep(_POLL_SECONDS)
+    raise Unavailable("The picture is still being prepared. Try again.", code="not_ready")

@@ -1,0 +1,1 @@
+"""The routes and the WebSocket of yes/no sessions."""

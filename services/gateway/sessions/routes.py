@@ -1,0 +1,207 @@
+"""Session routes."""
+
+import hashlib
+import threading
+import time
+from typing import Any
+
+from apiflask import APIBlueprint, FileSchema
+from flask import Response
+from flask.blueprints import BlueprintSetupState
+
+from ...common.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
+from ...common.formats.mask_files import to_png
+from ...common.jobs.table import Job, Stop
+from ...lexicon.dialogue.sessions import Setup
+from ...lexicon.model.moves import Accept, GiveUp, Move, Practise, Reply, StartOver, Undo
+from ...lexicon.store.sessions import session_key, session_owner
+from ..access.guard import Role, allow, caller, tokens
+from ..access.tokens import digest
+from ..context import backend, public_url
+from ..idempotency import idempotent, request_id
+from .changes import SessionChanges
+from .held_tasks import release_lease, take_errand
+from .play import opened, play, records, settled
+from .schemas import (
+    NewSession,
+    Session,
+    SessionLink,
+    SessionLinkRequest,
+    SessionPage,
+    SessionQuery,
+    SessionRequest,
+    describe,
+    summarise,
+)
+
+blueprint = APIBlueprint("sessions", __name__)
+
+_PLAYERS = (Role.SESSION, Role.SESSION_LINK)
+_FIRST_QUESTION_SECONDS = 20
+_CUT_OUT_SECONDS = 30
+_POLL_SECONDS = 0.03
+
+
+@blueprint.record_once
+def _share_between_requests(state: BlueprintSetupState) -> None:
+    extensions = state.app.extensions
+    extensions["session_changes"] = SessionChanges(extensions["maskwright"].redis)
+    extensions["socket_slots"] = threading.Semaphore(extensions["maskwright"].settings.max_sockets)
+
+
+@blueprint.post("/v1/sessions")
+@allow(Role.SESSION, Role.CROWD, Role.CROWD_LINK)
+@idempotent
+@blueprint.input(SessionRequest, arg_name="wanted")
+@blueprint.output(NewSession, status_code=201)
+def create_session(wanted: SessionRequest) -> NewSession:
+    """Start a session on an image, or on a leased task
+
+    A lease has one session, so asking again resumes it. Crowd callers can only give a task.
+    """
+    if wanted.task and wanted.lease:
+        errand, image_id = take_errand(wanted.task, wanted.lease)
+        session_id = digest(f"session {wanted.task} {wanted.lease}")[:24]
+    elif wanted.image and caller().role in (Role.ADMIN, Role.SESSION):
+        session_id, image_id, errand = request_id(), wanted.image, None
+    else:
+        raise Forbidden(f"A {caller().role} token can start a session only on a leased task.")
+    shape = backend().images.get(image_id).shape
+    setup = Setup(
+        image=image_id, shape=shape, options=wanted.options, tool=wanted.tool, errand=errand
+    )
+    records().create(session_id, setup)
+    session = describe(settled(session_id, _FIRST_QUESTION_SECONDS))
+    return NewSession(**dict(session), link=_link(session_id, SessionLinkRequest()))
+
+
+@blueprint.get("/v1/sessions")
+@allow()
+@blueprint.input(SessionQuery, location="query", arg_name="query")
+@blueprint.output(SessionPage)
+def list_sessions(query: SessionQuery) -> SessionPage:
+    """List sessions, newest first"""
+    found = records().newest(query.cursor, query.limit + 1)
+    page = [summarise(record) for record in found[: query.limit]]
+    return SessionPage(
+        sessions=page, next=repr(page[-1].created_at) if found[query.limit :] else None
+    )
+
+
+@blueprint.get("/v1/sessions/<session_id>")
+@allow(*_PLAYERS)
+@blueprint.output(Session)
+def get_session(session_id: str) -> Session:
+    """Get a session
+
+    The WebSocket `/v1/sessions/{session_id}/stream` sends the same object at every change.
+    """
+    return describe(opened(session_id))
+
+
+@blueprint.delete("/v1/sessions/<session_id>")
+@allow(Role.SESSION)
+@blueprint.output({}, status_code=204)
+def delete_session(session_id: str) -> str:
+    """Delete a session and its stored masks"""
+    record = records().get(session_id)
+    if record.setup.errand and record.state == "thinking":
+        raise Conflict("The session's last move may answer its task. Try again shortly.")
+    release_lease(record)
+    records().delete(record)
+    return ""
+
+
+def _add_move_route(path: str, kind: type[Move], summary: str) -> None:
+    thinking: Any = {
+        "description": "The move is stored and the session is still thinking. Poll it.",
+        "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Session"}}},
+    }
+
+    @blueprint.post(f"/v1/sessions/<session_id>/{path}", endpoint=path)
+    @allow(*_PLAYERS)
+    @blueprint.input(kind, arg_name="move")
+    @blueprint.output(Session)
+    @blueprint.doc(summary=summary, responses={202: thinking})
+    def make_move(session_id: str, move: Move) -> Any:
+        record = play(session_id, move)
+        return describe(record), 202 if record.state == "thinking" else 200
+
+
+_add_move_route("answers", Reply, "Answer the current question")
+_add_move_route("undo", Undo, "Take back the last answer or command")
+_add_move_route("start-over", StartOver, "Forget the answers so far")
+_add_move_route("accept", Accept, "Finish with the estimate, or refine a finished mask")
+_add_move_route("give-up", GiveUp, "Finish with no mask")
+_add_move_route("practice", Practise, "Start a practice round, which measures the error rates")
+
+
+@blueprint.post("/v1/sessions/<session_id>/links")
+@allow(Role.SESSION)
+@idempotent
+@blueprint.input(SessionLinkRequest, arg_name="wanted")
+@blueprint.output(SessionLink, status_code=201)
+def create_session_link(session_id: str, wanted: SessionLinkRequest) -> SessionLink:
+    """Make an expiring link that opens only this session"""
+    return _link(records().get(session_id).id, wanted)
+
+
+@blueprint.get("/v1/sessions/<session_id>/mask.png")
+@allow(*_PLAYERS)
+@blueprint.output(FileSchema(), content_type="image/png")
+def download_mask(session_id: str) -> Response:
+    """Download the finished mask as a 0/255 PNG of the image's size"""
+    return _download(to_png(opened(session_id).result.render()), "mask.png")
+
+
+@blueprint.get("/v1/sessions/<session_id>/cut-out.png")
+@allow(*_PLAYERS)
+@blueprint.output(FileSchema(), content_type="image/png")
+def download_cut_out(session_id: str) -> Response:
+    """Download the object on a transparent background, cropped to its box"""
+    record = opened(session_id)
+    mask, owner = record.result, session_owner(session_id)
+    key = f"{owner}/cut-out-{hashlib.sha256(mask.model_dump_json().encode()).hexdigest()[:32]}"
+    job = Job(
+        id=key.replace("/", ":"),
+        route=[Stop(queue="refine", step="cut_out")],
+        data={
+            "session": session_id,
+            "image": record.setup.image,
+            "mask": mask.model_dump(mode="json"),
+            "key": key,
+        },
+        owner=owner,
+        guard=session_key(session_id),
+    )
+    return _download(_made_by(job, key), "cut-out.png")
+
+
+def _link(session_id: str, wanted: SessionLinkRequest) -> SessionLink:
+    seconds = wanted.expires_in_seconds
+    token = tokens().sign_link(Role.SESSION_LINK, session_id, seconds)
+    url = public_url(f"/sessions/{session_id}#{token}")
+    return SessionLink(url=url, token=token, expires_at=round(time.time() + seconds))
+
+
+def _made_by(job: Job, key: str) -> bytes:
+    """The blob `key`, which `job` is run to make if it does not exist."""
+    try:
+        return backend().blobs.get(key)
+    except NotFound:
+        backend().jobs.add(job)
+    deadline = time.monotonic() + _CUT_OUT_SECONDS
+    while backend().jobs.exists(job.id):
+        if time.monotonic() > deadline:
+            raise Unavailable("The cut-out is still being made. Try again.", code="not_ready")
+        time.sleep(_POLL_SECONDS)
+    try:
+        return backend().blobs.get(key)
+    except NotFound:
+        raise InvalidInput("The image's pixels could not be read.", code="no_cut_out") from None
+
+
+def _download(png: bytes, name: str) -> Response:
+    return Response(
+        png, mimetype="image/png", headers={"Content-Disposition": f"attachment; filename={name}"}
+    )

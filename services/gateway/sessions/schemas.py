@@ -1,0 +1,213 @@
+"""What the session routes take and give."""
+
+from functools import lru_cache
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
+
+from ...common.choices import LexiconName, TaskKind
+from ...common.masks import rle
+from ...common.masks.geometry import Box, Shape
+from ...common.masks.patch import MaskPatch
+from ...lexicon.dialogue.practice import Cue
+from ...lexicon.dialogue.sessions import Outcome, SessionRecord, State, TaskStatus
+from ...lexicon.model.ellipses import Letters
+from ...lexicon.model.log import Geometry, Options, Outline, QuestionKind
+from ...lexicon.model.moves import FinishingTool
+from ..batches.schemas import Id
+from ..images.urls import image_url
+from ..nulls import NullMeansDefault
+
+DAY = 24 * 3600
+
+_GEOMETRY: TypeAdapter[Geometry] = TypeAdapter(Geometry)
+
+
+class SessionRequest(NullMeansDefault, Options):
+    """Give an `image`, or a leased box, outline or draw `task` with its `lease`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    image: Id | None = None
+    task: Id | None = None
+    lease: Id | None = None
+    tool: FinishingTool | None = Field(None, description="Fits the final estimate to the image")
+
+    @model_validator(mode="after")
+    def _one_subject(self) -> Self:
+        if bool(self.image) == bool(self.task) or bool(self.task) != bool(self.lease):
+            raise ValueError("give either `image`, or `task` and `lease`")
+        return self
+
+    @property
+    def options(self) -> Options:
+        return Options(**{name: getattr(self, name) for name in Options.model_fields})
+
+
+class SessionLinkRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    expires_in_seconds: int = Field(default=7 * DAY, ge=1, le=90 * DAY, strict=True)
+
+
+class SessionLink(BaseModel):
+    url: str = Field(description="The session's page")
+    token: str = Field(description="Opens this session's routes and nothing else")
+    expires_at: float
+
+
+class SessionQuestion(BaseModel):
+    number: int
+    kind: QuestionKind | Literal["practice"]
+    text: str
+    region: rle.Rle
+    view: Box = Field(description="The box to zoom to")
+    letters: Letters | None = None
+    practice: Cue | None = None
+
+
+class SessionEstimate(BaseModel):
+    mask: rle.Rle
+    confidence: float
+    letters: Letters | None
+
+
+class SessionImage(BaseModel):
+    id: str
+    url: str
+    width: int
+    height: int
+
+
+class SessionTask(BaseModel):
+    id: str
+    kind: TaskKind
+    instruction: str
+    category: str
+    marked: Box | None = Field(description="Which object is meant. A point has no size")
+    status: TaskStatus
+
+
+class Session(BaseModel):
+    id: str
+    state: State
+    turn: int = Field(description="The number that the next move must give as `question`")
+    question: SessionQuestion | None = Field(description="Null unless the state is `asking`")
+    estimate: SessionEstimate | None
+    outcome: Outcome | None = Field(description="Null unless the state is `done`")
+    image: SessionImage
+    lexicon: LexiconName
+    answers: int = Field(description="How many count towards the estimate")
+    last_answer: float | None = Field(description="If the last move was one: 0 for no to 1 for yes")
+    progress: float
+    error_rates: tuple[float, float] | None = Field(description="When yes, and no, is meant")
+    can_undo: bool
+    notices: list[str]
+    task: SessionTask | None
+
+
+class NewSession(Session):
+    link: SessionLink
+
+
+class SessionQuery(BaseModel):
+    cursor: float = Field(1e12, allow_inf_nan=False)
+    limit: int = Field(50, ge=1, le=200)
+
+
+class SessionSummary(BaseModel):
+    id: str
+    state: State
+    outcome: Outcome | None
+    image: str
+    lexicon: LexiconName
+    answers: int
+    created_at: float
+
+
+class SessionPage(BaseModel):
+    sessions: list[SessionSummary]
+    next: str | None
+
+
+def describe(record: SessionRecord) -> Session:
+    setup, screen = record.setup, record.screen
+    height, width = setup.shape
+    return Session(
+        id=record.id,
+        state=record.state,
+        turn=record.turn,
+        question=_question(record),
+        estimate=_estimate(record),
+        outcome=record.outcome,
+        image=SessionImage(id=setup.image, url=image_url(setup.image), width=width, height=height),
+        lexicon=setup.options.lexicon,
+        answers=screen.answers,
+        last_answer=screen.last_answer,
+        progress=screen.progress,
+        error_rates=screen.error_rates,
+        can_undo=screen.can_undo and not record.is_final,
+        notices=screen.notices,
+        task=_task(record),
+    )
+
+
+def summarise(record: SessionRecord) -> SessionSummary:
+    return SessionSummary(
+        id=record.id,
+        state=record.state,
+        outcome=record.outcome,
+        image=record.setup.image,
+        lexicon=record.setup.options.lexicon,
+        answers=record.screen.answers,
+        created_at=record.created_at,
+    )
+
+
+def _question(record: SessionRecord) -> SessionQuestion | None:
+    question, cue, shape = record.screen.question, record.screen.cue, record.setup.shape
+    if record.state != "asking" or question is None:
+        return None
+    if cue:
+        return SessionQuestion(
+            number=question.number,
+            kind="practice",
+            text=cue.text,
+            region=rle.encode(MaskPatch.of(np.zeros((1, 1), bool), shape)),
+            view=(0, 0, shape[1], shape[0]),
+            practice=cue,
+        )
+    return SessionQuestion(
+        number=question.number,
+        kind=question.kind,
+        text=question.text,
+        region=_encoded(question.geometry, shape),
+        view=question.view,
+        letters=question.letters,
+    )
+
+
+def _estimate(record: SessionRecord) -> SessionEstimate | None:
+    if (estimate := record.screen.estimate) is None:
+        return None
+    mask = _encoded(Outline(mask=estimate.mask), record.setup.shape)
+    return SessionEstimate(mask=mask, confidence=estimate.confidence, letters=estimate.letters)
+
+
+def _task(record: SessionRecord) -> SessionTask | None:
+    if (errand := record.setup.errand) is None:
+        return None
+    shown = errand.model_dump(exclude={"task", "lease", "link"})
+    return SessionTask(id=errand.task, status=record.task_status, **shown)
+
+
+def _encoded(geometry: Geometry, shape: Shape) -> rle.Rle:
+    return _encode_once(geometry.model_dump_json(), shape)
+
+
+# Each of a session's watchers is sent the same masks, and large ones take a while to draw.
+@lru_cache(maxsize=128)
+def _encode_once(stored: str, shape: Shape) -> rle.Rle:
+    geometry = _GEOMETRY.validate_json(stored)
+    return rle.encode(geometry.mask if isinstance(geometry, Outline) else geometry.render(shape))

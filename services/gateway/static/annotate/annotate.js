@@ -1,0 +1,187 @@
+// The annotation page, for the operator and for anyone with a crowd link.
+
+import { get, pause, persist, useToken, withQuery } from "../shared/api.js";
+import { attempt, byId, copyFrom, onSubmit, setText } from "../shared/dom.js";
+import { Editor } from "./editor.js";
+import { Notebook } from "./drafts.js";
+import { Stopwatch } from "./stopwatch.js";
+import { TaskFeed } from "./task_feed.js";
+
+const ASK_AGAIN_MS = 1500;
+const BEFORE_SESSION_MS = 2000;
+const NOTICE_MS = 12_000;
+const REFUSALS = {
+  link_expired: "This link has expired",
+  link_revoked: "This link has been closed",
+  link_full: "All the tasks have been taken",
+};
+
+const { batch, token } = byId("job").dataset;
+const stopwatch = new Stopwatch();
+// Someone who answers by switch goes from one yes/no session to the next, and never sees the editor.
+const usesSwitches = Boolean(history.state?.usesSwitches);
+let isOver = false;
+
+/** Replace the editor with a message and, of the controls that can go with one, those named. */
+function tell(title, text, ...controls) {
+  if (isOver) return;
+  const isNew = byId("interlude").hidden || byId("interlude-title").textContent !== title;
+  showEditor(false);
+  setText("interlude-title", title);
+  setText("interlude-text", text);
+  for (const id of ["name-form", "completion", "return", "resume", "use-pointer"]) byId(id).hidden = !controls.includes(id);
+  if (isNew) byId("interlude-title").focus();
+}
+
+function end(...message) {
+  tell(...message);
+  isOver = true;
+}
+
+function showEditor(shown) {
+  byId("interlude").hidden = shown;
+  for (const id of ["editor", "help", "stop"]) byId(id).hidden = !shown;
+  document.querySelector("dialog[open]")?.close();
+}
+
+function showConnection(isConnected) {
+  setText("connection", isConnected ? "" : "No connection. Your work is safe, and will be sent.");
+}
+
+let noticeTimer;
+function showNotice(text) {
+  setText("task-notice", text);
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => setText("task-notice", ""), NOTICE_MS);
+}
+
+function refuse(error) {
+  if (token && error.code === "unauthorized") end("This link does not work", "Check that you have all of it, or ask for a new one.");
+  else end(REFUSALS[error.code] ?? "No task can be given", error.message);
+  if (error.status === undefined) throw error;
+}
+
+async function readLink(worker) {
+  const link = await persist(() => get(withQuery("/v1/link", { worker })), () => showConnection(false));
+  showConnection(true);
+  return link;
+}
+
+/** The worker's id from the address. Someone who has none gives a name, which is then put there. */
+async function identify(parameter, isFromPlatform) {
+  const address = new URL(location.href);
+  const given = address.searchParams.get(parameter)?.trim();
+  if (given) return given;
+  if (isFromPlatform) {
+    const message = `This address should carry your id as “${parameter}”. Open it from the site that offered you the work.`;
+    throw Object.assign(new Error(message), { status: 422 });
+  }
+  tell("Ready to annotate?", "Use the same name each time, so that your work is counted together.", "name-form");
+  byId("name").focus();
+  const { name } = await new Promise((resolve) => onSubmit("name-form", resolve));
+  address.searchParams.set(parameter, name.trim());
+  history.replaceState(history.state, "", address);
+  return name.trim();
+}
+
+function complete({ completion_code: code, redirect_url: url }) {
+  byId("code").value = code ?? "";
+  if (url) byId("return").href = url;
+  const text = code ? "Your work has been saved. Enter this code on the site that sent you here." : "Your work has been saved.";
+  end("Thank you, you have finished", text, code && "completion", url && "return");
+  if (url) location.assign(url);
+}
+
+async function work() {
+  if (token) useToken(token);
+  let link = token ? await readLink() : null;
+  const isPaid = Boolean(link?.tasks_per_worker);
+  const worker = await identify(link?.worker_parameter ?? "worker", isPaid);
+  if (link) link = await readLink(worker);
+
+  let entry, finishTask;
+  const notebook = new Notebook(`${token || batch}:${worker}`, () => {
+    feed.isStopped = true;
+    end("This work is open in another tab", "Carry on there, or continue here.", "resume");
+  });
+  if (link) notebook.answered = link.answered + notebook.unsent.length;
+  const request = { worker, batch: batch || undefined, kinds: usesSwitches ? ["box", "outline", "draw"] : undefined };
+  const feed = new TaskFeed(notebook, request, stopwatch, {
+    connected: showConnection,
+    notice: showNotice,
+    lost: () => finishTask?.(null),
+    closed: (error) => {
+      feed.isStopped = true;
+      refuse(error);
+    },
+  });
+  const record = (edits = entry.edits) => {
+    Object.assign(entry, { edits, seconds: stopwatch.read() });
+    notebook.save();
+  };
+  const editor = new Editor({
+    onChange: record,
+    onAnswer: (answer) => {
+      record();
+      finishTask(answer);
+    },
+  });
+  addEventListener("pagehide", () => byId("editor").hidden || record());
+  byId("stop").addEventListener("click", () => {
+    record();
+    feed.rest();
+    end("You are taking a break", "What you have done so far is saved.", "resume");
+  });
+
+  const openSession = async () => {
+    const url = await feed.handOver(entry);
+    history.replaceState({ usesSwitches: true }, "");
+    location.assign(url);
+  };
+  byId("use-switches").addEventListener("click", ({ target }) => attempt(target, "task-notice", openSession));
+
+  while (!isOver) {
+    const quota = link?.tasks_per_worker;
+    setText("tally", quota ? `${Math.min(quota, notebook.answered)} of ${quota} done` : `${worker} · ${notebook.answered} done`);
+    // A task that is ready replaces the last one with nothing shown in between.
+    const slow = byId("editor").hidden ? null : setTimeout(() => tell("One moment…", "Saving your work and fetching a task."), 150);
+    byId("editor").inert = true;
+    const next = await feed.next().catch((error) => ({ error }));
+    clearTimeout(slow);
+    if (isOver) return;
+
+    if (next?.entry) {
+      ({ entry } = next);
+      if (usesSwitches) {
+        end("Opening the next task", "You will answer it with yes and no.", "use-pointer");
+        return pause(BEFORE_SESSION_MS).then(openSession);
+      }
+      byId("editor").inert = false;
+      showEditor(true);
+      editor.open(entry.task, next.picture, entry.edits);
+      stopwatch.start(entry.seconds);
+      const answer = await new Promise((resolve) => (finishTask = resolve));
+      if (answer) feed.answer(entry, answer);
+      else showNotice("That task is no longer yours, so here is another.");
+      continue;
+    }
+    if (link) link = await readLink(worker);
+    if (link?.finished) return complete(link);
+    if (next?.error) throw next.error;
+    if (feed.isFinished) tell("There are no more tasks", "Everything has been saved. You can close this page.");
+    else tell("Waiting for the next task", "More may come in a moment. This page keeps looking.", usesSwitches && "use-pointer");
+    await pause(feed.isFinished ? 4 * ASK_AGAIN_MS : ASK_AGAIN_MS);
+  }
+}
+
+byId("help").addEventListener("click", () => byId("help-dialog").showModal());
+byId("help-dialog").addEventListener("close", () => byId("stage").focus());
+byId("resume").addEventListener("click", () => location.reload());
+byId("use-pointer").addEventListener("click", () => {
+  history.replaceState(null, "");
+  location.reload();
+});
+// A page restored from the browser's memory holds tasks that it has long since given up.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+byId("copy-code").addEventListener("click", ({ target }) => copyFrom(byId("code"), target));
+work().catch(refuse);

@@ -1,0 +1,231 @@
+// The editor for all four kinds of task: it shows one, and turns the person's work into an answer.
+
+import { byId, element, setText } from "../shared/dom.js";
+import { drawBox, drawBrush, drawCrosshair, drawHint, drawRing } from "./marks.js";
+import { Mask } from "../shared/mask.js";
+import { drawImage, drawMask } from "../shared/overlay.js";
+import { apply, Sketch } from "./sketch.js";
+import { Stage } from "../shared/stage.js";
+import { boxBetween, TOOLS } from "./tools.js";
+
+const KINDS = {
+  pick: { tools: ["pick"], title: (thing) => `Pick the mask that fits the ${thing}` },
+  box: { tools: ["box", "pan"], title: (thing) => `Draw a tight box around the ${thing}` },
+  outline: { tools: ["polygon", "pan"], title: (thing) => `Outline the ${thing} roughly` },
+  draw: { tools: ["polygon", "cut", "brush", "eraser", "pan"], title: (thing) => `Mark the ${thing} exactly` },
+};
+const ADVICE = {
+  pick: "Press a mask’s number or tap it, then submit. Scroll or pinch to look closer.",
+  box: "Drag from corner to corner, or tap two corners. Drag a side to adjust it.",
+  polygon: "Tap corners or trace the edge. Return to the first point to close the shape.",
+  cut: "Go around what does not belong. Return to the first point to remove it.",
+  brush: "Paint over what is missing.",
+  eraser: "Paint over what does not belong.",
+  pan: "Drag to move the image. Scroll or pinch to zoom.",
+};
+const ZOOM_STEP = 1.5;
+
+const cornersOf = ([x, y, width = 0, height = 0]) => [[x, y], [x + width, y + height]];
+
+/** A box around all the masks, with some of the picture around it. */
+function surround(masks, image) {
+  const corners = masks.filter((mask) => !mask.isEmpty).flatMap((mask) => cornersOf(mask.box));
+  if (!corners.length) return undefined;
+  const [low, high] = [Math.min, Math.max].map((end) => [0, 1].map((axis) => end(...corners.map((c) => c[axis]))));
+  const room = Math.max(image.width / 16, (high[0] - low[0]) / 3, (high[1] - low[1]) / 3);
+  return boxBetween(low.map((at) => at - room), high.map((at) => at + room), image);
+}
+
+export class Editor {
+  #stage = new Stage(byId("stage"), {
+    paint: (context, index) => this.#paint(context, index),
+    onGesture: (gesture) => this.#add(this.#editFor(gesture)),
+  });
+  #showsMask = true;
+  #stroke = null;
+
+  /** `onChange(edits)` follows every edit, and `onAnswer(answer)` ends the task. */
+  constructor({ onChange, onAnswer }) {
+    Object.assign(this, { onChange, onAnswer });
+    const actions = {
+      undo: () => this.#change(() => this.sketch.undo()),
+      redo: () => this.#change(() => this.sketch.redo()),
+      clear: () => this.#add({ type: "clear" }),
+      "zoom-in": () => this.#stage.zoom(ZOOM_STEP),
+      "zoom-out": () => this.#stage.zoom(1 / ZOOM_STEP),
+      fit: () => this.#stage.frame(),
+      peek: () => this.#showMask(!this.#showsMask),
+      none: () => this.#add({ type: "choose", choice: null }),
+      "no-object": () => byId("no-object-dialog").showModal(),
+      // The second click of a double click would answer the next task unseen.
+      submit: (event) => event.detail < 2 && this.#submit(),
+    };
+    for (const tool of Object.keys(TOOLS)) actions[`tool-${tool}`] = () => this.#choose(tool);
+    for (const [id, action] of Object.entries(actions)) {
+      byId(id)?.addEventListener("click", (event) => {
+        // After a click with a pointer, Enter should submit and not press this button again.
+        if (event.detail) byId("stage").focus();
+        action(event);
+      });
+    }
+    byId("no-object-confirm").addEventListener("click", () => {
+      byId("no-object-dialog").close();
+      this.onAnswer({ no_object: true });
+    });
+    byId("brush-size").addEventListener("input", () => this.#stage.redraw());
+    addEventListener("keydown", (event) => this.#key(event));
+  }
+
+  open(task, picture, edits) {
+    const { kind, image } = task;
+    const start = kind === "draw" && task.mask ? Mask.fromRle(task.mask) : new Mask(image.width, image.height);
+    Object.assign(this, { task, picture, sketch: new Sketch(start, edits) });
+    this.candidates = kind === "pick" ? task.candidates.map(Mask.fromRle) : [];
+
+    setText("task-title", KINDS[kind].title(task.category || "object"));
+    setText("task-instruction", task.instruction ?? "");
+    for (const tool of Object.keys(TOOLS)) byId(`tool-${tool}`)?.toggleAttribute("hidden", !KINDS[kind].tools.includes(tool));
+    byId("none").hidden = kind !== "pick";
+    byId("clear").hidden = byId("use-switches").hidden = kind === "pick";
+    byId("stage").replaceChildren(...(kind === "pick" ? this.candidates.map((_, i) => this.#panel(i)) : [element("canvas")]));
+    Object.assign(byId("stage").dataset, { kind, task: task.id, panels: this.candidates.length || 1 });
+
+    this.#choose(kind === "draw" && !start.isEmpty ? "brush" : KINDS[kind].tools[0]);
+    this.#showMask(true);
+    this.#stage.open(image, surround(this.candidates, image));
+    byId("stage").focus();
+  }
+
+  #panel(index) {
+    const number = index + 1;
+    const onclick = () => this.#add({ type: "choose", choice: index });
+    const button = element("button", { "aria-keyshortcuts": number, "aria-label": `Mask ${number}`, onclick }, number);
+    return element("div", { class: "panel" }, element("canvas"), button);
+  }
+
+  #choose(tool) {
+    this.tool = tool;
+    this.#stage.dragPans = Boolean(TOOLS[tool].dragPans);
+    byId("stage").dataset.tool = tool;
+    this.#refresh();
+  }
+
+  #showMask(shown) {
+    this.#showsMask = shown;
+    this.#refresh();
+  }
+
+  /** The brush keeps its size on the screen, so zooming in makes it finer. */
+  get #brushRadius() {
+    return Math.max(0.71, (byId("brush-size").valueAsNumber * devicePixelRatio) / 2 / this.#stage.view.scale);
+  }
+
+  #editFor(gesture) {
+    return TOOLS[this.tool].edit(gesture, this.sketch.state, this.#brushRadius);
+  }
+
+  #add(edit) {
+    if (edit) this.#change(() => this.sketch.add(edit));
+  }
+
+  #change(change) {
+    change();
+    this.#showMask(true);
+    this.onChange(this.sketch.edits);
+  }
+
+  /** What submitting would send, or null while there is nothing to send. */
+  get #answer() {
+    const { state } = this.sketch;
+    if (this.task.kind === "pick") return state.choice === undefined ? null : { choice: state.choice };
+    if (this.task.kind === "box") return state.box && { box: state.box };
+    const { mask } = state.ring.length > 2 ? apply(state, { type: "close" }) : state;
+    return mask.isEmpty ? null : { mask };
+  }
+
+  #submit() {
+    const answer = this.#answer;
+    if (answer) this.onAnswer(answer.mask ? { mask: answer.mask.toRle() } : answer);
+  }
+
+  #refresh() {
+    const { choice } = this.sketch.state;
+    const press = (button, pressed) => button?.setAttribute("aria-pressed", pressed);
+    for (const tool of Object.keys(TOOLS)) press(byId(`tool-${tool}`), tool === this.tool);
+    byId("stage").querySelectorAll("button").forEach((button, index) => press(button, index === choice));
+    press(byId("none"), choice === null);
+    press(byId("peek"), !this.#showsMask);
+    byId("undo").disabled = !this.sketch.canUndo;
+    byId("redo").disabled = !this.sketch.canRedo;
+    byId("submit").disabled = !this.#answer;
+    byId("brush-control").hidden = this.task.kind !== "draw";
+    byId("brush-size").disabled = !TOOLS[this.tool].round;
+    setText("advice", ADVICE[this.tool]);
+    this.#stage.redraw();
+  }
+
+  #key(event) {
+    if (byId("editor").hidden || document.querySelector("dialog[open]") || event.altKey) return;
+    const key = event.key.toLowerCase();
+    const { ring } = this.sketch.state;
+    if (event.ctrlKey || event.metaKey) {
+      if (key !== "z" && key !== "y") return;
+      byId(key === "y" || event.shiftKey ? "redo" : "undo").click();
+    } else if (key === "enter") {
+      // On a button, Enter presses it. The mask buttons are chosen with Space or their number.
+      if (event.target.matches("a, button:not(.panel button)")) return;
+      if (ring.length > 2) this.#add({ type: "close" });
+      else if (!event.repeat) this.#submit();
+    } else if (key === "escape" && ring.length) {
+      this.#add({ type: "abandon" });
+    } else if (key === "backspace") {
+      byId("undo").click();
+    } else if (key === "[" || key === "]") {
+      byId("brush-size").stepUp(key === "[" ? -2 : 2);
+      this.#stage.redraw();
+    } else {
+      const bound = (button) => button.getAttribute("aria-keyshortcuts").toLowerCase().split(" ").includes(key);
+      const button = [...document.querySelectorAll("[aria-keyshortcuts]:not([hidden])")].find(bound);
+      if (!button) return;
+      button.click();
+    }
+    event.preventDefault();
+  }
+
+  /** The sketch as it would be if the gesture under way ended now. */
+  get #preview() {
+    const { gesture } = this.#stage;
+    const { state } = this.sketch;
+    const edit = gesture && this.#editFor(gesture);
+    if (edit?.type !== "stroke") return edit ? apply(state, edit) : state;
+    // Paint only what is new since the last frame, or long strokes would slow down.
+    const done = this.#stroke?.gesture === gesture ? this.#stroke : { state, count: 1 };
+    const rest = { ...edit, points: edit.points.slice(done.count - 1) };
+    this.#stroke = { gesture, state: apply(done.state, rest), count: edit.points.length };
+    return this.#stroke.state;
+  }
+
+  #paint(context, panel) {
+    const stage = this.#stage;
+    const { view, cursor } = stage;
+    const { mask, ring, ringAdds, box } = this.#preview;
+    const onCanvas = (points) => points.map((point) => stage.toCanvas(point));
+    drawImage(context, this.picture, this.task.image, view);
+
+    if (this.#showsMask) {
+      const hint = this.task.hint?.box ?? this.task.hint?.point;
+      drawMask(context, this.candidates[panel] ?? mask, view);
+      if (hint) drawHint(context, ...onCanvas(cornersOf(hint)));
+      if (this.task.kind !== "box") {
+        if (ring.length) drawRing(context, onCanvas(ring), cursor, ringAdds);
+      } else if (ring.length) {
+        drawBox(context, stage.toCanvas(ring[0]), cursor ?? stage.toCanvas(ring[0]));
+      } else if (box) {
+        drawBox(context, ...onCanvas(cornersOf(box)));
+      }
+    }
+    if (!cursor || stage.dragPans) return;
+    if (TOOLS[this.tool].round) drawBrush(context, cursor, this.#brushRadius * view.scale);
+    else if (this.tool === "box" || stage.cursorByKeys) drawCrosshair(context, cursor);
+  }
+}

@@ -1,0 +1,189 @@
+// Keeps a worker supplied: the current task and the next are leased and loaded, their leases are
+// renewed, and answers are sent in the background for as long as it takes.
+
+import { exchange, get, localUrl, newKey, pause, persist, post } from "../shared/api.js";
+
+const TASKS_IN_HAND = 2;
+const LONGEST_RENEWAL_GAP_S = 60;
+// After this long with no input, leases are left to expire so that others can take the tasks.
+const ABSENCE_S = 600;
+
+// A full link gives no more tasks, but its workers may still be owed a completion code.
+const shutsOut = ({ status, code }) => (status === 401 || status === 403) && code !== "link_full";
+
+/** A function that joins the run of `work` that is under way, or else starts one. */
+function singleFlight(work) {
+  let run = null;
+  return () => (run ??= work().finally(() => (run = null)));
+}
+
+export class TaskFeed {
+  /** Whether the server said that no more tasks will come. */
+  isFinished = false;
+  isStopped = false;
+  #pictures = new Map();
+  #resumed;
+
+  /**
+   * `request` is the lease call's body. Of the `listeners`, `connected(bool)` follows the network,
+   * `notice(text)` is for the worker, `lost()` says that the current task is gone, and
+   * `closed(error)` that the server has shut this worker out.
+   */
+  constructor(notebook, request, stopwatch, listeners) {
+    Object.assign(this, { notebook, request, stopwatch, listeners });
+    this.#send();
+    // Tasks from an earlier visit may have been lost since, and their image links may be stale.
+    this.#resumed = this.#renewAll();
+    this.#keepLeases();
+  }
+
+  /** The entry to work on and its picture, or null if there is none now. */
+  async next() {
+    const { held } = this.notebook;
+    await this.#resumed;
+    if (!held.length) await this.#send();
+    if (!held.length) await this.#lease();
+    const [entry] = held;
+    if (!entry) return null;
+    try {
+      const picture = await this.#picture(entry.task);
+      if (held[0] !== entry) return this.next(); // it was lost while its picture loaded
+      this.#preload();
+      return { entry, picture };
+    } catch {
+      await this.#release(entry);
+      return null;
+    }
+  }
+
+  answer(entry, answer) {
+    this.notebook.unsent.push({ ...entry, answer });
+    this.notebook.answered++;
+    this.#drop(entry);
+    this.#send();
+  }
+
+  /** Hand back the tasks that hold no work, and stop renewing the rest. */
+  async rest() {
+    this.isStopped = true;
+    const untouched = this.notebook.held.filter(({ edits }) => !edits.length);
+    await Promise.all(untouched.map((entry) => this.#release(entry)));
+  }
+
+  /** Pass a task on to a yes/no session, which renews and answers it. Returns that page's address. */
+  async handOver(entry) {
+    const { id, lease } = entry.task;
+    const session = await this.#persist(() => post("/v1/sessions", { task: id, lease }));
+    this.#drop(entry);
+    await Promise.all([this.rest(), this.#send()]);
+    return session.link.url;
+  }
+
+  async #persist(attempt) {
+    try {
+      return await persist(attempt, () => this.listeners.connected(false));
+    } finally {
+      this.listeners.connected(true);
+    }
+  }
+
+  #lease = singleFlight(async () => {
+    const { notebook } = this;
+    const key = (notebook.leaseKey ??= newKey());
+    notebook.save();
+    const { body: task, headers } = await this.#persist(() => exchange("POST", "/v1/tasks/lease", this.request, { key }));
+    this.isFinished = headers.get("Maskwright-No-Task") === "finished";
+    notebook.leaseKey = null;
+    if (task) {
+      // The server may offer a task that is already in hand, if its lease ran out here.
+      const entry = notebook.held.find((held) => held.task.id === task.id);
+      if (entry) entry.task = task;
+      else notebook.held.push({ task, edits: [], seconds: 0 });
+    }
+    notebook.save();
+    if (this.isStopped && task) await this.#release(notebook.held.at(-1));
+  });
+
+  async #preload() {
+    const { held } = this.notebook;
+    try {
+      if (held.length < TASKS_IN_HAND) await this.#lease();
+      if (held[1]) await this.#picture(held[1].task);
+    } catch {
+      // The same refusal comes again, and is dealt with, when the task is really needed.
+    }
+  }
+
+  #picture({ id, image }) {
+    if (!this.#pictures.has(id)) {
+      this.#pictures.set(id, this.#persist(() => get(localUrl(image.url))).then(createImageBitmap));
+    }
+    return this.#pictures.get(id);
+  }
+
+  #send = singleFlight(async () => {
+    const { notebook } = this;
+    while (notebook.unsent.length) {
+      const { answer, ...entry } = notebook.unsent[0];
+      const { task, seconds } = entry;
+      const body = { lease: task.lease, worker: this.request.worker, seconds, ...answer };
+      try {
+        await this.#persist(() => post(`/v1/tasks/${task.id}/answer`, body));
+      } catch (error) {
+        if (shutsOut(error)) return this.listeners.closed(error);
+        if (error.status === 413 || error.status === 422) {
+          notebook.held.push(entry);
+          notebook.answered--;
+          this.listeners.notice(`An answer was not accepted, so its task comes back. ${error.message}`);
+        } else {
+          this.listeners.notice(error.message);
+        }
+      }
+      notebook.unsent.shift();
+      notebook.save();
+    }
+  });
+
+  async #keepLeases() {
+    for (let renewedAt = performance.now(); ; await pause(250)) {
+      const { held } = this.notebook;
+      const gap = Math.min(LONGEST_RENEWAL_GAP_S, held[0]?.task.lease_seconds / 3);
+      const isDue = performance.now() - renewedAt > gap * 1000;
+      if (!isDue || this.isStopped || this.stopwatch.idleSeconds > ABSENCE_S) continue;
+      renewedAt = performance.now();
+      await this.#renewAll();
+    }
+  }
+
+  #renewAll() {
+    return Promise.all(this.notebook.held.map((entry) => this.#renew(entry)));
+  }
+
+  async #renew(entry) {
+    const { id, lease } = entry.task;
+    try {
+      const renewal = await this.#persist(() => post(`/v1/tasks/${id}/renew`, { lease }));
+      entry.task.image.url = renewal.image_url;
+    } catch (error) {
+      if (shutsOut(error)) return this.listeners.closed(error);
+      // The task went to someone else. Work that has begun may be finished: it counts as late.
+      if (entry.edits.length || entry.task.lease !== lease) return;
+      const wasCurrent = entry === this.notebook.held[0];
+      this.#drop(entry);
+      if (wasCurrent) this.listeners.lost();
+    }
+  }
+
+  async #release(entry) {
+    this.#drop(entry);
+    // A lease that cannot be handed back expires by itself.
+    await post(`/v1/tasks/${entry.task.id}/release`, { lease: entry.task.lease }).catch(() => {});
+  }
+
+  #drop(entry) {
+    const { held } = this.notebook;
+    if (held.includes(entry)) held.splice(held.indexOf(entry), 1);
+    this.#pictures.delete(entry.task.id);
+    this.notebook.save();
+  }
+}

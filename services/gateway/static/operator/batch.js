@@ -1,0 +1,118 @@
+// A batch's page: its progress and spending, and what can be done with it.
+
+import { call, get, post } from "../shared/api.js";
+import { BudgetForm } from "./budget_form.js";
+import { byId, element, setText } from "../shared/dom.js";
+import { batchName, count, duration, money, number, quality, stateBadge, stateOf } from "./format.js";
+import { Gallery } from "./gallery.js";
+import { People } from "./people.js";
+import { confirmFirst, keepFresh, onClick } from "./widgets.js";
+
+const REFRESH_MS = 2000;
+
+const path = `/v1/batches/${encodeURIComponent(byId("batch").dataset.id)}`;
+const gallery = new Gallery(path);
+const people = new People(path);
+const budgetForm = new BudgetForm(path, () => {
+  isToppingUp = false;
+  return refresh();
+});
+let batch;
+let isToppingUp = false;
+
+function showStat(name, figure, value, max, details) {
+  setText(name, figure);
+  setText(`${name}-detail`, details.filter(Boolean).join(" · "));
+  Object.assign(byId(`${name}-bar`), { max: max || 1, value });
+}
+
+function showStats() {
+  const { counts, tasks, quality: mean, spent_seconds: spent, budget_seconds: budget, hourly_rate: rate } = batch;
+  showStat("masks", `${number(counts.ok)} of ${number(counts.images)}`, counts.images - counts.pending, counts.images, [
+    counts.pending ? `${number(counts.pending)} to go` : "All processed",
+    counts.failed && `${number(counts.failed)} failed`,
+    counts.accepted && `${number(counts.accepted)} accepted`,
+  ]);
+  showStat("quality", quality(mean?.mean), mean?.mean ?? 0, 1, [
+    mean ? `${quality(mean.low)} to ${quality(mean.high)}, ${mean.basis}` : counts.pending ? "Known once all are processed" : "No masks",
+    batch.target_quality && `target ${batch.target_quality}`,
+  ]);
+  const checks = spent - batch.spent_by_purpose.work;
+  showStat("spent", duration(spent), spent, budget, [
+    budget ? `of ${duration(budget)}` : "No budget yet",
+    budget && rate && `cost ${money((spent * rate) / 3600)} of ${money((budget * rate) / 3600)}`,
+    checks > 0.001 && `${duration(checks)} on checks`,
+  ]);
+  showStat("tasks", number(tasks.answered), tasks.answered, tasks.answered + tasks.open + tasks.leased, [
+    `${number(tasks.open)} waiting`,
+    `${number(tasks.leased)} under way`,
+  ]);
+}
+
+/** Replace an element's children only if they differ, so that screen readers do not repeat them. */
+function showChildren(id, nodes) {
+  const text = nodes.map((node) => node.textContent).join("");
+  if (byId(id).textContent !== text) byId(id).replaceChildren(...nodes);
+  byId(id).hidden = !nodes.length;
+}
+
+function show() {
+  const state = stateOf(batch);
+  const isUnderWay = state === "running" || state === "done";
+  byId("batch").hidden = false;
+  document.title = `${batchName(batch)} · Maskwright`;
+  setText("batch-name", batchName(batch));
+  setText("about", [batch.category, count(batch.counts.images, "image"), batch.instruction].filter(Boolean).join(" · "));
+  showChildren("state", [stateBadge(batch)]);
+  showChildren("notices", batch.notices.map((text) => element("p", { class: "notice warning" }, text)));
+  showStats();
+
+  byId("annotate").hidden = byId("cancel").hidden = state !== "running";
+  byId("export").classList.toggle("primary", state === "done");
+  byId("export-early").hidden = state === "done" || state === "cancelled";
+  byId("top-up").hidden = !isUnderWay;
+  byId("top-up").setAttribute("aria-expanded", isToppingUp);
+  byId("budget-form").hidden = !(state === "planned" || (isUnderWay && isToppingUp));
+  const shown = location.hash === "#people" ? "people" : "review";
+  for (const part of ["review", "people"]) {
+    byId(`${part}-part`).hidden = part !== shown;
+    byId(`${part}-tab`).setAttribute("aria-current", part === shown);
+  }
+}
+
+async function refresh() {
+  try {
+    batch = await get(path);
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    byId("batch").hidden = true;
+    byId("gone").hidden = false;
+    return false;
+  }
+  show();
+  const parts = { "budget-form": budgetForm, "review-part": gallery, "people-part": people };
+  await Promise.all(Object.entries(parts).map(([id, part]) => byId(id).hidden || part.update(batch)));
+}
+
+onClick("top-up", () => {
+  isToppingUp = !isToppingUp;
+  return refresh();
+});
+onClick("export", () => byId("export-dialog").showModal());
+onClick("cancel", async () => {
+  const text = "No more tasks are given out, though people may finish those that they hold. You can still export the masks so far.";
+  if (!(await confirmFirst("Cancel this batch?", text, "Cancel the batch"))) return;
+  await post(`${path}/cancel`);
+  await refresh();
+});
+onClick("delete", async () => {
+  const text = "Its masks, links and payment records are removed for good, and so are the images that nothing else uses. Export anything that you need first.";
+  if (!(await confirmFirst(`Delete “${batchName(batch)}”?`, text, "Delete the batch"))) return;
+  await call("DELETE", `${path}?images=true`);
+  location.replace("/");
+});
+addEventListener("hashchange", () => {
+  show();
+  refresh().catch((error) => setText("problem", error.message));
+});
+keepFresh(refresh, REFRESH_MS);

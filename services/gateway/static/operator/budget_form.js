@@ -1,0 +1,133 @@
+// Choosing the budget before a batch starts, and adding to it afterwards.
+
+import { get, newKey, persist, post } from "../shared/api.js";
+import { drawChart, qualityAt, secondsFor } from "./budget_chart.js";
+import { byId, onSubmit, setText } from "../shared/dom.js";
+import { count, duration, money, number, quality } from "./format.js";
+
+// Until the operator types a budget, the form suggests the one that buys this much of the gain.
+const SUGGESTED_GAIN = 0.8;
+const timeUnit = (seconds, symbol) => ({ seconds, label: (amount) => `${number(amount)} ${symbol}` });
+const TIME_UNITS = { seconds: timeUnit(1, "s"), minutes: timeUnit(60, "min"), hours: timeUnit(3600, "h") };
+
+export class BudgetForm {
+  #curve = [];
+  #axisEnd = 0;
+  #isTouched = false;
+  /** The seconds being added. They stay the same when the unit changes. */
+  #seconds = 0;
+
+  /** `onSpent` is called once the server has the new budget. */
+  constructor(path, onSpent) {
+    this.path = path;
+    const listen = (id, handle) =>
+      byId(id).addEventListener("input", () => {
+        this.#isTouched = true;
+        handle?.();
+        this.#show();
+      });
+    const readAmount = () => (this.#seconds = Math.max(0, byId("amount").valueAsNumber * this.#unit.seconds) || 0);
+    listen("amount", readAmount);
+    listen("rate", () => (byId("amount").value ? readAmount() : this.#setAmount(this.#seconds)));
+    listen("unit", () => this.#setAmount(this.#seconds));
+    listen("target");
+    listen("budget-slider", () => {
+      const { value, max } = byId("budget-slider");
+      this.#setAmount(Math.max(0, (this.#axisEnd * value) / max - this.#already));
+    });
+    new ResizeObserver(() => this.batch && this.#show()).observe(byId("chart"));
+
+    onSubmit("budget-form", async () => {
+      readAmount();
+      const [budget, key] = [{ seconds: this.#seconds }, newKey()];
+      const rate = byId("rate").disabled ? undefined : byId("rate").valueAsNumber;
+      const terms = { target_quality: this.#target ?? undefined, hourly_rate: rate };
+      const [action, body] = this.batch.started ? ["budget", budget] : ["start", { budget }];
+      const onTrouble = (error) => setText("budget-form-problem", `${error.message} Trying again…`);
+      await persist(() => post(`${path}/${action}`, { ...body, ...terms }, { key }), onTrouble);
+      setText("budget-form-problem", "");
+      this.#isTouched = false;
+      await onSpent();
+    });
+  }
+
+  async update(batch) {
+    if (!this.batch) {
+      byId("rate").value = batch.hourly_rate ?? "";
+      byId("target").value = batch.target_quality ?? "";
+    }
+    this.batch = batch;
+    const isFirst = !batch.started;
+    setText("budget-title", isFirst ? "Choose a budget" : "Add to the budget");
+    setText("spend", isFirst ? "Start" : "Add to the budget");
+    byId("amount").labels[0].textContent = isFirst ? "Budget" : "Extra budget";
+    this.#show();
+
+    const { points, pending } = await get(`${this.path}/plan`);
+    this.#curve = points;
+    const waiting = `The computer is still working on ${count(pending, "image")}. The curve comes when it has finished, but you need not wait for it.`;
+    setText("plan-note", pending ? waiting : "Expected mean quality against people’s time. Quality is overlap with the true mask, from 0 to 1.");
+    if (!this.#isTouched && !byId("budget-form").matches(":focus-within")) this.#suggest();
+    this.#show();
+  }
+
+  get #already() {
+    return this.batch.started ? this.batch.budget_seconds : 0;
+  }
+
+  get #target() {
+    const target = byId("target").valueAsNumber;
+    return target > 0 && target <= 1 ? target : null;
+  }
+
+  /** Its seconds are NaN for money until there is a rate. */
+  get #unit() {
+    const rate = byId("rate").valueAsNumber;
+    return TIME_UNITS[byId("unit").value] ?? { seconds: rate > 0 ? 3600 / rate : NaN, label: money };
+  }
+
+  /** The largest unit of time that the curve spans a few of. */
+  get #naturalUnit() {
+    return ["hours", "minutes"].find((name) => this.#curve.at(-1).seconds > 3 * TIME_UNITS[name].seconds) ?? "seconds";
+  }
+
+  #suggest() {
+    if (!this.#curve.length) return;
+    const [now, best] = [this.#curve[0].quality, this.#curve.at(-1).quality];
+    const worthwhile = Math.max(60, (secondsFor(this.#curve, now + SUGGESTED_GAIN * (best - now)) ?? 0) - this.#already);
+    const seconds = (!this.batch.started && this.batch.budget_seconds) || Math.ceil(worthwhile / 60) * 60;
+    byId("unit").value = this.#naturalUnit === "hours" ? "hours" : "minutes";
+    this.#setAmount(seconds);
+  }
+
+  #setAmount(seconds) {
+    this.#seconds = seconds;
+    const amount = Math.round((100 * seconds) / this.#unit.seconds) / 100;
+    byId("amount").value = Number.isNaN(amount) ? "" : amount;
+  }
+
+  #forecast(total) {
+    const [curve, target] = [this.#curve, this.#target];
+    const baseline = `${quality(qualityAt(curve, this.#already))} ${this.#already ? "without it" : "by computer alone"}`;
+    const expected = `For ${duration(this.#seconds)} of work, expect ${quality(qualityAt(curve, total))}, against ${baseline}.`;
+    if (!target) return expected;
+    const needed = secondsFor(curve, target);
+    if (needed === null) return `${expected} No budget is expected to reach ${target}.`;
+    return `${expected} Reaching ${target} should take ${duration(needed)} in all.`;
+  }
+
+  #show() {
+    const isMoney = byId("unit").value === "money";
+    byId("rate-field").hidden = byId("rate").disabled = !isMoney;
+    byId("budget-slider").hidden = !this.#curve.length;
+    if (!this.#curve.length || !byId("chart").clientWidth || !this.#unit.seconds) return;
+
+    const chosen = this.#already + this.#seconds;
+    const description = this.#forecast(chosen);
+    setText("forecast", description);
+    const unit = isMoney ? this.#unit : TIME_UNITS[this.#naturalUnit];
+    this.#axisEnd = drawChart(byId("chart"), this.#curve, { chosen, target: this.#target, unit, description });
+    byId("budget-slider").value = (byId("budget-slider").max * chosen) / this.#axisEnd;
+    byId("budget-slider").setAttribute("aria-valuetext", duration(chosen));
+  }
+}

@@ -1,0 +1,91 @@
+// Who works on a batch: links, workers, and how long tasks really take.
+
+import { call, get, post } from "../shared/api.js";
+import { byId, element, onSubmit, setText } from "../shared/dom.js";
+import { badge, capital, count, date, duration, number, quality } from "./format.js";
+import { actionButton, confirmFirst, fillTable, share } from "./widgets.js";
+
+const WORKERS_SHOWN = 50;
+const DAY_SECONDS = 86_400;
+
+function linkState(link) {
+  if (link.revoked) return badge("Revoked");
+  if (link.expires_at * 1000 < Date.now()) return badge("Expired");
+  return link.answered >= link.max_tasks ? badge("Full", "warning") : badge("Open", "good");
+}
+
+export class People {
+  constructor(path) {
+    this.path = path;
+    byId("new-team-link").addEventListener("click", () => this.#ask("Invite your team", false));
+    byId("new-platform-link").addEventListener("click", () => this.#ask("Link for a crowd platform", true));
+    byId("link-back").addEventListener("click", () => byId("link-dialog").close());
+    onSubmit("link-form", (form) => this.#create(form));
+  }
+
+  async update(batch) {
+    byId("new-team-link").disabled = byId("new-platform-link").disabled = batch.state === "cancelled";
+    const cheapestFirst = Object.entries(batch.prices).sort((a, b) => a[1] - b[1]);
+    fillTable("prices", cheapestFirst.map(([kind, price]) => {
+      const timing = batch.timings[kind];
+      return [capital(kind), duration(price), timing?.count ? duration(timing.mean_seconds) : "–", number(timing?.count ?? 0)];
+    }));
+    await Promise.all([this.#showLinks(), this.#showWorkers()]);
+  }
+
+  async #showLinks() {
+    const { links } = await get(`${this.path}/links`);
+    const revokeButton = (link) => actionButton("Revoke", { class: "small danger", "data-link": link.id }, () => this.#revoke(link));
+    fillTable("links", links.map((link) => [
+      link.tasks_per_worker ? `${link.worker_parameter}, ${count(link.tasks_per_worker, "task")} each` : "Your team",
+      linkState(link),
+      `${number(link.answered)} of ${number(link.max_tasks)}`,
+      date(link.expires_at),
+      !link.revoked && element("div", { class: "actions" }, revokeButton(link)),
+    ]));
+  }
+
+  async #showWorkers() {
+    const { workers } = await get(`${this.path}/workers`);
+    fillTable("workers", workers.slice(0, WORKERS_SHOWN).map((worker) => [
+      worker.worker || "No name",
+      number(worker.answers),
+      number(worker.late_answers),
+      duration(worker.payable_seconds),
+      worker.barred ? badge("Barred", "error") : quality(worker.score),
+    ]));
+    const cut = workers.length > WORKERS_SHOWN ? ` These are the first ${WORKERS_SHOWN}, and the CSV has everyone.` : "";
+    const note = `The score is the chance that a worker is careful. Late work came after its task had moved on.${cut}`;
+    setText("workers-note", workers.length ? note : "Nobody has answered a task yet.");
+  }
+
+  #ask(title, isForPlatform) {
+    setText("link-title", title);
+    setText("link-form-problem", "");
+    byId("platform").hidden = byId("platform").disabled = !isForPlatform;
+    byId("link-dialog").showModal();
+  }
+
+  async #create(form) {
+    const link = await post(`${this.path}/links`, {
+      worker_parameter: form.worker_parameter?.trim() ?? "worker",
+      tasks_per_worker: Number(form.tasks_per_worker) || null,
+      completion_code: form.completion_code?.trim() || undefined,
+      redirect_url: form.redirect_url || undefined,
+      max_tasks: Number(form.max_tasks),
+      expires_in_seconds: Math.round(form.days * DAY_SECONDS),
+    });
+    const use = link.tasks_per_worker ? `The platform must add ?${link.worker_parameter}=ID to it.` : "Each person is asked for their name.";
+    const isLocal = ["127.0.0.1", "localhost", "[::1]"].includes(new URL(link.url).hostname);
+    const reach = isLocal ? " This address works only on this computer. For others, set MASKWRIGHT_PUBLIC_URL to one that they can reach." : "";
+    byId("link-dialog").close();
+    share(link.url, use + reach);
+    await this.#showLinks();
+  }
+
+  async #revoke({ id }) {
+    if (!(await confirmFirst("Revoke this link?", "It gives out no more tasks. Work already done is kept.", "Revoke link"))) return;
+    await call("DELETE", `${this.path}/links/${id}`);
+    await this.#showLinks();
+  }
+}

@@ -1,0 +1,34 @@
+import { call, post } from "../shared/api.js";
+import { element, onSubmit } from "../shared/dom.js";
+import { badge, capital, date, number } from "./format.js";
+import { upload } from "./uploads.js";
+import { actionButton, confirmFirst, liveList, share } from "./widgets.js";
+
+async function shareSession({ id }) {
+  const link = await post(`/v1/sessions/${id}/links`);
+  share(link.url, `It expires on ${date(link.expires_at)}.`);
+}
+
+async function deleteSession({ id }) {
+  if (!(await confirmFirst("Delete this session?", "Its answers and its mask are removed for good.", "Delete session"))) return;
+  await call("DELETE", `/v1/sessions/${id}`);
+  await refresh();
+}
+
+const refresh = liveList("sessions", (session) => [
+  element("a", { href: `/sessions/${session.id}` }, date(session.created_at)),
+  capital(session.lexicon),
+  session.state === "done" ? badge("Done") : badge("Open", "good"),
+  number(session.answers),
+  element(
+    "div",
+    { class: "actions" },
+    actionButton("Get a link", { class: "small" }, () => shareSession(session)),
+    actionButton("Delete", { class: "small danger" }, () => deleteSession(session)),
+  ),
+]);
+
+onSubmit("session-form", async ({ file, lexicon }) => {
+  const session = await post("/v1/sessions", { image: await upload(file, file.name), lexicon });
+  location.assign(`/sessions/${session.id}`);
+});

@@ -1,0 +1,204 @@
+// The session page: which panel is open, and what each of its buttons does.
+
+import { persist } from "../shared/api.js";
+import { Chooser } from "./chooser.js";
+import { byId, setText } from "../shared/dom.js";
+import { loadImage } from "../shared/overlay.js";
+import { SessionLink } from "./connection.js";
+import { SessionPictures } from "./pictures.js";
+import * as words from "./words.js";
+import { bindSettings, settings } from "./switch_settings.js";
+
+const CONVINCING_ODDS = 19;
+const MOST_CONFIRMATIONS = 5;
+const SLOW_MS = 500;
+
+const link = new SessionLink(byId("controls").dataset.session, {
+  onChange: receive,
+  onConnection: (isUp) => setText("connection", isUp ? "" : "Reconnecting. Your answers are safe."),
+});
+const chooser = new Chooser(settings, showSwitchHelp);
+
+let pictures = null;
+let isLoadingPicture = false;
+let overlay = null; // the panel that is open over the question or the result
+let doubt = null; // what the "sure" panel asks about
+let isBusy = false;
+let slowTimer = null;
+let offered = ""; // names what the switches were last offered
+
+const panelName = () => overlay ?? (link.session.state === "done" ? "done" : "question");
+
+const ACTIONS = {
+  yes: () => move("answers", { answer: true }),
+  no: () => move("answers", { answer: false }),
+  undo: () => move("undo"),
+  practice: () => move("practice"),
+  "end-practice": () => move("practice", { trials: 0 }),
+  menu: () => open("menu"),
+  finish: () => open("finish"),
+  refine: () => open("finish"),
+  back: () => open(null),
+  accept: () => accept({}),
+  sam: () => accept({ tool: "sam" }),
+  grabcut: () => accept({ tool: "grabcut" }),
+  "start-over": () => askIfSure("Start over from the first question?", () => move("start-over")),
+  "give-up": () => askIfSure("Give up without a selection?", () => move("give-up")),
+  sure: (isBySwitch) => (isBySwitch && ++doubt.agreed < doubt.needed ? render() : doubt.act()),
+  mask: () => download("mask.png"),
+  "cut-out": () => download("cut-out.png"),
+  "next-task": () => history.back(),
+};
+
+/** The actions that are hidden when false. */
+function availability({ state, question, outcome, estimate, task, can_undo: canUndo }) {
+  const isPractice = Boolean(question?.practice);
+  const hasResult = Boolean(estimate) && outcome !== "given_up";
+  const isFinal = Boolean(task) && !["leased", "lost"].includes(task.status);
+  return {
+    undo: canUndo,
+    finish: !isPractice,
+    practice: !isPractice,
+    "end-practice": isPractice,
+    "start-over": !isPractice && !isFinal,
+    accept: state !== "done",
+    refine: hasResult && !isFinal,
+    mask: hasResult,
+    "cut-out": hasResult,
+    "next-task": isFinal && history.length > 1,
+  };
+}
+
+function open(panel) {
+  overlay = panel;
+  render();
+}
+
+/** One yes from an unreliable switch is no confirmation, so ask until the odds are convincing. */
+function askIfSure(text, act) {
+  const [missedYes, falseYes] = link.session.error_rates ?? [0.1, 0.1];
+  const needed = Math.ceil(Math.log(CONVINCING_ODDS) / Math.log((1 - missedYes) / falseYes));
+  doubt = { text, act, agreed: 0, needed: Math.min(Math.max(needed, 1), MOST_CONFIRMATIONS) };
+  open("sure");
+}
+
+function accept(fields) {
+  const act = () => move("accept", fields);
+  return link.session.task ? askIfSure("Send this selection? It cannot be taken back.", act) : act();
+}
+
+async function whileBusy(work) {
+  isBusy = true;
+  setText("failure", "");
+  render();
+  try {
+    await work();
+  } catch (error) {
+    setText("failure", error.message);
+  }
+  isBusy = false;
+  open(null);
+}
+
+const move = (route, fields) => whileBusy(() => link.move(route, fields));
+const download = (name) => whileBusy(() => link.download(name));
+
+function receive(session) {
+  if (session.state === "done" && overlay === "menu") overlay = null;
+  if (!isLoadingPicture) {
+    isLoadingPicture = true;
+    loadPicture();
+  }
+  render();
+}
+
+async function loadPicture() {
+  const attempt = () =>
+    loadImage(link.session.image.url).catch((error) => Promise.reject(Object.assign(error, { temporary: true })));
+  const picture = await persist(attempt, (error) => setText("failure", `${error.message} Trying again.`));
+  setText("failure", "");
+  pictures = new SessionPictures(picture, link.session.image);
+  render();
+}
+
+function render() {
+  const { session } = link;
+  setText("notices", words.warnings(session));
+  const isWaiting = isBusy || session.state === "thinking" || !pictures;
+  byId("panels").setAttribute("aria-busy", isWaiting);
+  if (isWaiting) {
+    offer("", []);
+    slowTimer ??= setTimeout(() => setText("status", "Working on it…"), SLOW_MS);
+    return;
+  }
+  clearTimeout(slowTimer);
+  slowTimer = null;
+
+  const panel = panelName();
+  const [eyebrow, headline, advice] = words.prompt(session, panel, doubt);
+  const texts = { eyebrow, headline, advice, status: words.lastAnswer(session), tally: words.tally(session), rates: words.rates(session) };
+  for (const [id, text] of Object.entries(texts)) setText(id, text);
+  byId("progress").value = session.progress;
+  byId("standing").hidden = false;
+  const practice = panel === "question" && session.question.practice;
+  byId("cue").hidden = !practice;
+  if (practice) setText("cue", practice.wanted ? "Yes" : "No");
+  showPanel(panel);
+  pictures.show(session, panel !== "question");
+}
+
+function showPanel(name) {
+  const panel = byId(`panel-${name}`);
+  const hadFocus = byId("panels").contains(document.activeElement);
+  const [available, caps] = [availability(link.session), words.keyCaps(settings)];
+  for (const other of document.querySelectorAll(".panel")) other.hidden = other !== panel;
+  for (const button of panel.querySelectorAll("button")) {
+    button.hidden = available[button.dataset.action] === false;
+    if (button.dataset.signal) button.querySelector("kbd").textContent = caps[button.dataset.signal] ?? "";
+  }
+  const buttons = [...panel.querySelectorAll("button:not([hidden])")];
+  if (hadFocus && !buttons.includes(document.activeElement)) buttons[0]?.focus();
+  offer([name, link.session.turn, buttons.length, doubt?.agreed].join(), buttons);
+}
+
+/** A fresh estimate must not restart the scan or drop a press, so only a new choice is offered. */
+function offer(name, buttons) {
+  if (name === offered) return;
+  offered = name;
+  chooser.offer(buttons);
+}
+
+function showSwitchHelp(isResting) {
+  if (offered) setText("switch-help", words.switchHelp(settings, ["question", "sure"].includes(panelName()), isResting));
+}
+
+const handBackToSwitches = () => byId("headline").focus({ preventScroll: true });
+
+byId("panels").addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (!button || !offered) return;
+  if (event.detail > 0) handBackToSwitches(); // a helper's click must not leave the switches dead
+  ACTIONS[button.dataset.action](!event.isTrusted);
+});
+byId("panels").addEventListener("highlight", ({ target }) => setText("highlighted", target.textContent));
+addEventListener("keydown", ({ key }) => key === "Escape" && !byId("settings").open && handBackToSwitches());
+
+bindSettings(byId("settings").querySelector("form"));
+byId("open-settings").addEventListener("click", () => {
+  chooser.switches.enabled = false;
+  byId("settings").showModal();
+});
+byId("settings").addEventListener("close", () => {
+  chooser.switches.enabled = true;
+  handBackToSwitches();
+  offered = "";
+  if (link.session) render();
+});
+
+link.follow().catch((error) => {
+  offer("", []);
+  clearTimeout(slowTimer);
+  for (const node of document.querySelectorAll(".picture, #panels, #standing")) node.hidden = true;
+  const texts = { eyebrow: "", headline: "This session cannot be opened", advice: error.message, status: "", connection: "" };
+  for (const [id, text] of Object.entries(texts)) setText(id, text);
+});

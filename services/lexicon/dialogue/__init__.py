@@ -1,0 +1,1 @@
+"""Running a session from its log: asking, confirming, practising and finishing."""

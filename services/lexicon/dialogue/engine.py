@@ -1,0 +1,164 @@
+"""A session as a function of its log. It needs the image's shape, and never its pixels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...common.choices import Method, Tool
+from ...common.errors import Conflict
+from ...common.masks.geometry import Shape
+from ...common.masks.patch import MaskPatch
+from ...common.messages.segmentation import Order
+from ...common.messages.windows import ProposalRequest, Proposals
+from ..ellipses.belief import OrderBelief
+from ..model.beliefs import Belief
+from ..model.channels import Channels
+from ..model.log import (
+    MAX_TURNS,
+    Answer,
+    Command,
+    Ending,
+    Entry,
+    Estimate,
+    Options,
+    Outline,
+    Practice,
+    Question,
+    standing,
+    standing_answers,
+)
+from ..regions.belief import RegionBelief
+from .confirmation import Confirmation
+
+MAX_REQUESTS = 100  # to the segmenter, in one session
+_LEAST_OFFER_ERROR = 0.02  # however good the device, a person can misjudge an outline
+
+
+class Dialogue:
+    """Asks questions, takes log entries and proposals, and keeps an estimate.
+
+    To continue a session elsewhere, pass its `log` and `proposals`. `pending`, the question on the
+    user's screen, is kept if it still follows the log: proposals that came after it was chosen
+    would otherwise lead to a better one. A `snapshot` only saves time, and a stale one is ignored.
+    """
+
+    def __init__(
+        self,
+        shape: Shape,
+        options: Options,
+        log: Sequence[Entry] = (),
+        proposals: Sequence[Proposals] = (),
+        pending: Question | None = None,
+        snapshot: bytes = b"",
+    ) -> None:
+        self.shape, self.options = shape, options
+        self.log = list(log)
+        self.proposals = list(proposals)
+        self._belief: Belief = (
+            OrderBelief(shape, options.ellipses)
+            if options.ellipses
+            else RegionBelief(shape, options.seed, snapshot)
+        )
+        self._think()
+        is_current = pending and pending.number == len(self.log) + 1 and not self.ending
+        self.question = pending if is_current else self._next_question()
+
+    def record(self, entry: Entry) -> None:
+        """Append to the log, and move on to the next question."""
+        if isinstance(entry, Answer):
+            if not self.question:
+                raise Conflict("This session is done. Undo or start over to go on.")
+            if entry.question.number != self.question.number:
+                raise Conflict(f"The current question is number {self.question.number}.")
+            if sum(isinstance(earlier, Answer) for earlier in self.log) >= MAX_TURNS:
+                raise Conflict(f"A session takes {MAX_TURNS} answers. Accept it or give it up.")
+        self.log.append(entry)
+        self._think()
+        self.question = self._next_question()
+
+    def wanted(self, spare_time: bool = False) -> ProposalRequest | None:
+        """What to ask the segmenter now. With `spare_time`, also work that helps only a little."""
+        if self.options.lexicon != "objects" or self.ending or self._confirmation.offer:
+            return None
+        if len(self.proposals) >= MAX_REQUESTS:
+            return None
+        return self._belief.wanted(spare_time)
+
+    def join(self, proposals: Proposals) -> None:
+        """Take in masks, however late. The estimate may change, and the question does not."""
+        if not self.ending and all(proposals.request != old.request for old in self.proposals):
+            self.proposals.append(proposals)
+            self._think()
+
+    @property
+    def estimate(self) -> Estimate:
+        """The best guess. While one is being confirmed, it stays as it was offered."""
+        offer = self.question if self.question and self.question.error_rates else None
+        offer = offer or self._confirmation.offer
+        if offer and isinstance(offer.geometry, Outline):
+            return self._belief.estimate.model_copy(update={"mask": offer.geometry.mask})
+        return self._belief.estimate
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1. It falls back when answers contradict each other."""
+        return 1.0 if self.ending else 0.95 * self._belief.progress
+
+    @property
+    def error_rates(self) -> tuple[float, float]:
+        """The present estimate of the error rates when yes and when no is meant."""
+        return self._belief.error_rates
+
+    def snapshot(self) -> bytes:
+        return self._belief.snapshot()
+
+    def _think(self) -> None:
+        answers = standing_answers(self.log)
+        self._confirmation = Confirmation.after(answers)
+        last = standing(self.log)[-1:]
+        self.ending: Ending | None = "confirmed" if self._confirmation.confirmed else None
+        if last and last[0].type in ("accept", "give_up"):
+            self.ending = "accepted" if last[0].type == "accept" else "given_up"
+
+        evidence = [answer for answer in answers if answer.question.kind != "confirm"]
+        rounds = [entry for entry in self.log if isinstance(entry, Practice)]
+        # Masks that were looked for because of answers since undone wait until they are due.
+        due = [batch for batch in self.proposals if batch.request.turn <= len(evidence)]
+        self._belief.update(evidence, Channels.of(self.options.error_rate, rounds), due)
+
+    def _next_question(self) -> Question | None:
+        if self.ending:
+            return None
+        number = len(self.log) + 1
+        if again := self._question_to_repeat():
+            return again.model_copy(update={"number": number})
+
+        confirmation, rates = self._confirmation, None
+        if confirmation.needs_control:
+            query = self._belief.control(decoy=confirmation.is_last_control)
+        elif confirmation.offer:
+            return confirmation.offer.model_copy(update={"number": number})
+        elif self.options.auto_finish and not confirmation.pause and self._belief.is_settled():
+            query = self._belief.offer()
+            # A lucky run of right answers is no reason to doubt a declared rate here.
+            least = np.maximum(self.options.error_rate or 0, _LEAST_OFFER_ERROR)
+            rates = np.maximum(self.error_rates, least).tolist()
+        else:
+            query = self._belief.ask(np.random.default_rng([self.options.seed, number, 1]))
+        return Question(number=number, error_rates=rates, **query._asdict())
+
+    def _question_to_repeat(self) -> Question | None:
+        """The question that got no decision, or whose answer was just undone."""
+        match self.log[-1:]:
+            case [Answer(p_yes=0.5, question=question)]:
+                return question
+            case [Command(type="undo")]:
+                undone = standing(self.log[:-1])[-1:]
+                return undone[0].question if undone and isinstance(undone[0], Answer) else None
+        return None
+
+
+def refinement(mask: MaskPatch, tool: Tool) -> Order:
+    """The order that finishes a session by fitting its estimate to the image."""
+    method: Method = "neural" if tool == "sam" else "classic"  # GrabCut must work with no model
+    return Order(kind="refine", method=method, tool=tool, mask=mask, primary=False)

@@ -1,0 +1,122 @@
+"""A served session: how it was set up, what it shows, and which moves it takes."""
+
+from typing import Literal
+
+from ...common.choices import TaskKind
+from ...common.errors import Conflict
+from ...common.masks.geometry import Box, Shape
+from ...common.masks.patch import MaskPatch
+from ...common.values import Value
+from ..model.log import MAX_TURNS, Answer, Command, Ending, Estimate, Options, Question
+from ..model.moves import Accept, FinishingTool, GiveUp, Move, Practise, Reply, Turn, Undo
+from .practice import NO_TRIAL, Cue
+
+State = Literal["asking", "thinking", "done"]
+Outcome = Ending | Literal["failed"]
+TaskStatus = Literal["leased", "lost", "sending", "accepted", "late", "gone", "released", "failed"]
+
+
+class Errand(Value):
+    """The leased task that a session's mask will answer."""
+
+    task: str
+    lease: str
+    kind: TaskKind
+    instruction: str
+    category: str
+    marked: Box | None = None  # which object is meant; a point is a box of no size
+    link: str | None = None  # the crowd link that it came through
+
+
+class Setup(Value):
+    image: str
+    shape: Shape
+    options: Options
+    tool: FinishingTool | None = None  # refines an estimate once it is confirmed
+    errand: Errand | None = None
+
+
+class Screen(Value):
+    """What the lexicon worker last worked out from the log."""
+
+    question: Question | None = None
+    cue: Cue | None = None  # asked in place of `question`
+    estimate: Estimate | None = None
+    outcome: Outcome | None = None
+    answers: int = 0
+    last_answer: float | None = None  # from 0 for no to 1 for yes
+    progress: float = 0.0
+    error_rates: tuple[float, float] | None = None
+    can_undo: bool = False
+    notices: list[str] = []
+
+
+class Refinement(Value):
+    mask: MaskPatch | None = None
+    error: str | None = None
+
+
+class SessionRecord(Value):
+    id: str
+    setup: Setup
+    screen: Screen
+    state: State
+    turn: int  # one more than the length of the log
+    created_at: float
+    proposing: bool = False
+    proposal_error: str | None = None
+    task_status: TaskStatus = "leased"
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.screen.outcome if self.state == "done" else None
+
+    @property
+    def is_final(self) -> bool:
+        """A mask that has gone to a task cannot be called back."""
+        return self.setup.errand is not None and self.task_status not in ("leased", "lost")
+
+    @property
+    def result(self) -> MaskPatch:
+        estimate = self.screen.estimate
+        if estimate is None or self.outcome in (None, "given_up"):
+            raise Conflict("This session has no finished mask. Accept one first.", code="no_result")
+        return estimate.mask
+
+    def turn_for(self, move: Move) -> Turn:
+        """What `move` adds to the log now. Raises Conflict if it cannot be made."""
+        self._check(move)
+        screen = self.screen
+        match move:
+            case Reply() if screen.cue:
+                return Turn(move=move, entry=screen.cue.score(move))
+            case Reply():
+                assert screen.question
+                answer = Answer(question=screen.question, yes=move.answer, p_yes=move.p_yes)
+                return Turn(move=move, entry=answer)
+            case Practise():
+                return Turn(move=move, entry=NO_TRIAL)
+            case Accept():
+                assert screen.estimate
+                return Turn(move=move, entry=Command(type="accept"), accepted=screen.estimate.mask)
+            case _:
+                return Turn(move=move, entry=Command(type=move.action))
+
+    def _check(self, move: Move) -> None:
+        is_done = self.state == "done"
+        if move.question != self.turn or self.state == "thinking":
+            raise Conflict(f"Question {move.question} has not been asked.", code="stale_question")
+        if self.is_final:
+            raise Conflict("This session has ended its task.", code="session_done")
+        if is_done and isinstance(move, Reply | Practise | GiveUp):
+            raise Conflict(
+                "This session is done. Undo or start over to go on.", code="session_done"
+            )
+        if isinstance(move, Undo) and not self.screen.can_undo:
+            raise Conflict("There is nothing to undo.", code="nothing_to_undo")
+        if isinstance(move, Accept) and self.screen.estimate is None:
+            raise Conflict("There is no estimate to accept.", code="no_result")
+        if self.turn > MAX_TURNS and (is_done or not isinstance(move, Accept | GiveUp)):
+            raise Conflict(
+                f"A session takes {MAX_TURNS} moves. Accept it or give it up.", code="too_long"
+            )

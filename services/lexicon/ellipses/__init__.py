@@ -1,0 +1,1 @@
+"""The binary-input paper's lexicons: posterior matching over ordered ellipses."""

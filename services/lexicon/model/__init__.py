@@ -1,0 +1,1 @@
+"""What a session is made of: questions, answers, moves and error rates."""

@@ -1,0 +1,55 @@
+"""What a dialogue needs from a lexicon."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ...common.masks.geometry import Box
+from ...common.messages.windows import ProposalRequest, Proposals
+from .channels import Channels
+from .log import Answer, Estimate, Geometry, QuestionKind
+
+
+class Query(NamedTuple):
+    """A question before it has a number."""
+
+    kind: QuestionKind
+    geometry: Geometry
+    view: Box
+
+
+class Belief(Protocol):
+    """A posterior that depends only on what `update` was last given, however it got there."""
+
+    def update(
+        self, answers: Sequence[Answer], channels: Channels, proposals: Sequence[Proposals]
+    ) -> None: ...
+
+    @property
+    def error_rates(self) -> tuple[float, float]: ...
+
+    @property
+    def estimate(self) -> Estimate: ...
+
+    @property
+    def progress(self) -> float: ...
+
+    def is_settled(self) -> bool:
+        """Whether more questions would gain little."""
+
+    def ask(self, rng: np.random.Generator) -> Query:
+        """The question that tells most."""
+
+    def control(self, decoy: bool) -> Query:
+        """A question whose answer is all but surely no.
+
+        It is an ordinary question unless there is none such, or `decoy` asks for a wrong offer.
+        """
+
+    def offer(self) -> Query:
+        """The estimate, put up for confirmation."""
+
+    def wanted(self, spare_time: bool) -> ProposalRequest | None: ...
+
+    def snapshot(self) -> bytes: ...

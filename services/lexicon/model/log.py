@@ -1,0 +1,189 @@
+"""The values of a session: its options, its questions, its log and its estimate.
+
+The gateway imports this module, so it stays light. `engine.Dialogue` does the thinking.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ...common.choices import LexiconName
+from ...common.masks.geometry import Box, Mask, Shape
+from ...common.masks.patch import MaskPatch
+from ...common.values import Value
+from .ellipses import ELLIPSE_LEXICONS, EllipseLexicon, Letters
+
+MAX_TURNS = 500  # answers in one session; after that it can only be accepted or given up
+
+ErrorRate = Annotated[float, Field(ge=0, lt=0.5)]
+Probability = Annotated[float, Field(ge=0, le=1)]
+Alphabet = Annotated[tuple[int, ...], Field(min_length=5, max_length=5)]
+QuestionKind = Literal["region", "order", "confirm"]
+Ending = Literal["confirmed", "accepted", "given_up"]
+
+TEXTS: dict[QuestionKind, str] = {
+    "region": "Does any part of your object lie in the highlighted area?",
+    "order": "Is your ellipse this one or a later one?",
+    "confirm": "Is the highlighted area your object?",
+}
+
+
+class Options(Value):
+    lexicon: LexiconName = "objects"
+    # One rate, a pair (meant yes, meant no), or None to estimate them from the answers.
+    error_rate: ErrorRate | tuple[ErrorRate, ErrorRate] | None = None
+    auto_finish: bool = True
+    seed: int = Field(default=0, ge=0)
+    alphabet: Alphabet | None = None  # replaces an ellipse lexicon's five alphabet sizes
+
+    @property
+    def ellipses(self) -> EllipseLexicon | None:
+        """The ellipse lexicon, if that is what the session uses."""
+        preset = ELLIPSE_LEXICONS.get(self.lexicon)
+        return EllipseLexicon(self.alphabet) if preset and self.alphabet else preset
+
+    @model_validator(mode="after")
+    def _alphabet_needs_ellipses(self) -> Self:
+        if self.alphabet and not self.ellipses:
+            raise ValueError("alphabet sizes need the lexicon ellipse-low or ellipse-high")
+        return self
+
+
+class HalfPlane(Value):
+    """The points with x * normal[0] + y * normal[1] >= offset."""
+
+    type: Literal["half-plane"] = "half-plane"
+    normal: tuple[float, float]
+    offset: float
+
+    def render(self, shape: Shape) -> Mask:
+        ys, xs = np.arange(shape[0]) + 0.5, np.arange(shape[1]) + 0.5
+        return xs * self.normal[0] >= (self.offset - ys * self.normal[1])[:, None]
+
+
+class Disc(Value):
+    type: Literal["disc"] = "disc"
+    x: float
+    y: float
+    radius: float
+
+    def render(self, shape: Shape) -> Mask:
+        ys, xs = np.arange(shape[0]) + 0.5, np.arange(shape[1]) + 0.5
+        return np.asarray((xs - self.x) ** 2 <= (self.radius**2 - (ys - self.y) ** 2)[:, None])
+
+
+class Outline(Value):
+    """An estimate that is offered for confirmation."""
+
+    type: Literal["outline"] = "outline"
+    mask: MaskPatch
+
+    def render(self, shape: Shape) -> Mask:
+        return self.mask.render(shape)
+
+
+class Word(Value):
+    """An entry of an ellipse lexicon."""
+
+    type: Literal["ellipse"] = "ellipse"
+    letters: Letters
+    alphabet: Alphabet
+
+    def render(self, shape: Shape) -> Mask:
+        return EllipseLexicon(self.alphabet).mask(self.letters, shape)
+
+
+Geometry = HalfPlane | Disc | Outline | Word
+
+
+class Question(Value):
+    number: int  # one more than the length of the log that led to it, so it only grows
+    kind: QuestionKind
+    geometry: Geometry = Field(discriminator="type")  # `render(image_shape)` gives the region
+    view: Box  # the box to zoom to
+    # A confirmation keeps the rates that its answer is weighed at, so the log alone decides it.
+    error_rates: tuple[float, float] | None = None
+
+    @property
+    def text(self) -> str:
+        return TEXTS[self.kind]
+
+    @property
+    def letters(self) -> Letters | None:
+        return self.geometry.letters if isinstance(self.geometry, Word) else None
+
+
+class Estimate(Value):
+    mask: MaskPatch
+    confidence: float  # its expected F1 score, or an ellipse's probability
+    letters: Letters | None = None
+
+
+class Answer(Value):
+    """A decision, or a classifier's probability of yes under equal priors."""
+
+    type: Literal["answer"] = "answer"
+    question: Question
+    yes: bool | None = None
+    p_yes: Probability | None = None
+
+    @model_validator(mode="after")
+    def _one_signal(self) -> Self:
+        if (self.yes is None) == (self.p_yes is None):
+            raise ValueError("give either a yes or no, or p_yes")
+        return self
+
+    @property
+    def signal(self) -> float:
+        """From 0 for no to 1 for yes. Classifiers are overconfident, so theirs is clipped."""
+        return float(bool(self.yes)) if self.p_yes is None else min(max(self.p_yes, 0.02), 0.98)
+
+
+class Command(Value):
+    type: Literal["undo", "start_over", "accept", "give_up"]
+
+
+class Practice(Value):
+    """What a practice round measured: how often each signal was asked for, and came out wrong."""
+
+    type: Literal["practice"] = "practice"
+    yes_trials: int = Field(ge=0, le=1000)
+    yes_errors: int = Field(ge=0)
+    no_trials: int = Field(ge=0, le=1000)
+    no_errors: int = Field(ge=0)
+
+    @model_validator(mode="after")
+    def _errors_within_trials(self) -> Self:
+        if self.yes_errors > self.yes_trials or self.no_errors > self.no_trials:
+            raise ValueError("a practice round cannot have more errors than trials")
+        return self
+
+
+Entry = Annotated[Answer | Command | Practice, Field(discriminator="type")]
+
+
+def standing(log: Sequence[Entry]) -> list[Answer | Command]:
+    """The decisions and commands that have not been undone. Any but practice can be."""
+    stack: list[Answer | Command] = []
+    for entry in log:
+        match entry:
+            case Command(type="undo"):
+                del stack[-1:]
+            case Practice() | Answer(p_yes=0.5):
+                pass
+            case _:
+                stack.append(entry)
+    return stack
+
+
+def standing_answers(log: Sequence[Entry]) -> list[Answer]:
+    """The decisions that count: those not undone, since the last start over."""
+    answers: list[Answer] = []
+    for entry in standing(log):
+        if isinstance(entry, Answer):
+            answers.append(entry)
+        elif entry.type == "start_over":
+            answers.clear()
+    return answers

@@ -1,0 +1,1 @@
+"""The `objects` and `geometry` lexicons, which ask about highlighted areas."""

@@ -1,0 +1,104 @@
+"""Choosing the highlighted area whose answer tells most, among those that a person can judge."""
+
+import numpy as np
+
+from ...common.arrays import Floats, Singles
+from ...common.masks.geometry import Box, Shape
+from ...common.messages.windows import DIRECTIONS
+from ..model.log import Disc, HalfPlane
+from .hypotheses import Hypotheses, overlaps_of_corners
+from .likelihood import DISC, from_probe, information
+from .particles import resample
+
+HALF_PLANES = 128
+DISCS = 160
+ANCHORS = 128
+NEAR = 0.3  # boxes that overlap by more than this may be of one object
+LEAST_RADIUS = 0.01  # of the view's longer side
+LEAST_STRIP = 0.015  # of the view, on either side of a half-plane's edge
+LEAST_VIEW = 32  # pixels
+
+
+def choose_view(hypotheses: Hypotheses, shape: Shape) -> Box:
+    """The box that holds nearly all of the posterior, with some room around it."""
+    corners = hypotheses.corners[resample(hypotheses.weights, 100)]
+    low, high = np.sort(corners[:, :2], axis=0)[4], np.sort(corners[:, 2:], axis=0)[-5]
+    return frame((low + high) / 2, 1.3 * (high - low), shape)
+
+
+def frame(centre: Singles | Floats, extent: Singles | Floats, shape: Shape) -> Box:
+    """A box of the image's proportions that covers `extent`, moved to lie within the image."""
+    sides = np.array(shape[::-1])
+    zoom = max((extent / sides).max(), LEAST_VIEW / sides.min())
+    size = np.minimum(np.ceil(sides * zoom), sides)
+    x, y = np.clip(np.round(centre - size / 2), 0, sides - size).tolist()
+    return x, y, float(size[0]), float(size[1])
+
+
+def choose_area(
+    hypotheses: Hypotheses, view: Box, rates: tuple[float, float], rng: np.random.Generator
+) -> HalfPlane | Disc:
+    """The most informative of some areas drawn from the posterior."""
+    probes = np.vstack([_half_planes(hypotheses, view, rng), _discs(hypotheses, view, rng)])
+    chances, weights = hypotheses.touch(probes), hypotheses.weights.astype(np.float32)
+    bits = information(chances, weights, *rates)
+
+    # Which object it is matters more than just where its edge lies. So we add the information
+    # about neighbourhoods of like hypotheses, which an edge through all of them does not give.
+    anchors, repeats = np.unique(resample(hypotheses.weights, ANCHORS), return_counts=True)
+    overlaps = overlaps_of_corners(hypotheses.corners[anchors], hypotheses.corners)
+    members = np.clip(overlaps - NEAR, 0, 0.3) * weights
+    members /= members.sum(axis=1, keepdims=True)
+    shares = (repeats / ANCHORS).astype(np.float32)
+    bits += information(chances @ members.T, shares, *rates)
+    return from_probe(probes[bits.argmax()])
+
+
+def least_likely_spot(hypotheses: Hypotheses, shape: Shape) -> tuple[HalfPlane | Disc, float]:
+    """The plainly visible spot that the object least likely touches, and how likely that is."""
+    height, width = shape
+    across = np.linspace(0.03, 0.97, 7)
+    radius = max(1.0, 2 * LEAST_RADIUS * max(shape))
+    spots = [(DISC, x * width, y * height, radius) for x in across for y in across]
+    probes = np.array(spots, np.float32)
+    chances = hypotheses.touch(probes) @ hypotheses.weights
+    return from_probe(probes[chances.argmin()]), float(chances.min())
+
+
+def _half_planes(hypotheses: Hypotheses, view: Box, rng: np.random.Generator) -> Singles:
+    """Edges at, or a little off, the edges of likely objects."""
+    sources = resample(hypotheses.weights, HALF_PLANES, rng.random())
+    directions = rng.integers(len(DIRECTIONS), size=HALF_PLANES)
+    offsets = hypotheses.reaches[sources, directions]
+    offsets = np.round(offsets + rng.normal(0, 0.15, HALF_PLANES) * _sizes(hypotheses)[sources])
+
+    x, y, width, height = view
+    normals = DIRECTIONS[directions]
+    from_middle = np.abs(offsets - normals @ (x + width / 2, y + height / 2))
+    half_span = np.abs(normals) @ (width / 2, height / 2)
+    # A slanted edge near a corner cuts off only a small triangle, so it keeps further away.
+    strip = np.where(directions % 4, 4, 1) * LEAST_STRIP * max(width, height)
+    visible = from_middle <= half_span - np.maximum(strip, 1)
+    blank = np.zeros(HALF_PLANES)
+    return np.stack([directions, offsets, blank, blank], axis=1, dtype=np.float32)[visible]
+
+
+def _discs(hypotheses: Hypotheses, view: Box, rng: np.random.Generator) -> Singles:
+    """Dots on likely objects, and discs about them that reach just as far as another."""
+    sources = resample(hypotheses.weights, DISCS, rng.random())
+    corners = hypotheses.corners[sources]
+    x, y, width, height = view
+    spots = corners[:, :2] + rng.uniform(-0.1, 1.1, (DISCS, 2)) * (corners[:, 2:] - corners[:, :2])
+    centres = np.floor(np.clip(spots, (x, y), (x + width - 1, y + height - 1))) + 0.5
+
+    others = corners[rng.permutation(DISCS)]
+    outside = np.maximum(np.maximum(others[:, :2] - centres, centres - others[:, 2:]), 0)
+    radii = np.hypot(*outside.T) + _sizes(hypotheses)[sources] * rng.random(DISCS) ** 3 / 2
+    radii[::3] = 0
+    least = max(1.0, LEAST_RADIUS * max(width, height))
+    radii = np.clip(radii, least, max(least, max(width, height) / 2.2))
+    return np.column_stack([np.full(DISCS, DISC), centres, radii]).astype(np.float32)
+
+
+def _sizes(hypotheses: Hypotheses) -> Singles:
+    return np.sqrt(hypotheses.areas)

@@ -1,0 +1,139 @@
+"""The posterior behind the `objects` and `geometry` lexicons."""
+
+import hashlib
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...common.masks.geometry import Shape
+from ...common.masks.patch import MaskPatch
+from ...common.messages.windows import ProposalRequest, Proposals, whole_image
+from ..model.beliefs import Query
+from ..model.channels import Channels, capacity
+from ..model.log import Answer, Disc, Estimate, HalfPlane, Outline
+from . import areas, growth, particles
+from .candidates import Pool
+from .estimates import estimate
+from .hypotheses import Hypotheses
+from .likelihood import to_probes
+from .particles import Evidence, Particles, Prior
+
+_HEADER = struct.Struct("<16sId")  # the fingerprint, the turn and the log evidence
+_FORMAT = b"particles-1"
+_TYPICAL_BITS = 18  # what it takes to single out an object
+
+
+class RegionBelief:
+    """Ellipse particles and proposed masks, weighed by which areas the object touches."""
+
+    def __init__(self, shape: Shape, seed: int, snapshot: bytes = b"") -> None:
+        self._shape, self._seed = shape, seed
+        self._saved = snapshot
+        self._proposals: list[Proposals] = []
+        self._pool = Pool([])
+        self._survey: Proposals | None = None
+        self._prior = Prior(shape, None)
+
+    def update(
+        self, answers: Sequence[Answer], channels: Channels, proposals: Sequence[Proposals]
+    ) -> None:
+        if list(map(id, proposals)) != list(map(id, self._proposals)):
+            self._take(proposals)
+        asked = [answer.question.geometry for answer in answers]
+        self._evidence = Evidence(
+            to_probes([area for area in asked if isinstance(area, HalfPlane | Disc)]),
+            channels.likelihoods([answer.signal for answer in answers]),
+            channels.prior,
+        )
+        cloud = self._resume() or Particles(
+            self._prior, self._prior.draw(particles.COUNT, self._rng(0))
+        )
+        for turn in range(cloud.turn + 1, len(answers) + 1):
+            cloud = cloud.advanced(self._evidence.first(turn), self._rng(turn))
+        header = _HEADER.pack(self._fingerprint(cloud.turn), cloud.turn, cloud.log_evidence)
+        self._saved = header + cloud.states.tobytes()
+        self._hypotheses = Hypotheses.weigh(cloud, self._pool, self._evidence)
+        self.error_rates = channels.mean_rates(self._hypotheses.channel_posterior)
+        self._estimate: Estimate | None = None
+
+    @property
+    def estimate(self) -> Estimate:
+        self._estimate = self._estimate or estimate(self._hypotheses, self._shape)
+        return self._estimate
+
+    @property
+    def progress(self) -> float:
+        return min(self.estimate.confidence / self._bar(), 1.0)
+
+    def is_settled(self) -> bool:
+        return self._bits() > _TYPICAL_BITS / 3 and self.estimate.confidence >= self._bar()
+
+    def ask(self, rng: np.random.Generator) -> Query:
+        view = areas.choose_view(self._hypotheses, self._shape)
+        area = areas.choose_area(self._hypotheses, view, self.error_rates, rng)
+        return Query("region", area, view)
+
+    def control(self, decoy: bool) -> Query:
+        spot, chance_of_yes = areas.least_likely_spot(self._hypotheses, self._shape)
+        if chance_of_yes < 0.2 and not decoy:
+            return Query("region", spot, whole_image(self._shape))
+        # An object that fills the image touches every area, but it is not that small spot.
+        wrong = Outline(mask=MaskPatch.of(spot.render(self._shape)))
+        return Query("confirm", wrong, whole_image(self._shape))
+
+    def offer(self) -> Query:
+        mask = self.estimate.mask
+        corner, size = np.array(mask.window, np.float32).reshape(2, 2)
+        view = areas.frame(corner + size / 2, 1.6 * size, self._shape)
+        return Query("confirm", Outline(mask=mask), view)
+
+    def wanted(self, spare_time: bool) -> ProposalRequest | None:
+        turn = len(self._evidence)
+        asked = [batch.request for batch in self._proposals]
+        if not asked:
+            return ProposalRequest(turn=0, window=whole_image(self._shape))
+        request = growth.next_request(self._hypotheses, self._shape, asked, turn)
+        if spare_time and not request:
+            return growth.next_survey(self._hypotheses, self._shape, asked, turn)
+        return request
+
+    def snapshot(self) -> bytes:
+        return self._saved
+
+    def _bits(self) -> float:
+        return len(self._evidence) * capacity(self.error_rates)
+
+    def _bar(self) -> float:
+        """The confidence at which to offer. It sinks, since some shapes never get sharper."""
+        return float(np.interp(self._bits() / _TYPICAL_BITS, [0.8, 1.5, 2.5], [0.85, 0.74, 0.55]))
+
+    def _take(self, proposals: Sequence[Proposals]) -> None:
+        self._proposals = list(proposals)
+        self._pool = Pool(proposals)
+        survey = next((batch for batch in proposals if batch.density is not None), None)
+        if survey is not self._survey:
+            self._survey = survey
+            self._prior = Prior(self._shape, survey.density if survey else None)
+
+    def _rng(self, turn: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, turn])
+
+    def _resume(self) -> Particles | None:
+        """The saved particles, if they came from the first so many of the present answers."""
+        if len(self._saved) != _HEADER.size + 5 * particles.COUNT * 4:
+            return None
+        fingerprint, turn, log_evidence = _HEADER.unpack_from(self._saved)
+        if turn > len(self._evidence) or fingerprint != self._fingerprint(turn):
+            return None
+        states = np.frombuffer(self._saved, np.float32, offset=_HEADER.size).reshape(5, -1)
+        return Particles(self._prior, states.copy(), turn, log_evidence)
+
+    def _fingerprint(self, turn: int) -> bytes:
+        """A digest of everything that the particles after `turn` answers depend on."""
+        evidence = self._evidence.first(turn)
+        digest = hashlib.blake2b(_FORMAT, digest_size=16)
+        digest.update(repr((self._shape, self._seed, self._prior.objects)).encode())
+        for array in (evidence.probes, evidence.heard, evidence.channel_prior):
+            digest.update(array.tobytes())
+        return digest.digest()

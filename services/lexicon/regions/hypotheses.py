@@ -1,0 +1,81 @@
+"""The posterior over ellipse particles and proposed masks together, as one weighted sample."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...common.arrays import Floats, Singles
+from ...common.masks.overlap import box_overlaps
+from ...common.messages.windows import DIRECTIONS
+from .candidates import Pool, Variants
+from .likelihood import ELLIPSE_CORE, ellipses_touch
+from .particles import Evidence, Particles
+
+SAMPLED_ELLIPSES = 384
+SAMPLED_MASKS = 96
+NEGLIGIBLE = 2e-4  # a share of the posterior
+
+
+@dataclass(frozen=True, eq=False)
+class Hypotheses:
+    """The likeliest masks, then a sample of the ellipses. `weights` covers both and sums to 1."""
+
+    masks: Variants
+    ellipses: Singles
+    weights: Floats
+    channel_posterior: Floats
+    pixel: np.float32
+
+    @classmethod
+    def weigh(cls, particles: Particles, pool: Pool, evidence: Evidence) -> "Hypotheses":
+        pixel = particles.prior.pixel
+        ellipses = particles.ellipses[:, :: particles.states.shape[1] // SAMPLED_ELLIPSES].copy()
+        by_ellipse = evidence.explained_by(ellipses_touch(ellipses, evidence.probes, pixel))
+        mass = particles.prior.objects * np.exp(particles.log_evidence)
+        by_ellipse *= mass / ellipses.shape[1] / by_ellipse.sum(axis=0)
+
+        def explained_by(masks: Variants) -> Floats:
+            return evidence.explained_by(masks.touch(evidence.probes, pixel)) * masks.prior
+
+        rough = explained_by(pool.as_proposed).sum(axis=0)
+        rough /= mass + rough.sum()
+        best = np.argsort(-rough, kind="stable")[:SAMPLED_MASKS]
+        best = best[rough[best] > NEGLIGIBLE]
+        masks = pool.vary(best, rough[best], pixel)
+        by_mask = explained_by(masks)
+
+        weights = np.concatenate([by_mask.sum(axis=0), by_ellipse.sum(axis=0)])
+        channel_posterior = by_mask.sum(axis=1) + by_ellipse.sum(axis=1)
+        return cls(masks, ellipses, weights / weights.sum(), channel_posterior, pixel)
+
+    def touch(self, probes: Singles) -> Singles:
+        """(probes, hypotheses): the chance that the user means yes."""
+        by_mask = self.masks.touch(probes, self.pixel)
+        return np.hstack([by_mask, ellipses_touch(self.ellipses, probes, self.pixel)])
+
+    @cached_property
+    def reaches(self) -> Singles:
+        """(hypotheses, 16): how far each goes in each of DIRECTIONS."""
+        x, y, across, down, lean = self.ellipses[:, :, None]
+        nx, ny = DIRECTIONS.T
+        spread = (across * nx) ** 2 + (down * ny) ** 2 + 2 * lean * across * down * nx * ny
+        of_masks = self.masks.outlines.reaches()
+        return np.vstack([of_masks, x * nx + y * ny + np.sqrt(spread)])
+
+    @cached_property
+    def corners(self) -> Singles:
+        """(hypotheses, 4): the left, top, right and bottom of each."""
+        return np.ascontiguousarray(self.reaches[:, [8, 12, 0, 4]] * [-1, -1, 1, 1], np.float32)
+
+    @cached_property
+    def areas(self) -> Singles:
+        _, _, across, down, lean = self.ellipses
+        cores = np.pi * ELLIPSE_CORE**2 * across * down * np.sqrt(1 - lean**2)
+        return np.concatenate([self.masks.outlines.areas, cores])
+
+
+def overlaps_of_corners(first: Singles, second: Singles) -> Singles:
+    """(first, second): the overlap of each pair of `Hypotheses.corners`."""
+    boxes = [np.hstack([rows[:, :2], rows[:, 2:] - rows[:, :2]]) for rows in (first, second)]
+    return np.asarray(box_overlaps(boxes[0][:, None], boxes[1]), np.float32)

@@ -1,0 +1,1 @@
+"""Sessions in Redis, with the Lua that changes them."""

@@ -1,0 +1,177 @@
+"""Sessions in Redis. The log is the record; the screen and the snapshot can be rebuilt from it.
+
+session:<id>              hash of a SessionRecord's fields
+session-log:<id>          list of Turns
+session-proposals:<id>    list of blob keys, in order of arrival
+session-refinements:<id>  hash: turn number -> Refinement
+session-snapshot:<id>     the posterior, for an hour
+sessions                  sorted set of ids, by time of creation
+session-states            hash: state -> how many sessions are in it
+session-changes           channel that carries the id of each session that changes
+"""
+
+import base64
+import json
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any, cast, get_args
+
+from ...common.backend import Backend
+from ...common.errors import Conflict, NotFound
+from ...common.jobs.table import ENQUEUE_LUA, Job, Stop
+from ..dialogue.sessions import Refinement, Screen, SessionRecord, Setup, State, TaskStatus
+from ..model.moves import Move, Turn
+
+CHANGES_CHANNEL = "session-changes"
+_SNAPSHOT_SECONDS = 3600
+_SCRIPT = ENQUEUE_LUA + (files(__package__) / "lua/sessions.lua").read_text()
+
+
+def session_owner(session_id: str) -> str:
+    return f"sessions/{session_id}"
+
+
+def session_key(session_id: str) -> str:
+    return f"session:{session_id}"
+
+
+@dataclass(frozen=True)
+class History:
+    """All that a worker needs to continue a session, read at one moment."""
+
+    record: SessionRecord
+    turns: list[Turn]
+    proposal_keys: list[str]
+    refinements: dict[int, Refinement]
+    snapshot: bytes
+
+
+class SessionRecords:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._redis = backend.redis
+        self._script = backend.redis.register_script(_SCRIPT)
+
+    def create(self, session_id: str, setup: Setup) -> None:
+        """Does nothing if the session exists."""
+        self._backend.images.hold([setup.image], session_owner(session_id))
+        self._run_then_think(
+            "create", session_id, setup.model_dump_json(), Screen().model_dump_json()
+        )
+
+    def get(self, session_id: str) -> SessionRecord:
+        return _read(session_id, cast(dict[str, str], self._redis.hgetall(session_key(session_id))))
+
+    def newest(self, before: float, count: int) -> list[SessionRecord]:
+        ids = self._redis.zrevrangebyscore("sessions", f"({before}", "-inf", 0, count)
+        pipeline = self._redis.pipeline()
+        for session_id in cast(list[str], ids):
+            pipeline.hgetall(session_key(session_id))
+        found = zip(cast(list[str], ids), pipeline.execute(), strict=True)
+        return [_read(session_id, fields) for session_id, fields in found if fields]
+
+    def count_by_state(self) -> dict[State, int]:
+        counts = cast(dict[str, str], self._redis.hgetall("session-states"))
+        return {state: int(counts.get(state, 0)) for state in get_args(State)}
+
+    def append(self, record: SessionRecord, move: Move) -> None:
+        """Log a move durably. A repeat counts once, and one that contradicts the log is refused."""
+        if move.question >= record.turn:
+            turn = record.turn_for(move).model_dump_json(exclude_none=True)
+            if self._run_then_think("append", record.id, move.question, turn):
+                return
+        logged = self._redis.lindex(f"session-log:{record.id}", move.question - 1)
+        if logged is None:
+            raise _unknown(record.id)
+        if Turn.model_validate_json(str(logged)).move != move:
+            raise Conflict(
+                f"Question {move.question} already has a different reply. Use the current one.",
+                code="stale_question",
+            )
+
+    def history(self, session_id: str) -> History:
+        pipeline = self._redis.pipeline()
+        pipeline.hgetall(session_key(session_id))
+        pipeline.lrange(f"session-log:{session_id}", 0, -1)
+        pipeline.lrange(f"session-proposals:{session_id}", 0, -1)
+        pipeline.hgetall(f"session-refinements:{session_id}")
+        pipeline.get(f"session-snapshot:{session_id}")
+        fields, turns, proposal_keys, refinements, snapshot = pipeline.execute()
+        return History(
+            _read(session_id, fields),
+            [Turn.model_validate_json(turn) for turn in turns],
+            proposal_keys,
+            {int(turn): Refinement.model_validate_json(body) for turn, body in refinements.items()},
+            base64.b64decode(snapshot or ""),
+        )
+
+    def show(self, record: SessionRecord, screen: Screen, delivery: Job | None = None) -> None:
+        """Replace the screen of `record` if it is still current, and queue its task's answer."""
+        state: State = "done" if screen.outcome else "asking"
+        arguments = [record.turn, record.state, state, screen.model_dump_json(exclude_none=True)]
+        jobs = [delivery] if delivery else []
+        waited = self._run("show", record.id, *arguments, *(job.model_dump_json() for job in jobs))
+        if waited and not screen.outcome:
+            self._backend.metrics.observe("session_answer_seconds", float(waited))
+        for job in jobs:
+            self._backend.jobs.wake(job.route[0].queue)
+
+    def request_proposals(self, session_id: str, joined: int, job: Job) -> None:
+        """Queue `job`, unless one is in flight or has come back since `joined` were counted."""
+        self._run("request_proposals", session_id, joined, job.model_dump_json())
+        self._backend.jobs.wake(job.route[0].queue)
+
+    def join(self, session_id: str, joined: int, key: str, failure: str) -> None:
+        """Record stored proposals, or why there will be no more."""
+        self._run_then_think("join", session_id, joined, key, failure)
+
+    def keep_refinement(self, session_id: str, turn: int, refinement: Refinement) -> None:
+        self._run_then_think("keep_refinement", session_id, turn, refinement.model_dump_json())
+
+    def keep_snapshot(self, session_id: str, snapshot: bytes) -> None:
+        self._run("keep_snapshot", session_id, base64.b64encode(snapshot), _SNAPSHOT_SECONDS)
+
+    def set_task_status(self, session_id: str, was: TaskStatus, status: TaskStatus) -> None:
+        self._run("set_task_status", session_id, was, status)
+
+    def delete(self, record: SessionRecord) -> None:
+        """Forget a session. A job queued in the same step frees what a crash here leaves."""
+        job = Job(
+            id=f"free:{record.id}",
+            route=[Stop(queue="lexicon", step="free_session")],
+            data={"session": record.id, "image": record.setup.image},
+        )
+        self._run("delete", record.id, job.model_dump_json())
+        self.free(record.id, record.setup.image)
+
+    def free(self, session_id: str, image_id: str) -> None:
+        # A task's session always has the same id, so it may have been made again since.
+        if not self._redis.exists(session_key(session_id)):
+            self._backend.images.release([image_id], session_owner(session_id))
+            self._backend.blobs.delete_owner(session_owner(session_id))
+
+    def _run(self, operation: str, session_id: str, *arguments: Any) -> Any:
+        return self._script(args=[operation, session_id, *arguments])
+
+    def _run_then_think(self, operation: str, session_id: str, *arguments: Any) -> Any:
+        """Run an operation that, in the same step, asks a worker for the next screen."""
+        job = Job(
+            id=f"think:{session_id}",
+            route=[Stop(queue="lexicon", step="think")],
+            data={"session": session_id},
+            guard=session_key(session_id),
+        )
+        result = self._run(operation, session_id, *arguments, job.model_dump_json())
+        self._backend.jobs.wake("lexicon")
+        return result
+
+
+def _read(session_id: str, fields: dict[str, str]) -> SessionRecord:
+    if not fields:
+        raise _unknown(session_id)
+    nested = {name: json.loads(fields[name]) for name in ("setup", "screen")}
+    return SessionRecord.model_validate({"id": session_id, **fields, **nested})
+
+
+def _unknown(session_id: str) -> NotFound:
+    return NotFound(f"There is no session with the id {session_id[:64]!r}.", code="unknown_session")

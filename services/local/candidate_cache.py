@@ -1,0 +1,39 @@
+"""Keeps the networks' work on disk, so that an experiment pays for it once."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from ..common.imaging.picture import Picture
+from ..common.messages.segmentation import CandidateSet, Order
+from ..segmenter.networks.dino import load_dino
+from ..segmenter.networks.sam import load_network
+from ..segmenter.requests import carry_out
+
+
+@dataclass(frozen=True)
+class CandidateCache:
+    """Without a folder, nothing is kept. Empty the folder after any change to the segmenter.
+
+    Embeddings take 4 MB an image, so they are kept only if it has a folder named `embeddings`.
+    """
+
+    folder: Path | None = None
+
+    def carry_out(self, picture: Picture, order: Order) -> CandidateSet:
+        if not self.folder:
+            return carry_out(picture, order)
+        digest = hashlib.sha1(picture.pixels.tobytes(), usedforsecurity=False)
+        digest.update(f"{picture.shape} {order.model_dump_json()}".encode())
+        path = self.folder / "candidates" / f"{digest.hexdigest()}.json"
+        if path.exists():
+            return CandidateSet.model_validate_json(path.read_bytes())
+        if (embeddings := self.folder / "embeddings").is_dir():
+            load_network().encoder.disk_cache = load_dino().disk_cache = embeddings
+        candidates = carry_out(picture, order)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_name(uuid4().hex)
+        unfinished.write_text(candidates.model_dump_json())
+        unfinished.replace(path)
+        return candidates

@@ -1,0 +1,1 @@
+"""The default quality model: its features, and the networks and trees that read them."""

@@ -1,0 +1,1 @@
+"""The batch paper's quality model: a regression on a mask's shape."""

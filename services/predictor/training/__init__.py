@@ -1,0 +1,1 @@
+"""Fitting both quality models to labelled images. The caller supplies the segmenter."""

@@ -1,0 +1,217 @@
+"""Fits the learned model to candidate sets whose true qualities are known.
+
+Every part is the mean of three, each fitted without a third of the groups. Later parts thus learn
+from predictions for images that the earlier ones had not seen, as they will meet them in use.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, TypeVar, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...common.arrays import Singles
+from ...common.choices import ACCEPTABLE, TaskKind
+from ...common.errors import InvalidInput
+from ...common.masks.geometry import Mask
+from ..intervals import Intervals
+from ..learned.features import Description, Guide
+from ..learned.finalists import Finalists, choose_finalists
+from ..learned.forest import Forest
+from ..learned.model import Judge, LearnedModel, Panel, Verdict, conclude, first_features
+from ..learned.perceptron import Perceptron, Schooling
+from ..learned.saliency import patch_inputs
+
+Part = TypeVar("Part", Panel, Perceptron)
+
+FOLDS = 3
+LEAST_GROUPS = 6
+GENERAL_SALIENCY = Schooling(units=16, steps=600, rate=0.005)
+SALIENCY = Schooling(units=48, steps=1500, rate=0.005)
+FIRST_ROUND = Schooling(units=96, steps=1500, dropout=0.25, ranking=0.08)
+FINAL_NETWORK = Schooling(units=48, steps=600, dropout=0.15)
+TREES = {"learning_rate": 0.06, "max_features": 0.3, "max_bins": 127, "l2_regularization": 5}
+FINAL_TREES = TREES | {"max_iter": 100, "max_depth": 5, "min_samples_leaf": 40}
+PROSPECT_TREES = TREES | {"max_iter": 60, "max_depth": 3, "min_samples_leaf": 20}
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """A reference mask at the sizes that a description uses."""
+
+    mask: Mask  # over the view
+    known: Mask
+    share_in_view: float
+    on_patches: Singles | None
+
+    def jaccards(self, masks: Mask) -> Singles:
+        shared, area = (masks & self.mask).sum(axis=(1, 2)), self.mask.sum()
+        whole = area / self.share_in_view if self.share_in_view else np.inf
+        union = (masks & self.known).sum(axis=(1, 2)) + whole - shared
+        return np.asarray(shared / np.maximum(union, 1), np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    description: Description
+    qualities: Singles  # each candidate's true Jaccard index
+    truth: Truth
+    group: str  # related images share one
+    subject: Hashable  # lessons about one object in one picture share one
+    task: Literal["box", "outline"] | None = None  # if the order carries an expert's answer
+
+
+def fit_model(lessons: Sequence[Lesson]) -> LearnedModel:
+    searches = [lesson for lesson in lessons if lesson.description.guide == "none"]
+    fold_of = _folds(searches, lessons)
+    general, general_maps = _fit_saliency(lessons, fold_of, general=True)
+    saliency, maps = _fit_saliency(lessons, fold_of, general=False)
+    both = {subject: [general_maps[subject], maps[subject]] for subject in maps}
+
+    judges, verdicts = {}, {}
+    for guide in get_args(Guide):
+        own = [lesson for lesson in lessons if lesson.description.guide == guide]
+        judges[guide], verdicts[guide] = _fit_judge(own, both, fold_of)
+    answers = {
+        (lesson.subject, lesson.task): true[verdict.ranking[0]]
+        for results in verdicts.values()
+        for lesson, verdict, true in results
+    }
+    for guide, results in verdicts.items():
+        judges[guide] = judges[guide].model_copy(update={"prospects": _prospects(results, answers)})
+    return LearnedModel(general_saliency=general, saliency=saliency, judges=judges)
+
+
+def check_groups(groups: Iterable[str]) -> None:
+    if (count := len(set(groups))) < LEAST_GROUPS:
+        raise InvalidInput(
+            f"Training needs at least {LEAST_GROUPS} unrelated images whose masks show an object, "
+            f"and does well with a few hundred. There are {count}."
+        )
+
+
+def _folds(searches: Sequence[Lesson], lessons: Sequence[Lesson]) -> dict[str, int]:
+    searched = sorted({lesson.group for lesson in searches})
+    check_groups(searched)
+    groups = searched + sorted({lesson.group for lesson in lessons}.difference(searched))
+    return {group: index % FOLDS for index, group in enumerate(groups)}
+
+
+def _cross_fit(
+    fit: Callable[[Sequence[NDArray[Any]], Sequence[Singles]], Part],
+    rows: Sequence[NDArray[Any]],
+    targets: Sequence[Singles],
+    folds: Sequence[int],
+) -> tuple[Part, list[Singles]]:
+    """Fit to blocks of rows, and predict each block with the member that did not see it."""
+    members = []
+    for fold in range(FOLDS):
+        taught = [index for index, own in enumerate(folds) if own != fold]
+        members.append(fit([rows[i] for i in taught], [targets[i] for i in taught]))
+    predicted = [members[fold].predict(block) for block, fold in zip(rows, folds, strict=True)]
+    return type(members[0]).mean(members), predicted
+
+
+def _fit_saliency(
+    lessons: Sequence[Lesson], fold_of: dict[str, int], general: bool
+) -> tuple[Perceptron, dict[Hashable, Singles]]:
+    """The head, and its held-out map for each subject."""
+    pictures = {
+        lesson.subject: (patches, lesson.truth.on_patches, fold_of[lesson.group])
+        for lesson in lessons
+        if (patches := lesson.description.patches) is not None
+    }
+    all_patches, truths, folds = zip(*pictures.values(), strict=True)
+    head, maps = _cross_fit(
+        partial(Perceptron.fit, schooling=GENERAL_SALIENCY if general else SALIENCY),
+        [patch_inputs(patches, general) for patches in all_patches],
+        truths,
+        folds,
+    )
+    return head, dict(zip(pictures, maps, strict=True))
+
+
+Result = tuple[Lesson, Verdict, Singles]  # with each entry's true quality
+
+
+def _fit_judge(
+    lessons: Sequence[Lesson], maps: dict[Hashable, list[Singles]], fold_of: dict[str, int]
+) -> tuple[Judge, list[Result]]:
+    folds = [fold_of[lesson.group] for lesson in lessons]
+    descriptions = [lesson.description for lesson in lessons]
+    qualities = [lesson.qualities for lesson in lessons]
+    features = [
+        first_features(lesson.description, maps.get(lesson.subject, [])) for lesson in lessons
+    ]
+    first_round, rough = _cross_fit(
+        partial(Perceptron.fit, schooling=FIRST_ROUND), features, qualities, folds
+    )
+    finalists = list(map(choose_finalists, descriptions, features, rough))
+    entries = list(map(_true_qualities, lessons, finalists))
+    final_truths = [
+        np.r_[true[chosen.rows], true[len(true) - len(chosen.voted) :]]
+        for chosen, true in zip(finalists, entries, strict=True)
+    ]
+    final_round, final = _cross_fit(
+        _fit_panel,
+        [chosen.features for chosen in finalists],
+        final_truths,
+        folds,
+    )
+    verdicts = list(map(conclude, descriptions, rough, finalists, final))
+    results = list(zip(lessons, verdicts, entries, strict=True))
+    judge = Judge(
+        first_round=first_round,
+        final_round=final_round,
+        intervals=_intervals(results),
+    )
+    return judge, results
+
+
+def _fit_panel(blocks: Sequence[Singles], targets: Sequence[Singles]) -> Panel:
+    return Panel(
+        trees=Forest.fit(np.concatenate(blocks), np.concatenate(targets), **FINAL_TREES),
+        network=Perceptron.fit(blocks, targets, FINAL_NETWORK),
+    )
+
+
+def _true_qualities(lesson: Lesson, finalists: Finalists) -> Singles:
+    return np.concatenate([lesson.qualities, lesson.truth.jaccards(finalists.voted)])
+
+
+def _intervals(results: Sequence[Result]) -> Intervals:
+    """Learn from each set's best mask, which matters most, and one other for the low levels."""
+    pairs = [
+        (verdict.qualities[entry], true[entry])
+        for index, (_, verdict, true) in enumerate(results)
+        for entry in {verdict.ranking[0], verdict.ranking[index % len(verdict.ranking)]}
+    ]
+    predicted, actual = np.transpose(pairs)
+    return Intervals.fit(predicted, actual, bins=min(1 + len(pairs) // 60, 24))
+
+
+def _after_pick(verdict: Verdict, true: Singles) -> float:
+    offered = true[verdict.ranking[verdict.shortlist]]
+    return float(offered.max() if offered.max() >= ACCEPTABLE else offered[0])
+
+
+def _prospects(
+    results: Sequence[Result], answers: dict[tuple[Hashable, Any], float]
+) -> dict[TaskKind, Forest]:
+    """Learn what an expert's answer would bring, from how it went for the same object."""
+    examples: dict[TaskKind, list[tuple[Singles, float]]] = {"pick": [], "box": [], "outline": []}
+    for lesson, verdict, true in results:
+        if len(verdict.shortlist) > 1:
+            examples["pick"].append((verdict.summary, _after_pick(verdict, true)))
+        for task in ("box", "outline"):
+            if (lesson.subject, task) in answers:
+                examples[task].append((verdict.summary, answers[lesson.subject, task]))
+    return {
+        kind: Forest.fit(
+            np.array([x for x, _ in pairs]), np.array([y for _, y in pairs]), **PROSPECT_TREES
+        )
+        for kind, pairs in examples.items()
+        if pairs
+    }

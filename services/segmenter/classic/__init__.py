@@ -1,0 +1,1 @@
+"""The batch paper's candidates, from thresholds and circles."""

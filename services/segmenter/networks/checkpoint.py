@@ -1,0 +1,70 @@
+"""A pretrained model's settings and weights, from a folder or the Hugging Face hub."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from ...common.arrays import Singles
+from ...common.errors import ModelUnavailable
+
+FILES = ("config.json", "model.safetensors")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    source: str  # a folder or a hub name
+    setting: str  # the variable that changes the source
+    config: dict[str, Any]
+    weights: Any  # an open safetensors file
+    prefix: str = ""
+
+    @classmethod
+    def open(cls, source: str, setting: str) -> Self:
+        try:
+            config, weights = (_fetch(source, name) for name in FILES)
+            return cls(source, setting, json.loads(config.read_bytes()), safe_open(weights, "np"))
+        except (OSError, ValueError, SafetensorError) as error:
+            raise _unavailable(source, setting, error) from error
+
+    def __truediv__(self, name: str | int) -> Self:
+        return replace(self, prefix=f"{self.prefix}{name}.")
+
+    def __getitem__(self, name: str) -> Singles:
+        try:
+            return np.asarray(self.weights.get_tensor(self.prefix + name), np.float32)
+        except SafetensorError as error:  # it is some other kind of model
+            raise _unavailable(self.source, self.setting, error) from error
+
+    def affine(self, name: str) -> tuple[Singles, Singles]:
+        """A layer's weight and bias, with a 1x1 convolution's spare axes dropped."""
+        weight = self[f"{name}.weight"]
+        return weight[:, :, 0, 0] if weight.shape[2:] == (1, 1) else weight, self[f"{name}.bias"]
+
+
+def _unavailable(source: str, setting: str, error: Exception) -> ModelUnavailable:
+    cause = str(error).strip().partition("\n")[0]
+    return ModelUnavailable(
+        f"The model {source} could not be loaded ({cause}). Let this machine reach huggingface.co "
+        f"once, or set {setting} to a folder that holds the model's {' and '.join(FILES)}, or do "
+        "without it: use --method classic, or for sessions the geometry lexicon."
+    )
+
+
+def _fetch(source: str, name: str) -> Path:
+    folder = Path(source).expanduser()
+    if folder.is_dir() or folder.is_absolute():
+        return folder / name
+    import huggingface_hub
+
+    # Asking the cache first keeps every later start quick and off the network.
+    cached = huggingface_hub.try_to_load_from_cache(source, name)
+    if isinstance(cached, str):
+        return Path(cached)
+    try:
+        return Path(huggingface_hub.hf_hub_download(source, name))
+    except Exception as error:  # the hub's HTTP library has exceptions of its own
+        raise OSError(str(error) or type(error).__name__) from error

@@ -1,0 +1,105 @@
+"""Runs an image encoder on the best engine at hand, and remembers its recent results."""
+
+import ctypes
+import hashlib
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from uuid import uuid4
+
+import cv2
+import numpy as np
+
+from ...common.arrays import Singles
+from ...common.imaging.picture import Pixels, shrink
+from ...common.settings import Settings
+from .batcher import Batcher
+from .tensors import Engine, Tensor
+
+Features = Sequence[Singles]  # an encoder's outputs for one image, each with a batch axis of one
+
+REMEMBERED = 8  # images, at up to 4 MB each
+
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None] * 255
+_SPREAD = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None] * 255
+
+
+class Encoder:
+    def __init__(self, definition: Callable[..., Sequence[Tensor]], engine: Engine) -> None:
+        """`definition` takes the side of its square images, the Ops, and the images."""
+        self.disk_cache: Path | None = None  # experiments set this to encode each image once
+        self._definition, self._engine = definition, engine
+        self._batchers: dict[int, Batcher] = {}
+        self._recent: OrderedDict[str, Features] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def encode(self, pixels: Pixels, side: int) -> Features:
+        """Squeeze an image into a square and encode it. Many threads may call this at once."""
+        squeezed = square(pixels, side)
+        key = hashlib.sha1(squeezed.data, usedforsecurity=False).hexdigest()
+        features = self._recent.get(key) or self._load(key)
+        if not features:
+            features = self._batcher(side).run(standardise(squeezed))
+            self._save(key, features)
+        with self._lock:
+            self._recent[key] = features
+            self._recent.move_to_end(key)
+            if len(self._recent) > REMEMBERED:
+                self._recent.popitem(last=False)
+        return features
+
+    def _batcher(self, side: int) -> Batcher:
+        with self._lock:
+            if side not in self._batchers:
+                program = self._engine.compile(
+                    partial(self._definition, side), (None, 3, side, side)
+                )
+                self._batchers[side] = Batcher(program, self._engine.batch_size)
+            return self._batchers[side]
+
+    def _load(self, key: str) -> Features | None:
+        if self.disk_cache and (path := self.disk_cache / f"{key}.npz").exists():
+            with np.load(path) as stored:
+                return list(stored.values())
+        return None
+
+    def _save(self, key: str, features: Features) -> None:
+        if self.disk_cache:
+            self.disk_cache.mkdir(parents=True, exist_ok=True)
+            unfinished = self.disk_cache / f"{uuid4().hex}.npz"
+            np.savez(unfinished, *features)
+            unfinished.replace(self.disk_cache / f"{key}.npz")
+
+
+def square(pixels: Pixels, side: int) -> Pixels:
+    pixels = shrink(pixels, 2 * side)  # beyond a factor of two, interpolation would alias
+    return np.asarray(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_LINEAR))
+
+
+def standardise(pixels: Pixels) -> Singles:
+    """Lay an image out as (1, 3, rows, columns), on the scale that the networks were trained on."""
+    planes = np.ascontiguousarray(pixels.transpose(2, 0, 1))
+    return np.asarray((planes[None] - _MEAN) / _SPREAD)
+
+
+@cache
+def load_engine() -> Engine:
+    """CUDA where there is a GPU that PyTorch can use, otherwise the CPU."""
+    if _has_cuda():
+        from .torch_engine import TorchEngine
+
+        return TorchEngine()
+    from .onnx_engine import OnnxEngine
+
+    return OnnxEngine(Settings().threads)
+
+
+def _has_cuda() -> bool:
+    try:
+        ctypes.CDLL("libcuda.so.1")  # far quicker than importing PyTorch to ask
+        import torch
+    except (OSError, ImportError):
+        return False
+    return bool(torch.cuda.is_available())

@@ -1,0 +1,142 @@
+"""Runs a network on the CPU with ONNX Runtime, with its large matrix products in eight bits."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...common.arrays import Singles
+from .tensors import Definition, InputShape, Program
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when the library is imported
+
+import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
+
+RUNTIME_OPS = "com.microsoft"
+
+
+@dataclass(frozen=True)
+class Node:
+    graph: "Graph"
+    name: str
+
+    def __add__(self, other: "Node") -> "Node":
+        return self.graph.add("Add", self, other)
+
+    def __mul__(self, other: "Node") -> "Node":
+        return self.graph.add("Mul", self, other)
+
+    def __matmul__(self, other: "Node") -> "Node":
+        return self.graph.add("MatMul", self, other)
+
+    def permute(self, *axes: int) -> "Node":
+        return self.graph.add("Transpose", self, perm=axes)
+
+
+class Graph:
+    """Records `tensors.Ops` as ONNX nodes."""
+
+    def __init__(self, quantised: bool) -> None:
+        self.quantised = quantised
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def add(self, operator: str, *inputs: Node | None, **attributes: Any) -> Node:
+        name = f"{operator}{len(self.nodes)}"
+        names = [node.name if node else "" for node in inputs]
+        self.nodes.append(helper.make_node(operator, names, [name], name, **attributes))
+        return Node(self, name)
+
+    def constant(self, values: NDArray[Any]) -> Node:
+        name = f"constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(values, name))
+        return Node(self, name)
+
+    def integers(self, *values: int) -> Node:
+        return self.constant(np.array(values, np.int64))
+
+    def reshape(self, x: Node, *shape: int) -> Node:
+        return self.add("Reshape", x, self.integers(*shape))
+
+    def part(self, x: Node, axis: int, start: int, stop: int) -> Node:
+        return self.add("Slice", x, self.integers(start), self.integers(stop), self.integers(axis))
+
+    def join(self, parts: Sequence[Node], axis: int) -> Node:
+        return self.add("Concat", *parts, axis=axis)
+
+    def pad(self, grid: Node, extra: int) -> Node:
+        return self.add("Pad", grid, self.integers(0, 0, 0, 0, 0, extra, extra, 0))
+
+    def largest(self, x: Node, axis: int) -> Node:
+        return self.add("ReduceMax", x, self.integers(axis), keepdims=0)
+
+    def linear(self, x: Node, weight: Singles, bias: Singles, *, exact: bool = False) -> Node:
+        if exact or not self.quantised:
+            return x @ self.constant(weight.T) + self.constant(bias)
+        steps = np.maximum(np.abs(weight).max(axis=1), 1e-12) / np.float32(127)
+        levels = np.rint(weight / steps[:, None]).astype(np.int8).T
+        constants = map(self.constant, (levels, steps, np.zeros(len(steps), np.int8), bias))
+        return self.add("DynamicQuantizeMatMul", x, *constants, domain=RUNTIME_OPS)
+
+    def patches(self, image: Node, weight: Singles, stride: int, padding: int) -> Node:
+        layout = {"strides": [stride] * 2, "pads": [padding] * 4}
+        return self.add("Conv", image, self.constant(weight), **layout).permute(0, 2, 3, 1)
+
+    def normalise(self, x: Node, scale: Singles, shift: Singles, epsilon: float) -> Node:
+        constants = self.constant(scale), self.constant(shift)
+        return self.add("LayerNormalization", x, *constants, epsilon=epsilon)
+
+    def activate(self, x: Node, function: Literal["gelu", "relu", "sigmoid"]) -> Node:
+        return self.add(function.capitalize(), x)
+
+    def softmax(self, x: Node, axis: int) -> Node:
+        if axis == -1:
+            return self.add("Softmax", x)
+        # The runtime's own would transpose, and then crawl through rows of a few values.
+        axes = self.integers(axis)
+        powers = self.add("Exp", self.add("Sub", x, self.add("ReduceMax", x, axes)))
+        return self.add("Div", powers, self.add("ReduceSum", powers, axes))
+
+    def attend(self, query: Node, key: Node, value: Node, heads: int) -> Node:
+        return self.add(
+            "MultiHeadAttention", query, key, value, num_heads=heads, domain=RUNTIME_OPS
+        )
+
+
+@dataclass(frozen=True)
+class OnnxEngine:
+    threads: int = 1
+    quantised: bool = True
+    batch_size: int = 1  # eight-bit ranges span a batch, so one image would affect another
+
+    def compile(self, definition: Definition, *inputs: InputShape) -> Program:
+        names = [f"input{index}" for index in range(len(inputs))]
+        graph = Graph(self.quantised)
+        outputs = definition(graph, *(Node(graph, name) for name in names))
+        declare = helper.make_tensor_value_info
+        body = helper.make_graph(
+            graph.nodes,
+            "network",
+            [declare(n, TensorProto.FLOAT, shape) for n, shape in zip(names, inputs, strict=True)],
+            [declare(node.name, TensorProto.FLOAT, None) for node in outputs],
+            graph.constants,
+        )
+        opsets = [helper.make_opsetid("", 20), helper.make_opsetid(RUNTIME_OPS, 1)]
+        model = helper.make_model(body, opset_imports=opsets, ir_version=10)
+        session = onnxruntime.InferenceSession(
+            model.SerializeToString(), self._options(), providers=["CPUExecutionProvider"]
+        )
+        return lambda *arrays: list(session.run(None, dict(zip(names, arrays, strict=True))))
+
+    def _options(self) -> Any:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self.threads
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Without this, eight-bit sums saturate on x86 processors that lack VNNI.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        return options

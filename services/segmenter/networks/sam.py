@@ -1,0 +1,95 @@
+"""SAM 2.1: encode an image once, then decode as many prompts as are wanted."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...common.arrays import Singles
+from ...common.imaging.picture import Pixels
+from ...common.masks.geometry import Shape
+from ...common.settings import Settings
+from . import sam_decoder, sam_encoder
+from .checkpoint import Checkpoint
+from .encoder import Encoder, Features, load_engine
+from .tensors import Engine, Program
+
+SIDE = 512  # half of what SAM was trained at, for a fifth of the work
+PROMPTS_AT_ONCE = 4  # for each image of an engine's batch; more would spill a CPU's cache
+INSIDE, CORNERS = 1, [2, 3]
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    shape: Shape  # of the pixels that were encoded; prompts are in these pixels
+    side: int  # they were squeezed into a square of this side
+    features: Features
+
+    @property
+    def cells(self) -> Singles:
+        """The coarsest features, shaped (side / 16, side / 16, 256)."""
+        return self.features[0].reshape(self.side // 16, self.side // 16, -1)
+
+
+class Decoded(NamedTuple):
+    """Four masks for each prompt: SAM's single answer, then its three alternatives."""
+
+    logits: Singles  # (prompts, 4, side / 4, side / 4), spanning the pixels; positive is inside
+    scores: Singles  # (prompts, 4), SAM's own estimate of each mask's Jaccard index
+    tokens: Singles  # (prompts, 4, 256)
+
+
+class Network:
+    def __init__(self, model: Checkpoint, engine: Engine) -> None:
+        self.engine = engine
+        self.encoder = Encoder(partial(sam_encoder.encode, model), engine)
+        self._model = model
+        self._prompts = sam_decoder.PromptEncoder(model)
+        self._decoder = cache(self._compile_decoder)
+
+    def encode(self, pixels: Pixels, side: int = SIDE) -> Embedding:
+        """Encode RGB pixels, squeezed into a square whose side is a multiple of 32."""
+        return Embedding(
+            (pixels.shape[0], pixels.shape[1]), side, self.encoder.encode(pixels, side)
+        )
+
+    def decode(
+        self, embedding: Embedding, boxes: ArrayLike | None = None, points: ArrayLike | None = None
+    ) -> Decoded:
+        """Decode one or more prompts, in the embedding's pixels.
+
+        `boxes` is (prompts, 4) as x, y, width, height. `points` is (prompts, 2) as x, y, or
+        (prompts, several, 2); they lie on the object. Given both, each box goes with its points.
+        """
+        parts, roles = [], []
+        if boxes is not None:
+            parts.append(np.asarray(boxes, np.float32).reshape(-1, 2, 2).cumsum(axis=1))
+            roles += CORNERS
+        if points is not None:
+            marks = np.asarray(points, np.float32)
+            parts.append(marks.reshape(len(marks), -1, 2))
+            roles += [INSIDE] * parts[-1].shape[1]
+        positions = np.concatenate(parts, axis=1) / np.array(embedding.shape[::-1], np.float32)
+        prompts = self._prompts.tokens(positions, roles)
+        decoder, step = self._decoder(embedding.side), PROMPTS_AT_ONCE * self.engine.batch_size
+        batches = [
+            decoder(prompts[start : start + step], *embedding.features)
+            for start in range(0, len(prompts), step)
+        ]
+        logits, scores, tokens = map(np.concatenate, zip(*batches, strict=True))
+        order = sam_decoder.raster_order(embedding.side // 16)
+        return Decoded(np.take(logits, order, axis=2, mode="clip"), scores, tokens)
+
+    def _compile_decoder(self, side: int) -> Program:
+        cells = (side // 16) ** 2
+        features = (1, cells, 256), (1, 4 * cells, 64), (1, 16 * cells, 32)
+        definition = partial(sam_decoder.decode, self._model, side)
+        return self.engine.compile(definition, (None, None, 256), *features)
+
+
+@cache
+def load_network() -> Network:
+    """The process's one network. Its weights are downloaded on first use."""
+    return Network(Checkpoint.open(Settings().sam_model, "MASKWRIGHT_SAM_MODEL"), load_engine())

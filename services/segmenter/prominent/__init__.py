@@ -1,0 +1,1 @@
+"""Candidates for the most prominent object, when there is no hint."""

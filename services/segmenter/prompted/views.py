@@ -1,0 +1,125 @@
+"""What SAM sees of a picture, whole or zoomed in, and the masks that it proposes there."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...common.arrays import Singles
+from ...common.imaging.crops import look_round
+from ...common.imaging.picture import CLASSIC_SIDE, WORKING_SIDE, Picture, Pixels, shrink
+from ...common.masks.geometry import Box, Mask, Shape
+from ...common.masks.patch import MaskPatch
+from ..classic.candidates import classic_candidates
+from ..networks.sam import SIDE, Embedding, load_network
+
+SMALL_SIDE = 448  # enough for pictures up to SMALL_PICTURE a side, and a third quicker
+SMALL_PICTURE = 256
+ZOOM_BELOW = 0.25  # an object that spans less of the picture than this is looked at in a crop
+ZOOM_MARGIN, LEAST_ZOOM = 0.5, 48
+LEVELS_PER_LOGIT = 16  # how logits are kept as a patch's coverage
+SURE = 6.0  # a logit beyond doubt
+BOLDNESS = 0.25  # added to logits, since SAM draws masks a little too tight at these sides
+
+
+@dataclass(eq=False)
+class Candidate:
+    logits: Singles  # over the look's grid; positive is inside
+    origin: str
+    score: float = 0  # SAM's own estimate of its quality
+    output: int = -1  # which of a prompt's four masks it is
+    patch: MaskPatch | None = None  # the exact mask, if it was not made on the grid
+    votes: int = 1  # how many near-duplicates it stands for
+
+    @cached_property
+    def mask(self) -> Mask:
+        return self.logits > 0
+
+    @cached_property
+    def stability(self) -> float:
+        """How little the mask changes with its threshold."""
+        tight, loose = (int(np.count_nonzero(self.logits > level)) for level in (0.5, -0.5))
+        return tight / max(loose, 1)
+
+    def variant(self, logits: Singles, origin: str) -> "Candidate":
+        return Candidate(logits, origin, self.score, self.output)
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """Prompts and grids here span the view, whatever its shape: positions run from 0 to 1."""
+
+    pixels: Pixels
+    view: Box  # in pixels of the full image
+    image_shape: Shape
+    embedding: Embedding
+
+    @classmethod
+    def at(cls, picture: Picture, box: Box | None = None) -> Self:
+        """Look at the whole picture, unless the object in `box` is too small for that."""
+        height, width = picture.shape
+        if box and max(box[2] / width, box[3] / height) < ZOOM_BELOW:
+            return cls.zoomed(picture, box)
+        return cls._of(picture.working, (0, 0, width, height), picture.shape)
+
+    @classmethod
+    def zoomed(cls, picture: Picture, box: Box) -> Self:
+        pixels, view = look_round(picture, box, ZOOM_MARGIN, LEAST_ZOOM, WORKING_SIDE)
+        return cls._of(pixels, view, picture.shape)
+
+    @classmethod
+    def _of(cls, pixels: Pixels, view: Box, image_shape: Shape) -> Self:
+        side = SMALL_SIDE if max(pixels.shape) <= SMALL_PICTURE else SIDE
+        return cls(pixels, view, image_shape, load_network().encode(pixels, side))
+
+    @property
+    def is_whole(self) -> bool:
+        return self.view[:1:-1] == self.image_shape
+
+    @property
+    def grid(self) -> Shape:
+        return self.embedding.side // 4, self.embedding.side // 4
+
+    def prompt(
+        self, origin: str, boxes: ArrayLike | None = None, points: ArrayLike | None = None
+    ) -> list[Candidate]:
+        """SAM's four masks for each prompt."""
+        size = np.array(self.pixels.shape[1::-1])
+        logits, scores, _ = load_network().decode(
+            self.embedding,
+            None if boxes is None else np.asarray(boxes) * np.tile(size, 2),
+            None if points is None else np.asarray(points) * size,
+        )
+        logits += BOLDNESS
+        return [
+            Candidate(logits[at], origin, float(scores[at]), at[1])
+            for at in np.ndindex(scores.shape)
+        ]
+
+    def locate(self, box: Box) -> Singles:
+        """Turn a box in pixels of the full image into a prompt."""
+        left, top, width, height = self.view
+        shares = (np.array(box) - (left, top, 0, 0)) / (width, height, width, height)
+        return np.asarray(shares, np.float32)
+
+    def adopt(self, patch: MaskPatch, origin: str) -> Candidate:
+        """Bring a mask that was made some other way onto the grid."""
+        logits = np.where(patch.render(self.grid, self.view), np.float32(SURE), np.float32(-SURE))
+        return Candidate(logits, origin, patch=patch)
+
+    def patch(self, candidate: Candidate) -> MaskPatch:
+        if candidate.patch:
+            return candidate.patch
+        coverage = cv2.add(candidate.logits * LEVELS_PER_LOGIT, 127.5, dtype=cv2.CV_8U)
+        return MaskPatch.of(coverage, self.image_shape, self.view)
+
+
+def classic(look: Look) -> list[Candidate]:
+    masks = classic_candidates(shrink(look.pixels, CLASSIC_SIDE))
+    return [
+        look.adopt(MaskPatch.of(mask, look.image_shape, look.view), name)
+        for name, mask in masks.items()
+    ]

@@ -1,0 +1,1 @@
+"""Candidates for every object in a window, which sessions choose among."""

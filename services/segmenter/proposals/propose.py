@@ -1,0 +1,129 @@
+"""Masks for a session: a survey of a window, or the objects in some boxes."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from weakref import WeakKeyDictionary
+
+import cv2
+import numpy as np
+
+from ...common.arrays import Singles
+from ...common.imaging.picture import Picture, Pixels
+from ...common.masks.geometry import Shape
+from ...common.masks.patch import MaskPatch
+from ...common.messages.windows import ProposalRequest, Proposals, Window
+from ..networks.sam import Decoded, load_network
+from .objectness import Scene, load_weights, mask_inputs, object_chances, object_density, soft_masks
+
+WHOLE_POINTS, ZOOMED_POINTS = 96, 32
+GPU_DENSITY = 4  # a GPU surveys with this many times the points
+MOST_MASKS = 128
+LEAST_CHANCE = 0.002
+SAME_MASK = 0.9  # a Dice score
+FULLER = 0.4  # added to SAM's logits, since people outline objects more generously
+PATCH_SIDE = 64  # small masks are interpolated up to this, for a precise edge
+
+# A picture's recent scenes go when it does, so that a worker keeps no old photo's pixels.
+_SCENES: WeakKeyDictionary[Picture, Callable[[Window], Scene]] = WeakKeyDictionary()
+
+
+def propose(picture: Picture, request: ProposalRequest) -> Proposals:
+    weights, network = load_weights(), load_network()
+    scene = _scene(picture, request.window)
+    density = None
+    if request.boxes:
+        x, y, _, _ = request.window
+        decoded = network.decode(scene.embedding, boxes=np.subtract(request.boxes, (x, y, 0, 0)))
+    else:
+        density = object_density(scene, weights)
+        count = ZOOMED_POINTS if scene.zoomed else WHOLE_POINTS
+        count *= GPU_DENSITY if network.engine.batch_size > 1 else 1
+        points = likely_centres(density, count) * request.window[2:]
+        decoded = network.decode(scene.embedding, points=points)
+
+    soft = soft_masks(decoded)
+    chances = object_chances(mask_inputs(scene, decoded, soft), weights)
+    chances[cut_off(soft, request.window, picture.shape)] = 0
+    patches = {
+        index: patch
+        for index in _distinct(soft, chances)
+        if (patch := _patch(decoded, index, request.window, picture.shape))
+    }
+    kept_chances = chances[list(patches)].tolist()
+    return Proposals.of(
+        request, list(patches.values()), kept_chances, None if scene.zoomed else density
+    )
+
+
+def likely_centres(density: Singles, count: int) -> Singles:
+    """Points (x, y), as parts of the window, at the likeliest objects of every size in turn."""
+    bands, size, _ = density.shape
+    radii = np.maximum(0.16 * size * 2.0 ** -np.arange(0.5, bands), 0.8)[:, None, None]
+    worth = (density * radii**2).astype(np.float32)
+    offsets = np.arange(1 - size, size) ** 2
+    spared = 1 - np.exp(-(offsets[:, None] + offsets) / (2 * radii**2)).astype(np.float32)
+    points: Singles = np.empty((count, 2), np.float32)
+    for point in points:
+        _, row, column = np.unravel_index(worth.argmax(), worth.shape)
+        point[:] = column + 0.5, row + 0.5
+        top, left = size - 1 - row, size - 1 - column
+        worth *= spared[:, top : top + size, left : left + size]
+    return points / np.float32(size)
+
+
+def cut_off(soft: Singles, window: Window, shape: Shape) -> np.ndarray:
+    """Which masks run into a side of the window that is not a side of the image."""
+    x, y, width, height = window
+    sides = np.array([soft[:, :, 0], soft[:, 0], soft[:, :, -1], soft[:, -1]]).max(axis=2) > 0.5
+    is_inner = [x > 0, y > 0, x + width < shape[1], y + height < shape[0]]
+    return np.asarray(sides[is_inner].any(axis=0))
+
+
+def _scene(picture: Picture, window: Window) -> Scene:
+    if picture not in _SCENES:
+        _SCENES[picture] = lru_cache(maxsize=4)(partial(_look_through, picture.pixels))
+    return _SCENES[picture](window)
+
+
+def _look_through(pixels: Pixels, window: Window) -> Scene:
+    x, y, width, height = window
+    is_zoomed = (height, width) != pixels.shape[:2]
+    return Scene.of(pixels[y : y + height, x : x + width], is_zoomed, load_weights())
+
+
+def _distinct(soft: Singles, chances: Singles) -> list[int]:
+    """The likeliest masks, without those that nearly repeat a likelier one."""
+    order = np.argsort(-chances, kind="stable")[: 3 * MOST_MASKS]
+    order = order[chances[order] >= LEAST_CHANCE]
+    flat = soft.reshape(len(soft), -1)[order]
+    shared = flat @ flat.T
+    same = 2 * shared > SAME_MASK * np.add.outer(shared.diagonal(), shared.diagonal())
+    kept: list[int] = []
+    for rank in range(len(order)):
+        if not same[rank, kept].any():
+            kept.append(rank)
+    return [int(index) for index in order[kept[:MOST_MASKS]]]
+
+
+def _patch(decoded: Decoded, index: int, window: Window, shape: Shape) -> MaskPatch | None:
+    """One mask without its stray specks, which would mislead every question about its extent."""
+    logits = decoded.logits[divmod(index, 4)] + FULLER
+    count, labels, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
+    if count == 1:
+        return None
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    is_speck = np.append(False, areas < 0.1 * areas.max())
+    boxes = stats[1:][~is_speck[1:]]
+    left, top = np.maximum(boxes[:, :2].min(axis=0) - 2, 0)
+    right, bottom = np.minimum((boxes[:, :2] + boxes[:, 2:4]).max(axis=0) + 2, len(logits))
+    part = np.s_[top:bottom, left:right]
+    crop = np.where(is_speck[labels[part]], -logits[part], logits[part])
+
+    zoom = max(1, PATCH_SIDE // max(crop.shape))
+    coverage = np.clip(128 + 16 * cv2.resize(crop, None, fx=zoom, fy=zoom), 0, 255).astype(np.uint8)
+    if coverage.max() < 128:
+        return None
+    x, y, width, height = window
+    across, down = width / len(logits), height / len(logits)
+    spanned = (x + left * across, y + top * down, (right - left) * across, (bottom - top) * down)
+    return MaskPatch.of(coverage, shape, spanned)

@@ -1,0 +1,1 @@
+"""Running the system: the launcher, its private Redis, backups and migrations."""

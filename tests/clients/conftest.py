@@ -1,9 +1,0 @@
-import pytest
-
-from tests.studio import running_studio
-
-
-@pytest.fixture(scope="session")
-def real_studio(tmp_path_factory):
-    with running_studio(tmp_path_factory.mktemp("studio")) as studio:
-        yield studio

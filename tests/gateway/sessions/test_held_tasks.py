@@ -1,0 +1,142 @@
+"""Sessions that answer leased tasks."""
+
+import io
+import time
+
+import numpy as np
+import pytest
+
+from maskwright.common.imaging.crops import filled_box
+from maskwright.common.jobs.runner import SWEEPS
+from maskwright.common.masks import rle
+from maskwright.common.masks.geometry import bounding_box
+from maskwright.segmenter.tools.grabcut import reach_of
+from tests.support.batch_rig import error_of
+from tests.support.pictures import encoded
+from tests.support.players import OBJECT, PIXELS, SHAPE, Player, never_wait
+from tests.support.system import run_jobs
+
+
+class Crowd:
+    """A batch of one image, whose tasks are leased through a crowd link."""
+
+    def __init__(self, app, client, backend):
+        self.client, self.backend = client, backend
+        upload = {"file": (io.BytesIO(encoded(PIXELS)), "scene.png")}
+        self.image = client.post("/v1/images", data=upload).json["id"]
+        wanted = {"images": [self.image], "budget": {"seconds": 0}, "method": "classic"}
+        batch = client.post("/v1/batches", json=wanted).json
+        self.path = f"/v1/batches/{batch['id']}"
+        run_jobs(backend)
+        self.link = client.post(f"{self.path}/links", json={}).json
+        self.visitor = app.test_client()
+        self.visitor.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {self.link['token']}"
+
+    def send(self, kind):
+        sent = self.client.post(f"{self.path}/items/{self.image}/send", json={"kind": kind})
+        assert sent.status_code < 300, sent.json
+        self.client.post(f"{self.path}/budget", json={"seconds": 54})
+        run_jobs(self.backend)
+        return self.lease("ana", kind)
+
+    def lease(self, worker, kind="draw"):
+        task = self.visitor.post("/v1/tasks/lease", json={"worker": worker, "kinds": [kind]}).json
+        return {"task": task["id"], "lease": task["lease"]}
+
+    @property
+    def item(self):
+        run_jobs(self.backend)
+        return self.client.get(f"{self.path}/items").json["items"][0]
+
+    def expire_leases(self):
+        self.backend.redis.zadd(
+            "leases", dict.fromkeys(self.backend.redis.zrange("leases", 0, -1), 0)
+        )
+        for sweep in SWEEPS:
+            sweep(self.backend, time.time())
+
+
+@pytest.fixture
+def crowd(app, client, backend, monkeypatch):
+    never_wait(monkeypatch)
+    return Crowd(app, client, backend)
+
+
+def test_a_drawing_reaches_its_task_once_even_if_the_session_is_deleted_first(
+    crowd, client, backend
+):
+    player = Player(client, backend, **crowd.send("draw"))
+    session = player.play()
+    assert (session["task"]["status"], session["can_undo"]) == ("sending", False)
+    assert player.post("undo").status_code == 409
+    client.delete(player.path)
+    assert (crowd.item["source"], crowd.item["mask"]) == ("draw", session["estimate"]["mask"])
+    assert client.get(crowd.path).json["spent_seconds"] == 54
+    assert not [key for key in backend.blobs.keys() if player.id in key]  # noqa: SIM118
+
+
+@pytest.mark.parametrize("kind", ["box", "outline"])
+def test_a_box_or_an_outline_is_answered_and_refined(crowd, client, backend, kind):
+    player = Player(client, backend, **crowd.send(kind))
+    selected = rle.decode(player.play()["estimate"]["mask"])
+    assert player.work("allocate")["task"]["status"] == "accepted"
+    assert crowd.item["source"] == kind
+    boxed = filled_box(bounding_box(selected), SHAPE).render()
+    within_reach = boxed if kind == "box" else reach_of(selected)
+    np.testing.assert_array_equal(rle.decode(crowd.item["mask"]), OBJECT & within_reach)
+
+
+def test_a_crowd_link_starts_one_session_for_its_lease_and_none_for_an_image(crowd):
+    held = crowd.send("draw")
+    first, second = (crowd.visitor.post("/v1/sessions", json=held).json for _ in range(2))
+    assert first["id"] == second["id"]
+    assert crowd.visitor.post("/v1/sessions", json=held | {"lease": "other"}).status_code == 409
+    assert crowd.visitor.post("/v1/sessions", json={"image": crowd.image}).status_code == 403
+
+
+def test_a_move_renews_the_lease_and_giving_up_releases_it(crowd, client, backend):
+    held = crowd.send("draw")
+    player = Player(client, backend, **held)
+    before = backend.redis.zscore("leases", held["task"])
+    player.play(1)
+    assert backend.redis.zscore("leases", held["task"]) > before
+    assert player.move("give-up")["task"]["status"] == "released"
+    assert crowd.lease("ben")["task"] == held["task"]
+
+
+def test_work_on_a_task_that_went_to_someone_else_is_kept_as_late(crowd, client, backend):
+    player = Player(client, backend, **crowd.send("draw"))
+    crowd.expire_leases()
+    crowd.lease("ben")
+    assert player.play(1)["task"]["status"] == "lost"
+    player.play()
+    assert player.work("allocate")["task"]["status"] == "late"
+    assert crowd.item["source"] == "auto"
+
+
+@pytest.mark.parametrize("ending", ["revoked", "batch deleted", "expired"])
+def test_a_session_link_closes_with_the_crowd_link_that_it_came_through(
+    crowd, app, client, backend, ending
+):
+    player = Player(crowd.visitor, backend, **crowd.send("draw"))
+    visitor = app.test_client()
+    visitor.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {player.link['token']}"
+    assert visitor.get(player.path).json["state"] == "asking"
+    if ending == "expired":
+        backend.redis.hset(f"link:{crowd.link['id']}", "created_at", 0)
+    else:
+        client.delete(crowd.path + (f"/links/{crowd.link['id']}" if ending == "revoked" else ""))
+
+    replies = [visitor.get(player.path + part) for part in ("", "/mask.png", "/cut-out.png")]
+    replies.append(visitor.post(f"{player.path}/answers", json={"question": 1, "answer": True}))
+    refusal = (401, "link_expired") if ending == "expired" else (403, "link_revoked")
+    assert [error_of(reply) for reply in replies] == [refusal] * 4
+    assert client.get(player.path).json["turn"] == 1
+
+
+def test_a_revoked_link_delivers_nothing(crowd, client, backend):
+    player = Player(client, backend, **crowd.send("draw"))
+    client.delete(f"{crowd.path}/links/{crowd.link['id']}")
+    player.play()
+    assert player.work("allocate")["task"]["status"] == "gone"
+    assert crowd.item["source"] == "auto"

@@ -1,0 +1,327 @@
+"""The session routes on a real Redis, with the workers' steps run in this process."""
+
+import io
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from maskwright.common.errors import ModelUnavailable
+from maskwright.common.jobs.runner import STEPS
+from maskwright.common.jobs.worker import presence_key
+from maskwright.common.masks import rle
+from maskwright.common.masks.patch import MaskPatch
+from maskwright.common.messages.windows import Proposals
+from maskwright.lexicon import tasks
+from maskwright.lexicon.dialogue import sessions as rules
+from maskwright.lexicon.model.log import Options
+from maskwright.lexicon.store.sessions import SessionRecords
+from maskwright.segmenter import tasks as segmenter_tasks
+from maskwright.segmenter.tools.grabcut import reach_of
+from tests.support.pictures import encoded
+from tests.support.players import OBJECT, PIXELS, SHAPE, Player, f1, never_wait
+from tests.support.system import run_jobs
+
+
+@pytest.fixture
+def image(client):
+    upload = {"file": (io.BytesIO(encoded(PIXELS)), "scene.png")}
+    return client.post("/v1/images", data=upload).json["id"]
+
+
+@pytest.fixture
+def start(client, backend, image, monkeypatch):
+    never_wait(monkeypatch)
+    return lambda **options: Player(client, backend, **{"image": image} | options)
+
+
+def refusal(reply):
+    return reply.status_code, reply.json["error"]["code"]
+
+
+def test_a_truthful_person_confirms_their_object(start):
+    session = start().play()
+    assert (session["state"], session["outcome"], session["question"]) == (
+        "done",
+        "confirmed",
+        None,
+    )
+    assert f1(session) > 0.8
+
+
+def test_an_answer_is_stored_before_any_worker_has_seen_it(start, backend):
+    player = start()
+    reply = player.post("answers", answer=True)
+    assert (reply.status_code, reply.json["state"]) == (202, "thinking")
+    (turn,) = SessionRecords(backend).history(player.id).turns
+    assert (turn.entry.yes, turn.entry.question.number) == (True, 1)
+    assert player.work()["question"]["number"] == 2
+
+
+def test_a_repeat_counts_once_however_late_and_a_contradiction_is_refused(start):
+    player = start()
+    player.move("answers", answer=True)
+    session = player.move("answers", p_yes=0.8)
+    assert player.post("answers", question=1, answer=True).json == session
+    assert player.post("answers", question=2, p_yes=0.8).json == session
+    for body in ({"question": 1, "answer": False}, {"question": 4, "answer": True}):
+        assert refusal(player.post("answers", **body)) == (409, "stale_question")
+    assert refusal(player.post("undo", question=2)) == (409, "stale_question")
+    assert player.work() == session
+
+
+def test_a_question_cannot_be_answered_before_it_is_asked(start):
+    player = start()
+    player.post("answers", answer=True)
+    assert refusal(player.post("answers", question=2, answer=True)) == (409, "stale_question")
+
+
+def test_of_simultaneous_answers_exactly_one_kind_wins(start, app, backend):
+    player = start()
+
+    def send(answer):
+        body, token = {"question": 1, "answer": answer}, player.link["token"]
+        headers = {"Authorization": f"Bearer {token}"}
+        return (
+            app.test_client().post(f"{player.path}/answers", json=body, headers=headers).status_code
+        )
+
+    with ThreadPoolExecutor(8) as pool:
+        statuses = list(pool.map(send, [True, False] * 8))
+    (turn,) = SessionRecords(backend).history(player.id).turns
+    assert statuses == ([202, 409] if turn.entry.yes else [409, 202]) * 8
+
+
+@pytest.mark.parametrize(
+    "body",
+    [{}, {"answer": "yes"}, {"answer": True, "p_yes": 1}, {"p_yes": 1.1}, {"p_yes": float("nan")}],
+)
+def test_a_malformed_answer_changes_nothing(start, body):
+    player = start()
+    before = player.session
+    assert player.post("answers", **body).status_code == 422
+    assert player.work() == before
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        ({"image": "unknown"}, 404),
+        ({"image": None}, 422),
+        ({"task": "a"}, 422),
+        ({"error_rate": 0.5}, 422),
+        ({"lexicon": "ellipse-low", "alphabet": [0, 1, 1, 1, 1]}, 422),
+        ({"lexicn": "geometry"}, 422),
+    ],
+)
+def test_a_bad_request_makes_no_session(client, image, body, status):
+    assert client.post("/v1/sessions", json={"image": image} | body).status_code == status
+    assert client.get("/v1/sessions").json["sessions"] == []
+
+
+def test_a_null_option_takes_its_default(start, backend):
+    player = start(lexicon=None, error_rate=None, auto_finish=None, seed=None, tool=None)
+    assert SessionRecords(backend).get(player.id).setup.options == Options()
+
+
+def test_a_repeated_creation_makes_one_session(client, image, monkeypatch):
+    never_wait(monkeypatch)
+    options = {"json": {"image": image}, "headers": {"Idempotency-Key": "once"}}
+    assert len({client.post("/v1/sessions", **options).json["id"] for _ in range(2)}) == 1
+
+
+def test_undo_asks_the_same_thing_under_a_new_number(start):
+    player = start()
+    assert refusal(player.post("undo")) == (409, "nothing_to_undo")
+    before = player.play(3)
+    player.play(1)
+    after = player.move("undo")
+    assert after["question"] == before["question"] | {"number": 6}
+    assert after["estimate"] == before["estimate"]
+
+
+def test_starting_over_and_giving_up_can_be_undone(start):
+    player = start()
+    player.play(4)
+    assert player.move("start-over")["answers"] == 0
+    assert player.move("undo")["answers"] == 4
+    assert player.move("give-up")["outcome"] == "given_up"
+    assert refusal(player.post("answers", answer=True)) == (409, "session_done")
+    assert refusal(player.client.get(f"{player.path}/mask.png")) == (409, "no_result")
+    assert player.move("undo")["state"] == "asking"
+
+
+def test_the_log_alone_rebuilds_a_session(start, backend):
+    kept, rebuilt = start(), start()
+    for _ in range(6):
+        assert kept.play(1)["question"] == rebuilt.play(1)["question"]
+        assert backend.redis.delete(f"session-snapshot:{rebuilt.id}")
+
+
+def test_a_session_that_is_too_long_can_only_be_finished(start, monkeypatch):
+    monkeypatch.setattr(rules, "MAX_TURNS", 2)
+    player = start()
+    player.play(2)
+    assert refusal(player.post("answers", answer=True)) == (409, "too_long")
+    assert player.move("accept")["outcome"] == "accepted"
+
+
+def test_practice_measures_each_signal_and_leaves_the_answers_alone(start):
+    player = start()
+    player.play(2)
+    session = player.move("practice", trials=20)
+    assert player.move("answers", p_yes=0.5)["question"]["practice"]["trial"] == 1
+    slips = 3
+    while cue := session["question"]["practice"]:
+        is_slip = not cue["wanted"] and (slips := slips - 1) >= 0
+        session = player.move("answers", answer=cue["wanted"] or is_slip)
+    meant_yes, meant_no = session["error_rates"]
+    assert meant_yes < 0.15 < meant_no
+    assert (session["turn"], session["answers"]) == (25, 2)
+
+
+def test_the_finished_mask_is_refined_stored_and_downloaded(start, backend):
+    player = start()
+    rough = player.play(14)["estimate"]["mask"]
+    assert player.move("accept")["estimate"]["mask"] == rough
+    assert player.move("accept", tool="grabcut")["state"] == "thinking"
+    session = player.work("refine", "predict")
+    mask = rle.decode(session["estimate"]["mask"])
+    np.testing.assert_array_equal(mask, OBJECT & reach_of(rle.decode(rough)))
+    png = Image.open(io.BytesIO(player.client.get(f"{player.path}/mask.png").data))
+    np.testing.assert_array_equal(png, mask * 255)
+
+    with ThreadPoolExecutor(1) as pool:
+        download = pool.submit(player.client.get, f"{player.path}/cut-out.png")
+        while not download.done():
+            run_jobs(backend, ["refine"])
+            time.sleep(0.01)
+    cut_out = np.asarray(Image.open(io.BytesIO(download.result().data)))
+    is_shown = cut_out[..., 3] == 255
+    np.testing.assert_array_equal(cut_out[is_shown][:, :3], PIXELS[mask])
+    assert not cut_out[~is_shown].any()
+
+    assert player.move("undo")["estimate"]["mask"] == rough
+
+
+def test_finishing_with_grabcut_needs_no_neural_model(start, monkeypatch):
+    def missing(*_, **__):
+        raise ModelUnavailable("There is no model.")
+
+    monkeypatch.setattr("maskwright.segmenter.neural.carry_out_neural", missing)
+    player = start(tool="grabcut")
+    rough = player.play(14)
+    player.move("accept")
+    session = player.work("refine", "predict")
+    assert session["notices"] == []
+    assert f1(session) > f1(rough)
+
+
+def test_a_failed_refinement_keeps_the_estimate_and_says_why(start, backend, image):
+    player = start(tool="grabcut")
+    rough = player.play(8)["estimate"]["mask"]
+    backend.blobs.delete(backend.images.get(image).original)
+    player.move("accept")
+    session = player.work("refine", "predict")
+    assert (session["outcome"], session["estimate"]["mask"]) == ("accepted", rough)
+    assert "refining it failed" in session["notices"][0]
+
+
+def propose_the_object(picture, request):
+    return Proposals.of(request, [MaskPatch.of(OBJECT)], [0.9])
+
+
+def test_questions_never_wait_for_proposals_which_join_without_changing_the_question(
+    start, backend, monkeypatch
+):
+    monkeypatch.setattr(segmenter_tasks, "propose", propose_the_object)
+    backend.redis.set(presence_key("refine"), 1)
+    player = start(lexicon="objects", error_rate=0)
+    before = player.play(10)
+    assert backend.jobs.backlog("refine")[0] == 1
+    after = player.work("refine")
+    assert (after["question"], after["notices"]) == (before["question"], [])
+    assert f1(before) < 0.95 < f1(after)
+
+
+def test_a_missing_model_or_worker_is_reported_and_the_session_goes_on(start, backend, monkeypatch):
+    def fail(picture, request):
+        raise ModelUnavailable("The weights cannot be downloaded.")
+
+    monkeypatch.setattr(segmenter_tasks, "propose", fail)
+    player = start(lexicon="objects")
+    assert "No worker" in player.play(1)["notices"][0]
+    assert "The weights cannot be downloaded." in player.work("refine")["notices"][0]
+    assert player.play()["outcome"] == "confirmed"
+    assert backend.jobs.backlog("refine")[0] == 0
+
+
+def test_a_step_that_cannot_succeed_ends_the_session_with_its_cause(start, monkeypatch):
+    def fail(*_):
+        raise ModelUnavailable("Out of order.")
+
+    player = start()
+    with monkeypatch.context() as patch:
+        patch.setattr(tasks, "Dialogue", fail)
+        session = player.move("answers", answer=True)
+    assert (session["outcome"], "Out of order." in session["notices"][0]) == ("failed", True)
+    assert player.move("undo")["state"] == "asking"
+
+
+def test_deleting_frees_the_blobs_the_keys_and_the_image(start, backend, image, monkeypatch):
+    monkeypatch.setattr(segmenter_tasks, "propose", propose_the_object)
+    player = start(lexicon="objects")
+    player.work("refine")
+    player.play(6)
+    assert any(player.id in key for key in backend.blobs.keys())  # noqa: SIM118
+    assert player.client.delete(f"/v1/images/{image}").status_code == 409
+
+    assert player.client.delete(player.path).status_code == 204
+    assert player.client.delete(f"/v1/images/{image}").status_code == 204
+    assert player.work("refine")["error"]["code"] == "unknown_session"
+    assert (backend.blobs.keys(), backend.redis.keys(f"*{player.id}*")) == ([], [])
+    assert sum(SessionRecords(backend).count_by_state().values()) == 0
+
+
+def test_sessions_are_listed_and_counted(start, client, backend):
+    players = [start() for _ in range(3)]
+    players[0].move("give-up")
+    players[1].post("answers", answer=True)
+    assert SessionRecords(backend).count_by_state() == {"asking": 1, "thinking": 1, "done": 1}
+    first = client.get("/v1/sessions?limit=2").json
+    second = client.get(f"/v1/sessions?limit=2&cursor={first['next']}").json
+    listed = [session["id"] for session in first["sessions"] + second["sessions"]]
+    assert (listed, second["next"]) == ([player.id for player in players[::-1]], None)
+
+
+def test_a_link_opens_only_its_session_until_it_expires(start, app, monkeypatch):
+    mine, other = start(), start()
+    link = mine.client.post(f"{mine.path}/links", json={"expires_in_seconds": 60}).json
+    assert link["url"].endswith(f"/sessions/{mine.id}#{link['token']}")
+    visitor = app.test_client()
+    visitor.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {link['token']}"
+    assert visitor.get(mine.path).json["image"]["height"] == SHAPE[0]
+    assert visitor.get(other.path).status_code == 403
+    assert visitor.delete(mine.path).status_code == 403
+    assert visitor.post(f"{mine.path}/links", json={}).status_code == 403
+    monkeypatch.setattr(time, "time", lambda: link["expires_at"] + 1)
+    assert refusal(visitor.get(mine.path)) == (401, "link_expired")
+
+
+def test_steps_that_run_twice_after_a_crash_take_effect_once(start, backend, monkeypatch):
+    monkeypatch.setattr(segmenter_tasks, "propose", propose_the_object)
+    backend.redis.set(presence_key("refine"), 1)
+
+    def play():
+        player = start(lexicon="objects", tool="grabcut")
+        while player.work("refine", "predict")["state"] == "asking":
+            player.play(1)
+        history = SessionRecords(backend).history(player.id)
+        return player.session["estimate"], len(history.turns), len(history.proposal_keys)
+
+    once = play()
+    for name in ("think", "join_proposals", "keep_refinement"):
+        monkeypatch.setitem(STEPS, name, lambda *given, run=STEPS[name]: run(*given) or run(*given))
+    assert play() == once

@@ -1,0 +1,212 @@
+import numpy as np
+import pytest
+from pydantic import TypeAdapter
+
+from maskwright.common.errors import Conflict
+from maskwright.common.messages.windows import SIZE_BANDS, Proposals
+from maskwright.lexicon.dialogue import engine
+from maskwright.lexicon.dialogue.engine import Dialogue
+from maskwright.lexicon.model.log import Answer, Command, Disc, Entry, Practice, Question
+from tests.support.talks import (
+    SHAPE,
+    blob,
+    bracket,
+    f1,
+    proposals_of,
+    reply,
+    say,
+    start,
+    talk,
+    user_of,
+)
+
+LEXICONS = ["geometry", "ellipse-low"]
+
+
+def picture_of(dialogue):
+    return dialogue.estimate.mask.render().tobytes()
+
+
+def test_geometry_finds_an_object():
+    dialogue = start(error_rate=0)
+    talk(dialogue, user_of(blob()), 30)
+    assert f1(dialogue, blob()) > 0.85
+
+
+@pytest.mark.parametrize("lexicon", LEXICONS)
+@pytest.mark.parametrize("slip", [0, 3, 9])
+def test_a_wrong_answer_is_recovered_from_at_a_declared_rate_of_zero(lexicon, slip):
+    dialogue, user = start(lexicon, error_rate=0), user_of(blob())
+    talk(dialogue, user, slip)
+    say(dialogue, not reply(dialogue, user))
+    talk(dialogue, user, 50)
+    assert f1(dialogue, blob()) > 0.75
+
+
+def test_unequal_error_rates_are_estimated():
+    dialogue = start()
+    talk(dialogue, user_of(blob(), meant_yes=0.03, meant_no=0.3), 150)
+    meant_yes, meant_no = dialogue.error_rates
+    assert meant_yes < 0.12 < 0.18 < meant_no
+    assert f1(dialogue, blob()) > 0.8
+
+
+def test_practice_moves_the_rates_and_survives_an_undo():
+    dialogue = start()
+    dialogue.record(Practice(yes_trials=20, yes_errors=6, no_trials=20, no_errors=0))
+    dialogue.record(Command(type="undo"))
+    meant_yes, meant_no = dialogue.error_rates
+    assert meant_yes > 0.2 > 0.1 > meant_no
+
+
+def test_weak_probabilities_add_up():
+    dialogue, user = start(), user_of(blob())
+    for _ in range(60):
+        say(dialogue, p_yes=0.75 if reply(dialogue, user) else 0.25)
+    assert f1(dialogue, blob()) > 0.75
+
+
+@pytest.mark.parametrize("lexicon", LEXICONS)
+def test_no_decision_asks_again_and_changes_nothing(lexicon):
+    dialogue = start(lexicon)
+    talk(dialogue, user_of(blob()), 4)
+    question, before = dialogue.question, picture_of(dialogue)
+    say(dialogue, p_yes=0.5)
+    assert dialogue.question == question.model_copy(update={"number": question.number + 1})
+    assert picture_of(dialogue) == before
+
+
+@pytest.mark.parametrize("lexicon", LEXICONS)
+def test_undo_brings_back_the_question_under_a_higher_number(lexicon):
+    dialogue = start(lexicon)
+    talk(dialogue, user_of(blob()), 6)
+    question, before = dialogue.question, picture_of(dialogue)
+    say(dialogue, True)
+    say(dialogue, False)
+    for _ in range(2):
+        dialogue.record(Command(type="undo"))
+    assert dialogue.question == question.model_copy(update={"number": 11})
+    assert picture_of(dialogue) == before
+
+
+@pytest.mark.parametrize(
+    ("command", "ending"), [("start_over", None), ("accept", "accepted"), ("give_up", "given_up")]
+)
+def test_commands_can_be_undone(command, ending):
+    dialogue = start()
+    talk(dialogue, user_of(blob()), 12)
+    before = picture_of(dialogue)
+    dialogue.record(Command(type=command))
+    assert dialogue.ending == ending
+    assert (dialogue.question is None) == bool(ending)
+    assert picture_of(dialogue) == (before if ending else picture_of(start()))
+    dialogue.record(Command(type="undo"))
+    assert (dialogue.ending, dialogue.question.number, picture_of(dialogue)) == (None, 15, before)
+
+
+def test_stale_and_surplus_answers_are_refused(monkeypatch):
+    monkeypatch.setattr(engine, "MAX_TURNS", 2)
+    dialogue = start()
+    [first] = talk(dialogue, user_of(blob()), 1)
+    with pytest.raises(Conflict, match="number 2"):
+        dialogue.record(Answer(question=first, yes=True))
+    say(dialogue, True)
+    with pytest.raises(Conflict, match="takes 2 answers"):
+        say(dialogue, True)
+    assert len(dialogue.log) == 2
+
+
+@pytest.mark.parametrize("lexicon", LEXICONS)
+def test_the_log_alone_rebuilds_a_session_whatever_the_snapshot(lexicon):
+    dialogue, other = start(lexicon, seed=3), start(lexicon, seed=3)
+    talk(dialogue, user_of(blob()), 5)
+    behind = dialogue.snapshot()
+    talk(dialogue, user_of(blob()), 5)
+    talk(other, user_of(bracket()), 7)
+    log = [TypeAdapter(Entry).validate_json(entry.model_dump_json()) for entry in dialogue.log]
+    for snapshot in (b"", b"junk", behind, other.snapshot(), dialogue.snapshot()):
+        rebuilt = Dialogue(SHAPE, dialogue.options, log, snapshot=snapshot)
+        assert rebuilt.question == dialogue.question
+        assert picture_of(rebuilt) == picture_of(dialogue)
+
+
+def test_late_proposals_improve_the_estimate_and_leave_the_question():
+    dialogue = start("objects", error_rate=0)
+    assert dialogue.wanted().boxes == []
+    talk(dialogue, user_of(bracket()), 9)
+    question, before = dialogue.question, f1(dialogue, bracket())
+    density = np.full((SIZE_BANDS, 8, 8), 0.002, np.float32)
+    proposals = proposals_of([blob(), bracket()], density=density)
+    dialogue.join(proposals)
+    dialogue.join(proposals)
+    assert (dialogue.question, len(dialogue.proposals)) == (question, 1)
+    assert f1(dialogue, bracket()) > 0.85 > before
+
+    stored = [Proposals.model_validate_json(proposals.model_dump_json())]
+    pending = Question.model_validate_json(question.model_dump_json())
+    rebuilt = Dialogue(SHAPE, dialogue.options, dialogue.log, stored, pending)
+    assert (rebuilt.question, picture_of(rebuilt)) == (question, picture_of(dialogue))
+
+
+def test_an_object_that_the_pool_lacks_is_prompted_for_until_nothing_is_new():
+    dialogue = start("objects", error_rate=0)
+    dialogue.join(proposals_of([bracket(), blob(40, 30)]))
+    talk(dialogue, user_of(blob()), 25)
+    assert f1(dialogue, blob()) > 0.8
+    x, y, width, height = dialogue.wanted().boxes[0]
+    assert (x + width / 2, y + height / 2) == pytest.approx((150, 50), abs=6)
+    while request := dialogue.wanted():
+        dialogue.join(Proposals.of(request, [], []))
+    assert len(dialogue.proposals) < 10
+
+
+def test_a_small_object_is_looked_at_in_a_zoomed_window():
+    target = np.zeros((600, 900), bool)
+    target[400:420, 700:730] = True
+    dialogue = start("objects", error_rate=0, shape=target.shape)
+    dialogue.join(Proposals.of(dialogue.wanted(), [], []))
+    talk(dialogue, user_of(target), 25)
+    x, y, width, height = dialogue.wanted().window
+    assert width <= 300
+    assert target[y : y + height, x : x + width].sum() == target.sum()
+    assert dialogue.question.view[2] < 300
+
+
+def test_spare_time_goes_on_surveying_zoomed_windows():
+    dialogue = start("objects", shape=(600, 900))
+    while request := dialogue.wanted():
+        dialogue.join(Proposals.of(request, [], []))
+    windows = []
+    while request := dialogue.wanted(spare_time=True):
+        windows.append(request.window)
+        dialogue.join(Proposals.of(request, [], []))
+    assert 1 <= len(windows) == len(set(windows)) <= 9
+    assert {window[2:] for window in windows} == {(300, 300)}
+
+
+def test_only_objects_wants_the_model():
+    assert [start(lexicon).wanted() for lexicon in LEXICONS] == [None, None]
+
+
+@pytest.mark.parametrize("mask", [blob(), blob(3, 146, 2, 2), np.ones(SHAPE, bool), bracket()])
+def test_every_highlighted_area_can_be_seen(mask):
+    for question in talk(start(), user_of(mask, 0.1, 0.1), 40):
+        x, y, width, height = map(int, question.view)
+        assert 0 <= x < x + width <= SHAPE[1]
+        assert 0 <= y < y + height <= SHAPE[0]
+        shown = question.geometry.render(SHAPE)[y : y + height, x : x + width]
+        assert shown.any()
+        assert not shown.all()
+        if isinstance(question.geometry, Disc):
+            assert question.geometry.radius >= 0.0099 * width
+
+
+@pytest.mark.parametrize("lexicon", LEXICONS)
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3), (1, 400), (5000, 3)])
+def test_odd_shapes_and_senseless_answers_are_survived(lexicon, shape):
+    dialogue = start(lexicon, auto_finish=True, shape=shape)
+    for yes in np.random.default_rng(0).random(30) < 0.5:
+        if dialogue.question:
+            say(dialogue, bool(yes))
+    assert dialogue.estimate.mask.render().shape == shape
+    assert 0 <= dialogue.estimate.confidence <= 1

@@ -1,0 +1,138 @@
+"""Our own definitions of the two networks, against the published ones in transformers."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pytest
+from skimage import data
+
+from maskwright.common.errors import ModelUnavailable
+from maskwright.common.masks.overlap import jaccard
+from maskwright.common.settings import Settings
+from maskwright.segmenter.networks import dino
+from maskwright.segmenter.networks.checkpoint import Checkpoint
+from maskwright.segmenter.networks.encoder import Encoder, square, standardise
+from maskwright.segmenter.networks.onnx_engine import OnnxEngine
+from maskwright.segmenter.networks.sam import Network, load_network
+
+SIDE = 256  # its 16 cells a side need padded windows, as the real sides do
+PHOTO = data.coffee()
+CUP, SAUCER = (170, 15, 245, 290), (130, 260)
+ENGINES = ["onnx", "torch"]
+
+
+def exact_engine(name):
+    if name == "onnx":
+        return OnnxEngine(quantised=False)
+    import torch
+
+    from maskwright.segmenter.networks.torch_engine import TorchEngine
+
+    return TorchEngine("cpu", torch.float32)
+
+
+@pytest.fixture(scope="module")
+def checkpoint():
+    return Checkpoint.open(Settings().sam_model, "MASKWRIGHT_SAM_MODEL")
+
+
+@pytest.fixture(scope="module")
+def published():
+    import torch
+    from transformers import Sam2Config, Sam2Model
+
+    config = Sam2Config.from_pretrained(Settings().sam_model)
+    config.prompt_encoder_config.image_size = SIDE
+    config.vision_config.backbone_feature_sizes = [[SIDE // n] * 2 for n in (4, 8, 16)]
+    model = Sam2Model.from_pretrained(Settings().sam_model, config=config)
+    corners = np.reshape(CUP, (2, 2)).cumsum(axis=0) / PHOTO.shape[1::-1] * SIDE - 0.5
+    with torch.no_grad():
+        return model(
+            torch.tensor(standardise(square(PHOTO, SIDE))),
+            input_boxes=torch.tensor(corners, dtype=torch.float32).reshape(1, 1, 4),
+        )
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_sam_computes_what_the_published_model_does(checkpoint, published, engine):
+    network = Network(checkpoint, exact_engine(engine))
+    decoded = network.decode(network.encode(PHOTO, SIDE), boxes=[CUP])
+    np.testing.assert_allclose(decoded.logits[0, 1:], published.pred_masks[0, 0], atol=2e-3)
+    np.testing.assert_allclose(decoded.scores[0, 1:], published.iou_scores[0, 0], atol=1e-4)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_dino_computes_what_the_published_model_does(engine):
+    import torch
+    from transformers import Dinov2Model
+
+    name, side = Settings().dino_model, 4 * dino.PATCH
+    model = Dinov2Model.from_pretrained(name, attn_implementation="eager")
+    with torch.no_grad():
+        expected = model(torch.tensor(standardise(square(PHOTO, side))), output_attentions=True)
+    encoder = Encoder(partial(dino.describe, Checkpoint.open(name, "")), exact_engine(engine))
+    tokens, attention = encoder.encode(PHOTO, side)
+    np.testing.assert_allclose(tokens, expected.last_hidden_state, atol=2e-3)
+    np.testing.assert_allclose(attention, expected.attentions[-1][:, :, :1], atol=1e-4)
+
+
+def test_eight_bits_give_nearly_the_published_mask(published):
+    network = load_network()
+    decoded = network.decode(network.encode(PHOTO, SIDE), boxes=[CUP])
+    best = int(published.iou_scores.argmax())
+    assert (
+        jaccard(decoded.logits[0, 1 + best] > 0, published.pred_masks[0, 0, best].numpy() > 0)
+        > 0.95
+    )
+
+
+def test_a_prompt_is_not_affected_by_the_others_in_its_batch():
+    network = load_network()
+    embedding = network.encode(PHOTO, SIDE)
+    alone = network.decode(embedding, points=[SAUCER])
+    together = network.decode(embedding, points=[(10, 10)] * 6 + [SAUCER])
+    np.testing.assert_allclose(together.logits[-1], alone.logits[0], atol=1e-3)
+
+
+def test_a_batch_gives_each_thread_its_own_image(checkpoint):
+    network = Network(checkpoint, exact_engine("torch"))
+    crops = [np.ascontiguousarray(PHOTO[top : top + 100]) for top in range(0, 300, 50)]
+    with ThreadPoolExecutor(len(crops)) as threads:
+        together = list(threads.map(lambda crop: network.encode(crop, 64), crops))
+    alone = Network(checkpoint, network.engine)
+    for crop, embedding in zip(crops, together, strict=True):
+        np.testing.assert_allclose(embedding.cells, alone.encode(crop, 64).cells, atol=1e-3)
+
+
+def test_embeddings_are_remembered_in_memory_and_on_disk(tmp_path):
+    runs = []
+
+    class Counting:
+        batch_size = 1
+
+        def compile(self, definition, *inputs):
+            return lambda images: runs.append(1) or [images[:, 0]]
+
+    first, second = Encoder(print, Counting()), Encoder(print, Counting())
+    first.disk_cache = second.disk_cache = tmp_path
+    [features] = first.encode(PHOTO, 32)
+    assert first.encode(PHOTO.copy(), 32)[0] is features
+    np.testing.assert_array_equal(second.encode(PHOTO, 32)[0], features)
+    assert len(runs) == 1
+    second.encode(PHOTO[::-1], 32)
+    assert len(runs) == 2
+
+
+@pytest.mark.parametrize("content", [None, b"not weights"])
+def test_a_missing_or_broken_model_names_the_ways_out(tmp_path, content):
+    if content:
+        (tmp_path / "config.json").write_text("{}")
+        (tmp_path / "model.safetensors").write_bytes(content)
+    with pytest.raises(ModelUnavailable, match=r"MASKWRIGHT_SAM_MODEL.*classic"):
+        Checkpoint.open(str(tmp_path), "MASKWRIGHT_SAM_MODEL")
+
+
+def test_another_kind_of_model_is_refused_by_name():
+    with pytest.raises(ModelUnavailable, match="MASKWRIGHT_SAM_MODEL"):
+        Network(Checkpoint.open(Settings().dino_model, "MASKWRIGHT_SAM_MODEL"), OnnxEngine())

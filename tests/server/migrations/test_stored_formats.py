@@ -1,0 +1,65 @@
+"""Data stored by any release opens whole, and its unfinished work can be finished."""
+
+import json
+
+import pytest
+
+from maskwright.common.backend import FORMAT_VERSION
+from maskwright.common.masks import rle
+from maskwright.server.backups import restore
+from tests.server.migrations.record import HERE
+from tests.support.pictures import blob
+from tests.support.players import never_wait, truthful
+from tests.support.system import run_jobs
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def facts(request, backend):
+    backend.redis.flushall()
+    restore(backend, HERE / f"{request.param}.zip")
+    backend.open()
+    return json.loads((HERE / f"{request.param}.json").read_text())
+
+
+def assert_holds(now, then):
+    """Replies may gain fields, but nothing that was there may change."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value)
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == then
+
+
+def test_every_record_reads_as_it_did(facts, client):
+    for path, reply in facts["replies"].items():
+        assert_holds(client.get(path).json, reply)
+
+
+def test_a_lease_can_still_be_answered(facts, client, backend):
+    path, mask = f"/v1/batches/{facts['batch']}", rle.encode(blob())
+    body = {"lease": facts["lease"]["lease"], "mask": mask}
+    assert client.post(f"/v1/tasks/{facts['lease']['task']}/answer", json=body).status_code == 200
+    run_jobs(backend)
+    assert client.get(path).json["tasks"]["answered"] == 2
+    exported = client.get(f"{path}/export?format=coco").json["annotations"]
+    assert len(exported) == 3
+    drawn = [
+        item["mask"]
+        for item in client.get(f"{path}/items").json["items"]
+        if item["source"] == "draw"
+    ]
+    assert drawn == [mask, mask]
+
+
+def test_a_session_carries_on(facts, client, backend, monkeypatch):
+    never_wait(monkeypatch)
+    path = f"/v1/sessions/{facts['session']}"
+    before = client.get(path).json
+    body = {"question": before["turn"], "answer": truthful(before["question"])}
+    client.post(f"{path}/answers", json=body)
+    run_jobs(backend, ["lexicon"])
+    after = client.get(path).json
+    assert (after["state"], after["answers"]) == ("asking", before["answers"] + 1)

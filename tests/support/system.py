@@ -1,0 +1,96 @@
+"""Starts and drives the real system, for tests and benchmarks."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from maskwright.common.jobs.runner import run_next
+from maskwright.common.jobs.table import QUEUES
+from maskwright.server.private_redis import free_port
+from maskwright.server.workers import load_tasks
+from tests.support.pictures import encoded
+
+TOKEN = "a-token-for-tests"
+MASKWRIGHT = [sys.executable, "-m", "maskwright.cli"]
+
+
+def wait_for(condition, seconds=120, pause=0.05):
+    """Return the first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Still false after {seconds} s"
+        time.sleep(pause)
+    return value
+
+
+def run_jobs(backend, queues=QUEUES):
+    """Do every waiting job in this process, with the workers' own steps."""
+    load_tasks(queues)
+    while any(run_next(backend, queue) for queue in queues):
+        pass
+
+
+@dataclass
+class Server:
+    url: str
+    data: Path
+    process: subprocess.Popen
+    http: httpx.Client  # sends the admin token
+    token: str = TOKEN
+
+    @property
+    def environment(self):
+        """For client commands."""
+        return os.environ | {"MASKWRIGHT_URL": self.url, "MASKWRIGHT_TOKEN": self.token}
+
+    def upload(self, pixels, name="image.png"):
+        reply = self.http.post("/v1/images", files={"file": (name, encoded(pixels))})
+        return reply.raise_for_status().json()["id"]
+
+    def signin_url(self):
+        return self.http.post("/v1/signin-links").raise_for_status().json()["url"]
+
+    def pid(self, name):
+        """The process of `redis`, `gateway` or a queue."""
+        return json.loads(wait_for((self.data / "processes.json").read_text))[name]
+
+    def kill(self, name):
+        """SIGKILL a process and its pool. `serve` starts it again."""
+        os.killpg(self.pid(name), signal.SIGKILL)
+
+    def is_ready(self):
+        assert self.process.poll() is None, (self.data / "server.log").read_text()[-4000:]
+        try:
+            return self.http.get("/readyz").is_success
+        except httpx.TransportError:
+            return False
+
+
+@contextmanager
+def running_server(data, *arguments, command=MASKWRIGHT, **settings):
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    variables = {f"MASKWRIGHT_{name.upper()}": str(value) for name, value in settings.items()}
+    process = subprocess.Popen(
+        [*command, "serve", "--port", str(port), "--data", str(data), *arguments],
+        env=os.environ | {"MASKWRIGHT_TOKEN": TOKEN} | variables,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    try:
+        with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as http:
+            server = Server(url, Path(data), process, http)
+            assert process.stdout.readline() or server.is_ready()
+            yield server
+    finally:
+        process.terminate()
+        process.communicate(timeout=60)
