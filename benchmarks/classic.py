@@ -13,7 +13,7 @@ from maskwright.common.imaging.picture import Picture
 from maskwright.common.masks.geometry import bounding_box
 from maskwright.common.masks.overlap import jaccard
 from maskwright.common.masks.patch import MaskPatch
-from maskwright.common.messages.segmentation import Order
+from maskwright.common.messages.segmentation import MaskRequest
 from maskwright.evaluation.simulation.people import EXPERT
 from maskwright.lexicon.ellipses.posterior_matching import Posterior
 from maskwright.lexicon.model.ellipses import ELLIPSE_LEXICONS
@@ -56,7 +56,7 @@ def _timed(function):
 
 
 def _find(pixels):
-    return assess_classic(find_classic(Picture(pixels), Order(method="classic")))
+    return assess_classic(find_classic(Picture(pixels), MaskRequest(method="classic")))
 
 
 def _find_plainly(pixels, median):
@@ -66,15 +66,15 @@ def _find_plainly(pixels, median):
 
 
 def _candidates():
-    scenes = list(_scenes(PAPER))
-    ours = np.mean([median_seconds(partial(_find, pixels)) for pixels, _ in scenes])
-    best = np.mean([max(jaccard(r.mask.render(), m) for r in _find(p).ranked) for p, m in scenes])
-    _find_plainly(scenes[0][0][:50, :50], plain_classic.histogram_median)
+    images = list(_scenes(PAPER))
+    ours = np.mean([median_seconds(partial(_find, pixels)) for pixels, _ in images])
+    best = np.mean([max(jaccard(r.mask.render(), m) for r in _find(p).ranked) for p, m in images])
+    _find_plainly(images[0][0][:50, :50], plain_classic.histogram_median)
     for peer, median in (
         ("plain scikit-image", plain_classic.local_median),
         ("scikit-image with `rank.median`", plain_classic.histogram_median),
     ):
-        runs = [(*_timed(partial(_find_plainly, p, median)), truth) for p, truth in scenes]
+        runs = [(*_timed(partial(_find_plainly, p, median)), truth) for p, truth in images]
         its_best = np.mean([max(jaccard(m, truth) for m in masks) for masks, _, truth in runs])
         yield Row(
             "classic candidates, features, prediction, 400 x 300",
@@ -86,7 +86,7 @@ def _candidates():
 
 
 def _refine(pixels, tool, start):
-    return refine_classic(Picture(pixels), Order(kind="refine", tool=tool, **start))
+    return refine_classic(Picture(pixels), MaskRequest(kind="refine", tool=tool, **start))
 
 
 def _stock_chan_vese(pixels, mask, _allowed):
@@ -101,7 +101,7 @@ def _stock_grabcut(pixels, mask, allowed):
 
 
 def _starts(size):
-    """Each scene with an outline or a box: as an order, as a mask, and as far as it may grow."""
+    """Each scene with an outline or a box: as a request, as a mask, and as far as it may grow."""
     for number, (pixels, truth) in enumerate(_scenes(size)):
         if number % 2:
             box = bounding_box(truth)

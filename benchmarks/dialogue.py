@@ -1,4 +1,4 @@
-"""What an answer costs the session engine, and what its proposals cost the segmenter."""
+"""What an answer costs the session engine, and what its candidates cost the segmenter."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -7,7 +7,7 @@ import numpy as np
 from skimage import data
 
 from maskwright.common.imaging.picture import Picture
-from maskwright.common.messages.windows import ProposalRequest, whole_image
+from maskwright.common.messages.windows import WindowRequest, whole_image
 from maskwright.lexicon.dialogue.engine import Dialogue
 from maskwright.lexicon.model.log import Answer, Options
 from maskwright.segmenter.proposals.propose import propose
@@ -20,7 +20,7 @@ ANSWERS = 20
 def run() -> Iterator[Row]:
     pixels = data.coffee()
     picture, shifts = Picture(pixels), count(1)
-    survey = ProposalRequest(turn=0, window=whole_image(picture.shape))
+    survey = WindowRequest(turn=0, window=whole_image(picture.shape))
 
     def survey_an_unseen_picture() -> None:
         propose(Picture(np.roll(pixels, next(shifts), axis=1)), survey)
@@ -39,7 +39,7 @@ def run() -> Iterator[Row]:
         played.record(Answer(question=question, yes=bool((region & target).any())))
 
     def take_over(saved: bytes) -> object:
-        parts = played.shape, played.options, played.log, played.proposals
+        parts = played.shape, played.options, played.log, played.candidates
         return Dialogue(*parts, snapshot=saved).estimate
 
     yield Row(

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from maskwright.allocator.model.items import Answer, Check, Item, Lesson, MaskVersion, Task
+from maskwright.allocator.model.items import Answer, Check, Item, MaskVersion, Observation, Task
 from maskwright.allocator.model.options import BatchOptions
 from maskwright.allocator.model.plan import Situation
 from maskwright.allocator.model.summaries import summarise
@@ -43,7 +43,10 @@ def _boxed(item: Item) -> Item:
     worker, before = WORKERS[item.index // 2 % len(WORKERS)], item.versions[0]
     task = Task(number=0, kind="box", price_ms=7000, state="answered", answer=Answer(worker=worker))
     task.checks = [Check(worker, "box", True)]
-    task.lessons = [Lesson(worker, "auto", before.quality, 0.8), Lesson(worker, "box", 0.9, 0.9)]
+    task.observations = [
+        Observation(worker, "auto", before.quality, 0.8),
+        Observation(worker, "box", 0.9, 0.9),
+    ]
     item.tasks.append(task)
     item.stand(before.model_copy(update={"question": 0, "quality": 0.9}))
     return item

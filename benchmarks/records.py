@@ -47,7 +47,7 @@ def add_batch(backend: Backend, batch_id: str, size: int) -> None:
     found = partial(MaskVersion, mask=mask, origin="sam", low=0, high=1, prospects={"draw": 0.95})
     versions = [found(quality=quality) for quality in qualities]
     items = [
-        Item(index=index, image=image, shape=SHAPE, ticket=1, versions=[versions[index % 1000]])
+        Item(index=index, image=image, shape=SHAPE, job_number=1, versions=[versions[index % 1000]])
         for index, image in enumerate(images)
     ]
     options, budget = BatchOptions(strategy="fine"), Budget(seconds=54 * TASKS)

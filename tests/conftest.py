@@ -29,7 +29,7 @@ def backend(redis_url, tmp_path):
     backend.open()
     yield backend
     backend.metrics.flush()
-    backend.celery.close()
+    backend.broker.app.close()
     backend.redis.connection_pool.disconnect()
 
 

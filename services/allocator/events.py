@@ -9,9 +9,9 @@ from ..common.choices import ACCEPTABLE, TaskKind
 from ..common.errors import Conflict
 from ..common.masks.geometry import Box
 from ..common.masks.patch import extent
-from ..common.messages.segmentation import Order, Outcome
+from ..common.messages.segmentation import MaskRequest, Ranking
 from .model.expectations import MOST_AT_STAKE
-from .model.items import Answer, Item, Lesson, MaskStore, MaskVersion, Task
+from .model.items import Answer, Item, MaskStore, MaskVersion, Observation, Task
 from .model.options import CAREFUL_DRAWING, BatchOptions
 from .model.plan import Directive
 from .quality_control.checks import SAME_SHAPE, examine
@@ -24,8 +24,8 @@ _KEPT_EXTENTS = 12
 class Change(NamedTuple):
     """To be committed in one step with the item."""
 
-    order: Order | None = None  # its outcome comes back with `Item.ticket`
-    urgent: bool = False  # the order follows a person's answer, so it must not queue behind bulk
+    request: MaskRequest | None = None  # its ranking comes back with `Item.job_number`
+    urgent: bool = False  # the job follows a person's answer, so it must not queue behind bulk
     opened: Task | None = None  # reserve its price, or drop the whole change
     withdrawn: Task | None = None  # release its price; drop the change if it has been answered
 
@@ -40,31 +40,31 @@ class Events:
         """Ask for a new item's first masks."""
         box, point = (item.hint.box, item.hint.point) if item.hint else (None, None)
         item.awaiting = "find"
-        item.ticket += 1
+        item.job_number += 1
         method = self.options.chosen_method
-        return Change(Order(method=method, box=box, point=point, primary=item.hint is None))
+        return Change(MaskRequest(method=method, box=box, point=point, primary=item.hint is None))
 
-    def outcome(self, item: Item, ticket: int, outcome: Outcome) -> Change | None:
-        if ticket != item.ticket or not item.awaiting:
+    def ranking(self, item: Item, job_number: int, ranking: Ranking) -> Change | None:
+        if job_number != item.job_number or not item.awaiting:
             return None
         item.revision += 1
         stage, item.awaiting, item.error = item.awaiting, None, None
         if stage == "find":
-            return self._found(item, outcome)
+            return self._found(item, ranking)
         if stage == "refine":
-            item.stand(self._versions.polished(item.versions[-1], outcome))
+            item.stand(self._versions.polished(item.versions[-1], ranking))
             return Change()
         task = item.tasks[item.settling]
         if stage == "answer":
-            box = self._verdict(item, task).box
-            self._conclude(item, task, self._versions.refined(item, task, box, outcome))
-        elif doubted := self._versions.rescored(item, task, outcome.best.quality):
+            box = self._consensus(item, task).box
+            self._conclude(item, task, self._versions.refined(item, task, box, ranking))
+        elif doubted := self._versions.rescored(item, task, ranking.best.quality):
             item.stand(doubted)
         return Change()
 
-    def failure(self, item: Item, ticket: int, cause: str) -> Change | None:
-        """An order kept failing. An item that has a mask keeps it, and paid work is not redone."""
-        if ticket != item.ticket or not item.awaiting:
+    def failure(self, item: Item, job_number: int, cause: str) -> Change | None:
+        """A request kept failing. An item that has a mask keeps it, and paid work is not redone."""
+        if job_number != item.job_number or not item.awaiting:
             return None
         item.revision += 1
         stage, item.awaiting, item.error = item.awaiting, None, cause
@@ -72,7 +72,7 @@ class Events:
             prospects = item.current.prospects.copy()
             if stage == "answer":
                 task = item.tasks[item.settling]
-                if outline := self._verdict(item, task).mask:
+                if outline := self._consensus(item, task).mask:
                     self._conclude(item, task, self._versions.drawn(outline, "outline"))
                     return Change()
                 prospects.pop(task.kind, None)
@@ -84,12 +84,14 @@ class Events:
         if task.state != "open":
             return None
         item.revision += 1
-        task.state, task.answer = "answered", answer
+        task.answer = answer
         if task.purpose == "audit":
             self._audited(item, task, answer)
             return Change()
         examine(item, task, answer, self.masks)
-        return Change() if task.purpose == "gold" else self._settle(item, item.tasks[task.question])
+        return (
+            Change() if task.purpose == "gold" else self._settle(item, item.tasks[task.first_task])
+        )
 
     def accept(self, item: Item) -> Change:
         """The operator approves the standing mask, which can then serve as gold."""
@@ -112,7 +114,7 @@ class Events:
         """Take back the open task, if there is one."""
         item.revision += 1
         if task := item.open_task:
-            task.state = "withdrawn"
+            task.withdrawn = True
         return Change(withdrawn=task)
 
     def follow(self, item: Item, directive: Directive) -> Change | None:
@@ -132,24 +134,24 @@ class Events:
             item.requested = None
         return Change(opened=task)
 
-    def _found(self, item: Item, outcome: Outcome) -> Change:
+    def _found(self, item: Item, ranking: Ranking) -> Change:
         if item.gold:
             item.stand(self._versions.known(item.gold))
             item.accepted = True
             return Change()
-        item.extents = [extent(rated.mask) for rated in outcome.ranked[:_KEPT_EXTENTS]]
-        item.stand(self._versions.automatic(outcome, rough=self.options.strategy != "adaptive"))
+        item.extents = [extent(candidate.mask) for candidate in ranking.ranked[:_KEPT_EXTENTS]]
+        item.stand(self._versions.automatic(ranking, rough=self.options.strategy != "adaptive"))
         return self._refine_own(item) if self.options.strategy == "fine" else Change()
 
     def _task(self, item: Item, directive: Directive) -> Task:
         number, about = len(item.tasks), len(item.versions) - 1
-        question, kind, purpose = number, directive.kind, directive.purpose
-        if directive.action == "repeat" and (first := item.last_question):
-            question, kind, about = first.number, first.kind, first.about
+        first_task, kind, purpose = number, directive.kind, directive.purpose
+        if directive.action == "repeat" and (first := item.last_first_task):
+            first_task, kind, about = first.number, first.kind, first.about
         version = item.versions[about]
         candidates = []
         if kind == "pick":
-            candidates = [offer.mask for offer in version.offers or [version]]
+            candidates = [candidate.mask for candidate in version.candidates or [version]]
         elif kind == "draw" and purpose != "audit":
             candidates = [version.mask]
         only = self.options.trusted_workers if purpose == "audit" else []
@@ -166,7 +168,7 @@ class Events:
             candidates=candidates,
             excluded=sorted(excluded),
             only=only,
-            question=question,
+            first_task=first_task,
             about=about,
             audit=directive.audit,
             requested=bool(item.requested) or any(task.requested for task in item.tasks),
@@ -174,23 +176,23 @@ class Events:
 
     def _settle(self, item: Item, task: Task) -> Change:
         """Bring the mask up to date with the answers to the question that `task` began."""
-        verdict = self._verdict(item, task)
-        if verdict.no_object:
+        agreed = self._consensus(item, task)
+        if agreed.no_object:
             self._conclude(item, task, self._versions.empty(item, task))
         elif task.kind == "pick":
-            self._conclude(item, task, self._versions.picked(item, task, verdict.choice))
-        elif task.kind == "draw" and verdict.mask:
-            return self._drawn(item, task, verdict.mask)
+            self._conclude(item, task, self._versions.picked(item, task, agreed.choice))
+        elif task.kind == "draw" and agreed.mask:
+            return self._drawn(item, task, agreed.mask)
         else:
             item.awaiting, item.settling = "answer", task.number
-            return self._refine(item, verdict.mask, verdict.box)
+            return self._refine(item, agreed.mask, agreed.box)
         return Change()
 
     def _drawn(self, item: Item, task: Task, key: str) -> Change:
         """A drawing stands at once. If it is a surprise, the predictor has a look at it."""
         origin = "consensus" if len(item.answers_to(task.number)) > 1 else "person"
         drawing, before = self._versions.drawn(key, origin=origin), item.versions[task.about]
-        self._conclude(item, task, amend(drawing, offers=[rating(drawing), rating(before)]))
+        self._conclude(item, task, amend(drawing, candidates=[rating(drawing), rating(before)]))
         if (
             not self.options.chosen_control.second_opinions
             or self.options.drawing_quality == 1
@@ -198,20 +200,22 @@ class Events:
         ):
             return Change()
         item.awaiting, item.settling = "score", task.number
-        item.ticket += 1
+        item.job_number += 1
         method, mask = self.options.chosen_method, self.masks.get(key)
-        return Change(Order(kind="score", method=method, mask=mask, primary=False), urgent=True)
+        return Change(
+            MaskRequest(kind="score", method=method, mask=mask, primary=False), urgent=True
+        )
 
     def _conclude(self, item: Item, task: Task, version: MaskVersion) -> None:
         workers = {answer.worker for answer in item.answers_to(task.number)}
         workers = (workers | set(version.workers)) - {""}
-        version = amend(version, question=task.number, workers=sorted(workers))
+        version = amend(version, first_task=task.number, workers=sorted(workers))
         before = item.versions[task.about]
         if task.kind != "pick":
             change = 1 - self._versions.agreement(before.mask, version.mask)
             version = amend(version, at_stake=min(change, MOST_AT_STAKE))
-        if not task.lessons:
-            task.lessons = self._versions.lessons(before, version, task)
+        if not task.observations:
+            task.observations = self._versions.observations(before, version, task)
         item.stand(version)
 
     def _audited(self, item: Item, task: Task, answer: Answer) -> None:
@@ -222,32 +226,32 @@ class Events:
         )
         agreement = self._versions.agreement(before.mask, drawing.mask)
         is_expert = bool(task.only) or (self.options.workforce_quality or 0) >= CAREFUL_DRAWING
-        task.lessons = [
-            Lesson(answer.worker, topic_of(before), before.quality, agreement, not is_expert)
+        task.observations = [
+            Observation(answer.worker, topic_of(before), before.quality, agreement, not is_expert)
         ]
         is_poor = max(agreement, before.quality) < SAME_SHAPE
         if (is_expert or is_poor) and not item.accepted:
             workers = [answer.worker] if answer.worker else []
-            item.stand(amend(drawing, question=task.number, workers=workers, doubtful=False))
+            item.stand(amend(drawing, first_task=task.number, workers=workers, doubtful=False))
             if is_expert:
                 item.audited_quality = max(drawing.quality, CAREFUL_DRAWING)
         else:
             item.audited_quality = agreement
 
     def _distrust(self, item: Item, workers: tuple[str, ...]) -> Change:
-        question = item.versions[-1].question
-        if question is None:
+        first_task = item.versions[-1].first_task
+        if first_task is None:
             return Change()
         for task in item.tasks:
-            if task.question == question and task.answer and task.answer.worker in workers:
+            if task.first_task == first_task and task.answer and task.answer.worker in workers:
                 task.distrusted = True
-        first = item.tasks[question]
-        if item.answers_to(question):
+        first = item.tasks[first_task]
+        if item.answers_to(first_task):
             return self._settle(item, first)
         item.stand(item.versions[first.about])
         return Change()
 
-    def _verdict(self, item: Item, task: Task) -> Answer:
+    def _consensus(self, item: Item, task: Task) -> Answer:
         return consensus(item.answers_to(task.number), item.versions[task.about].mask, self.masks)
 
     def _refine_own(self, item: Item) -> Change:
@@ -255,9 +259,9 @@ class Events:
         return self._refine(item, item.versions[-1].mask, None)
 
     def _refine(self, item: Item, mask: str | None, box: Box | None) -> Change:
-        item.ticket += 1
+        item.job_number += 1
         from_person = item.awaiting == "answer"
-        order = Order(
+        request = MaskRequest(
             kind="refine",
             method=self.options.chosen_method,
             tool=self.options.chosen_tool,
@@ -265,4 +269,4 @@ class Events:
             box=box,
             primary=not from_person and item.hint is None,
         )
-        return Change(order, urgent=from_person)
+        return Change(request, urgent=from_person)

@@ -1,76 +1,86 @@
-"""The allocator's steps, served on the `allocate` queue. Any of them may run twice."""
+"""The allocator's tasks, served on the `allocate` queue. Any of them may run twice."""
 
 import time
 from functools import partial
 
 from ..common.backend import Backend
 from ..common.errors import Conflict, Forbidden, NotFound
-from ..common.jobs.order_jobs import read_outcome
-from ..common.jobs.runner import step, sweep
+from ..common.jobs.runner import sweep, task
 from ..common.jobs.table import Job
 from ..common.masks.patch import MaskPatch
-from .model.items import Answer
+from ..common.messages.payloads import AnswerTask, FailItem, ForItem, NoteDelivery, TakeRanking
+from ..common.messages.segmentation import Ranking
 from .model.plan import Situation
 from .planning.planner import plan
 from .store.batches import BatchRecords
+from .store.item_edits import ItemEdits
 from .store.items import ItemRecords
 from .store.leases import TaskRecords
+from .store.payloads import BeginBatch, PlanBatch, PurgeBatch, TakeAnswer
 
 # Images of one batch that wait for their first masks at a time; each that ends starts another.
 # So a huge batch neither fills the queue nor keeps a small one waiting.
 LANES = 256
 
 
-def _items(backend: Backend, job: Job) -> ItemRecords:
-    return ItemRecords(backend, BatchRecords(backend).get(job.data["batch"]))
+def _edits(backend: Backend, batch_id: str) -> ItemEdits:
+    return ItemEdits(backend, BatchRecords(backend).get(batch_id))
 
 
-@step("begin_batch")
-def begin_batch(backend: Backend, job: Job) -> None:
-    _items(backend, job).begin(range(LANES))
+def _leave_lane(backend: Backend, ended: ForItem) -> ItemEdits:
+    edits = _edits(backend, ended.batch)
+    if ended.job_number == 1:
+        edits.begin([ended.index + LANES])
+    return edits
 
 
-@step("take_outcome")
-def take_outcome(backend: Backend, job: Job) -> None:
-    items, index, ticket = _items(backend, job), job.data["index"], job.data["ticket"]
-    if ticket == 1:
-        items.begin([index + LANES])
-    if "error" in job.data:
-        items.edit(index, partial(items.events.failure, ticket=ticket, cause=job.data["error"]))
-    else:
-        outcome = read_outcome(backend, job)
-        items.edit(index, partial(items.events.outcome, ticket=ticket, outcome=outcome))
+@task
+def begin_batch(backend: Backend, job: Job[BeginBatch]) -> None:
+    _edits(backend, job.step.batch).begin(range(LANES))
 
 
-@step("take_answer")
-def take_answer(backend: Backend, job: Job) -> None:
-    items, answer = _items(backend, job), Answer.model_validate(job.data["answer"])
-    event = partial(items.events.answer, number=job.data["number"], answer=answer)
-    items.edit(job.data["index"], event)
+@task
+def take_ranking(backend: Backend, job: Job[TakeRanking]) -> None:
+    step, edits = job.step, _leave_lane(backend, job.step)
+    ranking = Ranking.model_validate_json(backend.blobs.get(step.ranking))
+    event = partial(edits.events.ranking, job_number=step.job_number, ranking=ranking)
+    edits.edit(step.index, event)
 
 
-@step("answer_task")
-def answer_task(backend: Backend, job: Job) -> dict[str, str]:
+@task
+def fail_item(backend: Backend, job: Job[FailItem]) -> None:
+    step, edits = job.step, _leave_lane(backend, job.step)
+    event = partial(edits.events.failure, job_number=step.job_number, cause=step.cause)
+    edits.edit(step.index, event)
+
+
+@task
+def take_answer(backend: Backend, job: Job[TakeAnswer]) -> None:
+    step, edits = job.step, _edits(backend, job.step.batch)
+    edits.edit(step.index, partial(edits.events.answer, number=step.number, answer=step.answer))
+
+
+@task
+def answer_task(backend: Backend, job: Job[AnswerTask]) -> NoteDelivery:
     """Answer a leased task with the mask that a session ended on."""
-    mask = MaskPatch.model_validate_json(backend.blobs.get(job.data["mask"]))
+    step = job.step
+    mask = MaskPatch.model_validate_json(backend.blobs.get(step.mask))
     try:
-        late = TaskRecords(backend).answer(
-            job.data["task"], job.data["lease"], mask, seconds=job.data["seconds"]
-        )
+        late = TaskRecords(backend).answer(step.task, step.lease, mask, seconds=step.seconds)
     except (Conflict, Forbidden, NotFound):
-        return {"task_outcome": "gone"}
-    return {"task_outcome": "late" if late else "accepted"}
+        return NoteDelivery(session=step.session, status="gone")
+    return NoteDelivery(session=step.session, status="late" if late else "accepted")
 
 
-@step("plan_batch")
-def plan_batch(backend: Backend, job: Job) -> None:
+@task
+def plan_batch(backend: Backend, job: Job[PlanBatch]) -> None:
     batches = BatchRecords(backend)
-    if not batches.wants_plan(job.data["batch"]):
+    if not batches.wants_plan(job.step.batch):
         return
-    batch = batches.get(job.data["batch"])
-    items = ItemRecords(backend, batch)
+    batch = batches.get(job.step.batch)
+    edits = ItemEdits(backend, batch)
     if batch.cancelled:
-        items.withdraw_waiting()
+        edits.withdraw_waiting()
     situation = Situation(
         budget_ms=batch.committed_ms if batch.cancelled else batch.budget_ms,
         committed_ms=batch.committed_ms,
@@ -78,16 +88,15 @@ def plan_batch(backend: Backend, job: Job) -> None:
         workers=[worker for worker in TaskRecords(backend).earnings(batch.id) if worker],
         stalled=batch.stalled > batch.planned,
     )
-    decided = plan(batch.options, situation, items.summaries())
-    items.follow(decided.directives)
+    decided = plan(batch.options, situation, ItemRecords(backend, batch).summaries())
+    edits.follow(decided.directives)
     batches.store_plan(batch, decided)
 
 
-@step("purge_batch")
-def purge_batch(backend: Backend, job: Job) -> None:
-    with_images = job.data.get("with_images", False)
-    if not BatchRecords(backend).purge(job.data["batch"], with_images=with_images):
-        job.route.append(job.route[0])  # the rest waits its turn, behind people's answers
+@task
+def purge_batch(backend: Backend, job: Job[PurgeBatch]) -> PurgeBatch | None:
+    is_over = BatchRecords(backend).purge(job.step.batch, with_images=job.step.with_images)
+    return None if is_over else job.step  # the rest waits its turn, behind people's answers
 
 
 @sweep

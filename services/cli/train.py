@@ -41,7 +41,7 @@ def train(
         splits = ", ".join(sorted({sample.split for sample in found}))
         raise InvalidInput(f"No image is in the split {split}. The data has: {splits}.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    segment = CandidateCache(cache).carry_out
+    segment = CandidateCache(cache).find_candidates
     if method == "classic":
         from ..predictor.training.linear import train_classic
 

@@ -7,14 +7,14 @@ from functools import cached_property, partial
 from redis import BlockingConnectionPool, Redis, exceptions
 
 from .errors import Conflict, InvalidInput, MaskwrightError, NotFound, Unavailable
-from .jobs.broker import celery_app, wake
+from .jobs.broker import Broker
 from .jobs.table import Jobs
 from .settings import Settings
 from .storage.blobs import BlobStore
 from .storage.image_records import ImageRecords
 from .storage.metrics import Metrics
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BACKUP_KEY = "backup-running"
 RESTORE_KEY = "restore-unfinished"
 PAIRING_KEY = "blob-store-mark"
@@ -63,8 +63,8 @@ class Backend:
             settings.blob_url or str(settings.data / "blobs"),
             partial(self.redis.exists, BACKUP_KEY),
         )
-        self.celery = celery_app(url)
-        self.jobs = Jobs(self.redis, partial(wake, self.celery, self.redis))
+        self.broker = Broker(url)
+        self.jobs = Jobs(self.redis, self.broker)
         self.images = ImageRecords(self.redis, self.blobs)
         self.metrics = Metrics(self.redis)
 
@@ -76,8 +76,12 @@ class Backend:
         if self.redis.exists(RESTORE_KEY):
             raise Conflict("A restore into this store did not finish. Run it again.")
         self.redis.set("format", FORMAT_VERSION, nx=True)
-        check_format(int(str(self.redis.get("format"))))
+        check_format(self.stored_format)
         self._check_pairing()
+
+    @property
+    def stored_format(self) -> int:
+        return int(str(self.redis.get("format")))
 
     def _check_pairing(self) -> None:
         """A process with the wrong blob store would take every image for deleted."""

@@ -1,6 +1,6 @@
-"""What users choose between. This module imports nothing, so that help stays quick."""
+"""What users choose between. It imports no library, so that help stays quick."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 Method = Literal["neural", "classic"]
 Tool = Literal["grabcut", "chan-vese", "lankton", "sam"]
@@ -10,4 +10,5 @@ LexiconName = Literal["objects", "geometry", "ellipse-low", "ellipse-high"]
 Queue = Literal["segment", "refine", "predict", "allocate", "lexicon"]
 ExportFormat = Literal["coco", "png", "csv", "label-studio"]
 
+KINDS: tuple[TaskKind, ...] = get_args(TaskKind)  # from the least effort to the most
 ACCEPTABLE = 0.7  # in a `pick`, people are asked to refuse masks below about this Jaccard index

@@ -1,4 +1,4 @@
-"""Runs orders on labelled images, each with a model that never saw the image's group or set."""
+"""Runs requests on labelled images, each with a model that never saw the image's group or set."""
 
 import hashlib
 from collections.abc import Hashable, Sequence
@@ -9,11 +9,11 @@ from typing import Literal, Self
 
 from ..common.formats.labelled import Sample, by_set, load_samples
 from ..common.imaging.picture import Picture
-from ..common.messages.segmentation import Order, Outcome
+from ..common.messages.segmentation import MaskRequest, Ranking
 from ..local.candidate_cache import CandidateCache
-from ..local.pipeline import run_order
-from ..predictor.training.fitting import Lesson, fit_model
-from ..predictor.training.learned import make_lessons
+from ..local.pipeline import run_request
+from ..predictor.training.fitting import Example, fit_model
+from ..predictor.training.learned import make_examples
 
 Split = Literal["groups", "sets"]
 
@@ -43,12 +43,16 @@ class HeldOut:
         return cls(load_samples(data, sets), cache, [s for s in coco if s.split == EXTRA_SPLIT])
 
     def run(
-        self, sample: Sample, order: Order, split: Split = "groups", picture: Picture | None = None
-    ) -> Outcome:
+        self,
+        sample: Sample,
+        request: MaskRequest,
+        split: Split = "groups",
+        picture: Picture | None = None,
+    ) -> Ranking:
         """`picture` stands in for the sample's own, to save reading it or to give a crop of it."""
-        segment = CandidateCache(self.cache).carry_out
-        return run_order(
-            picture or sample.picture(), order, self.model(sample, split), segment=segment
+        segment = CandidateCache(self.cache).find_candidates
+        return run_request(
+            picture or sample.picture(), request, self.model(sample, split), segment=segment
         )
 
     def model(self, sample: Sample, split: Split) -> Path:
@@ -56,7 +60,9 @@ class HeldOut:
         path = self._models / f"{split}-{fold}.json"
         if not path.exists():
             unseen = {other.group for other in self.samples if self._fold(other, split) == fold}
-            model = fit_model([lesson for lesson in self._lessons if lesson.group not in unseen])
+            model = fit_model(
+                [example for example in self._examples if example.group not in unseen]
+            )
             self._models.mkdir(parents=True, exist_ok=True)
             model.save(path)
         return path
@@ -70,8 +76,10 @@ class HeldOut:
         return self.cache / "models" / _digest(repr(names))
 
     @cached_property
-    def _lessons(self) -> list[Lesson]:
-        return make_lessons([*self.samples, *self.extras], CandidateCache(self.cache).carry_out)
+    def _examples(self) -> list[Example]:
+        return make_examples(
+            [*self.samples, *self.extras], CandidateCache(self.cache).find_candidates
+        )
 
 
 def _digest(text: str) -> str:

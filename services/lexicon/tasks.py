@@ -1,24 +1,36 @@
-"""The steps of the `lexicon` queue. Any worker can continue any session from its log."""
+"""The tasks of the `lexicon` queue. Any worker can continue any session from its log."""
 
 import time
 from functools import lru_cache
 
 from ..common.backend import Backend
-from ..common.jobs.order_jobs import order_job, read_outcome
-from ..common.jobs.runner import step
-from ..common.jobs.table import Job, Stop
+from ..common.jobs.runner import task
+from ..common.jobs.table import Job, scratch_of
 from ..common.jobs.worker import presence_key
 from ..common.masks.patch import MaskPatch
-from ..common.messages.windows import Proposals
+from ..common.messages.payloads import (
+    AnswerTask,
+    FailPropose,
+    FailRefinement,
+    ForSession,
+    JoinCandidates,
+    KeepRefinement,
+    NoteDelivery,
+    Propose,
+    Segment,
+)
+from ..common.messages.segmentation import Ranking
+from ..common.messages.windows import WindowCandidates
 from ..common.storage.blobs import BlobStore
 from .dialogue.engine import Dialogue, refinement
 from .dialogue.screens import ending_turn, finishing_tool, refined, screen_of
-from .dialogue.sessions import Refinement, Screen, SessionRecord, TaskStatus
+from .dialogue.sessions import Refinement, Screen, SessionRecord
 from .model.log import Answer, Options
 from .model.moves import FinishingTool
+from .store.payloads import FailSession, FreeSession, Think
 from .store.sessions import History, SessionRecords, session_key, session_owner
 
-_PROPOSAL_LAG_SECONDS = 2  # nobody waits for proposals, so other work on their queue goes first
+_PROPOSE_LAG_SECONDS = 2  # nobody waits for candidates, so other work on their queue goes first
 
 
 def warm_up() -> None:
@@ -30,13 +42,11 @@ def warm_up() -> None:
         screen_of(dialogue, [], [])
 
 
-@step("think")
-def think(backend: Backend, job: Job) -> None:
-    """Bring the screen up to date with the log and the proposals."""
+@task
+def think(backend: Backend, job: Job[Think]) -> None:
+    """Bring the screen up to date with the log and the candidates."""
     records = SessionRecords(backend)
-    if "error" in job.data:
-        return _show_failure(records, records.get(job.data["session"]), job.data["error"])
-    history = records.history(job.data["session"])
+    history = records.history(job.step.session)
     record = history.record
     if record.state == "done":
         return None
@@ -44,7 +54,7 @@ def think(backend: Backend, job: Job) -> None:
         record.setup.shape,
         record.setup.options,
         [turn.entry for turn in history.turns],
-        [_stored_proposals(backend.blobs, key) for key in history.proposal_keys],
+        [_stored_candidates(backend.blobs, key) for key in history.candidate_keys],
         record.screen.question,
         history.snapshot,
     )
@@ -52,77 +62,86 @@ def think(backend: Backend, job: Job) -> None:
     if screen.outcome:
         return _finish(backend, history, screen)
     records.show(record, screen)
-    _seek_proposals(backend, history, dialogue)
+    _seek_candidates(backend, history, dialogue)
     if (snapshot := dialogue.snapshot()) != history.snapshot:
         records.keep_snapshot(record.id, snapshot)
     return None
 
 
-@step("join_proposals")
-def join_proposals(backend: Backend, job: Job) -> None:
-    data = job.data
-    key, failure = data.get("proposals", ""), data.get("error", "")
-    SessionRecords(backend).join(data["session"], data["joined"], key, failure)
+@task
+def fail_session(backend: Backend, job: Job[FailSession]) -> None:
+    """End the session on its last estimate, from which the person can undo or download."""
+    records = SessionRecords(backend)
+    record = records.get(job.step.session)
+    if record.state == "thinking":
+        notices = [f"The session could not go on. {job.step.cause}"]
+        changes = {"outcome": "failed", "notices": notices, "can_undo": record.turn > 1}
+        records.show(record, record.screen.model_copy(update=changes))
 
 
-@step("keep_refinement")
-def keep_refinement(backend: Backend, job: Job) -> None:
-    if "error" in job.data:
-        result = Refinement(error=job.data["error"])
-    elif (mask := read_outcome(backend, job).best.mask).render_part()[0].any():
-        result = Refinement(mask=mask)
-    else:
-        result = Refinement(error="The tool found no object there.")
-    SessionRecords(backend).keep_refinement(job.data["session"], job.data["turn"], result)
+@task
+def join_candidates(backend: Backend, job: Job[JoinCandidates]) -> None:
+    SessionRecords(backend).join(job.step.session, job.step.joined, job.step.candidates, "")
 
 
-@step("note_delivery")
-def note_delivery(backend: Backend, job: Job) -> None:
-    status: TaskStatus = "failed" if "error" in job.data else job.data["task_outcome"]
-    SessionRecords(backend).set_task_status(job.data["session"], "sending", status)
+@task
+def fail_propose(backend: Backend, job: Job[FailPropose]) -> None:
+    SessionRecords(backend).join(job.step.session, job.step.joined, "", job.step.cause)
 
 
-@step("free_session")
-def free_session(backend: Backend, job: Job) -> None:
-    SessionRecords(backend).free(job.data["session"], job.data["image"])
+@task
+def keep_refinement(backend: Backend, job: Job[KeepRefinement]) -> None:
+    mask = Ranking.model_validate_json(backend.blobs.get(job.step.ranking)).best.mask
+    is_found = mask.render_part()[0].any()
+    result = (
+        Refinement(mask=mask) if is_found else Refinement(error="The tool found no object there.")
+    )
+    SessionRecords(backend).keep_refinement(job.step.session, job.step.turn, result)
+
+
+@task
+def fail_refinement(backend: Backend, job: Job[FailRefinement]) -> None:
+    step = job.step
+    SessionRecords(backend).keep_refinement(step.session, step.turn, Refinement(error=step.cause))
+
+
+@task
+def note_delivery(backend: Backend, job: Job[NoteDelivery]) -> None:
+    SessionRecords(backend).set_task_status(job.step.session, "sending", job.step.status)
+
+
+@task
+def free_session(backend: Backend, job: Job[FreeSession]) -> None:
+    SessionRecords(backend).free(job.step.session, job.step.image)
 
 
 @lru_cache(maxsize=512)
-def _stored_proposals(blobs: BlobStore, key: str) -> Proposals:
-    return Proposals.model_validate_json(blobs.get(key))
+def _stored_candidates(blobs: BlobStore, key: str) -> WindowCandidates:
+    return WindowCandidates.model_validate_json(blobs.get(key))
 
 
 def _notices(backend: Backend, record: SessionRecord) -> list[str]:
-    cause = record.proposal_error
+    cause = record.propose_error
     if record.proposing and not backend.redis.exists(presence_key("refine")):
         cause = "No worker is serving the refine queue."
     return [f"The neural model is not helping, so outlines will be rough. {cause}"] if cause else []
 
 
-def _seek_proposals(backend: Backend, history: History, dialogue: Dialogue) -> None:
+def _seek_candidates(backend: Backend, history: History, dialogue: Dialogue) -> None:
     record = history.record
-    if record.proposing or record.proposal_error or record.setup.options.lexicon != "objects":
+    if record.proposing or record.propose_error or record.setup.options.lexicon != "objects":
         return
     waiting, _, _ = backend.jobs.backlog("refine")
     if request := dialogue.wanted(spare_time=not waiting):
-        joined = len(history.proposal_keys)
+        joined = len(history.candidate_keys)
         job = Job(
-            id=f"propose:{record.id}:{joined}",
-            route=[
-                Stop(queue="refine", step="propose"),
-                Stop(queue="lexicon", step="join_proposals"),
-            ],
-            data={
-                "session": record.id,
-                "image": record.setup.image,
-                "request": request.model_dump(mode="json"),
-                "joined": joined,
-            },
+            f"propose:{record.id}:{joined}",
+            Propose(session=record.id, image=record.setup.image, request=request, joined=joined),
             owner=session_owner(record.id),
             guard=session_key(record.id),
-            lag_seconds=_PROPOSAL_LAG_SECONDS,
+            lag_seconds=_PROPOSE_LAG_SECONDS,
         )
-        SessionRecords(backend).request_proposals(record.id, joined, job)
+        SessionRecords(backend).request_candidates(record.id, joined, job)
 
 
 def _finish(backend: Backend, history: History, screen: Screen) -> None:
@@ -137,41 +156,26 @@ def _finish(backend: Backend, history: History, screen: Screen) -> None:
     SessionRecords(backend).show(record, screen, _delivery(backend, record, screen))
 
 
-def _refinement_job(record: SessionRecord, turn: int, mask: MaskPatch, tool: FinishingTool) -> Job:
-    return order_job(
-        f"finish:{record.id}:{turn}",
-        record.setup.image,
-        refinement(mask, tool),
+def _refinement_job(
+    record: SessionRecord, turn: int, mask: MaskPatch, tool: FinishingTool
+) -> Job[Segment]:
+    step = Segment(
         queue="refine",
-        reply_to=Stop(queue="lexicon", step="keep_refinement"),
-        owner=session_owner(record.id),
-        guard=session_key(record.id),
-        session=record.id,
-        turn=turn,
+        image=record.setup.image,
+        request=refinement(mask, tool),
+        recipient=ForSession(session=record.id, turn=turn),
     )
+    return Job(f"finish:{record.id}:{turn}", step, session_owner(record.id), session_key(record.id))
 
 
-def _delivery(backend: Backend, record: SessionRecord, screen: Screen) -> Job | None:
+def _delivery(backend: Backend, record: SessionRecord, screen: Screen) -> Job[AnswerTask] | None:
     """The job that answers the session's task. It outlives the session, since it is paid work."""
-    errand = record.setup.errand
-    if errand is None or screen.outcome == "given_up":
+    held = record.setup.task
+    if held is None or screen.outcome == "given_up":
         return None
     assert screen.estimate
-    job = Job(
-        id=f"deliver:{record.id}",
-        route=[
-            Stop(queue="allocate", step="answer_task"),
-            Stop(queue="lexicon", step="note_delivery"),
-        ],
-    )
-    mask = backend.blobs.put(job.scratch, screen.estimate.mask.model_dump_json().encode())
-    data = {"session": record.id, "task": errand.task, "lease": errand.lease, "mask": mask}
-    return job.moved_on(job.route, data | {"seconds": max(0, time.time() - record.created_at)})
-
-
-def _show_failure(records: SessionRecords, record: SessionRecord, cause: str) -> None:
-    """End the session on its last estimate, from which the person can undo or download."""
-    if record.state == "thinking":
-        notices = [f"The session could not go on. {cause}"]
-        changes = {"outcome": "failed", "notices": notices, "can_undo": record.turn > 1}
-        records.show(record, record.screen.model_copy(update=changes))
+    job_id = f"deliver:{record.id}"
+    mask = backend.blobs.put(scratch_of(job_id), screen.estimate.mask.model_dump_json().encode())
+    seconds = max(0, time.time() - record.created_at)
+    step = AnswerTask(session=record.id, task=held.id, lease=held.lease, mask=mask, seconds=seconds)
+    return Job(job_id, step)

@@ -11,10 +11,10 @@ from ..common.imaging.loading import Plane, Source, load_picture
 from ..common.masks.geometry import Box, Mask, Point
 from ..common.masks.hints import check_hint
 from ..common.masks.patch import MaskPatch
-from ..common.messages.segmentation import Order
+from ..common.messages.segmentation import MaskRequest
 from ..common.values import checked
-from ..segmenter.requests import carry_out
-from .pipeline import run_order
+from ..segmenter.requests import find_candidates
+from .pipeline import run_request
 
 
 @dataclass
@@ -52,11 +52,11 @@ def segment(
     if box is not None and point is not None:
         raise InvalidInput("Give either a box or a point.")
     primary = box is None and point is None
-    order = checked(Order, method=method, box=box, point=point, primary=primary)
+    request = checked(MaskRequest, method=method, box=box, point=point, primary=primary)
     picture = load_picture(image, plane)
-    check_hint(order.box, order.point, picture.shape)
-    outcome = run_order(picture, order, Path(model) if model else None)
-    rated = [(one.quality, (one.low, one.high), one.origin, one.mask) for one in outcome.ranked]
+    check_hint(request.box, request.point, picture.shape)
+    ranking = run_request(picture, request, Path(model) if model else None)
+    rated = [(one.quality, (one.low, one.high), one.origin, one.mask) for one in ranking.ranked]
     return Segmentation(*rated[0], candidates=[Candidate(*fields) for fields in rated])
 
 
@@ -75,8 +75,8 @@ def predict_quality(
     """
     picture = load_picture(image, plane)
     patch = MaskPatch.of(load_mask(mask, picture.shape, plane))
-    order = checked(Order, kind="score", method=method, mask=patch, primary=primary)
-    return run_order(picture, order, Path(model) if model else None).best.quality
+    request = checked(MaskRequest, kind="score", method=method, mask=patch, primary=primary)
+    return run_request(picture, request, Path(model) if model else None).best.quality
 
 
 def refine(
@@ -85,9 +85,13 @@ def refine(
     """Fit a rough mask to the object's edges. An empty mask stays empty."""
     picture = load_picture(image, plane)
     start = load_mask(mask, picture.shape, plane)
-    order = checked(Order, kind="refine", tool=tool, mask=MaskPatch.of(start), primary=False)
+    request = checked(
+        MaskRequest, kind="refine", tool=tool, mask=MaskPatch.of(start), primary=False
+    )
     if not start.any():
         return start.copy()
-    if order.tool == "sam":  # the only tool that offers several masks to choose between
-        return run_order(picture, order).best.mask.render()
-    return carry_out(picture, order.model_copy(update={"method": "classic"})).masks[0].render()
+    if request.tool == "sam":  # the only tool that offers several masks to choose between
+        return run_request(picture, request).best.mask.render()
+    return (
+        find_candidates(picture, request.model_copy(update={"method": "classic"})).masks[0].render()
+    )

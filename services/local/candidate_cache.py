@@ -3,13 +3,13 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
 
+from ..common.files import replacing
 from ..common.imaging.picture import Picture
-from ..common.messages.segmentation import CandidateSet, Order
+from ..common.messages.segmentation import CandidateSet, MaskRequest
 from ..segmenter.networks.dino import load_dino
 from ..segmenter.networks.sam import load_network
-from ..segmenter.requests import carry_out
+from ..segmenter.requests import find_candidates
 
 
 @dataclass(frozen=True)
@@ -21,19 +21,17 @@ class CandidateCache:
 
     folder: Path | None = None
 
-    def carry_out(self, picture: Picture, order: Order) -> CandidateSet:
+    def find_candidates(self, picture: Picture, request: MaskRequest) -> CandidateSet:
         if not self.folder:
-            return carry_out(picture, order)
+            return find_candidates(picture, request)
         digest = hashlib.sha1(picture.pixels.tobytes(), usedforsecurity=False)
-        digest.update(f"{picture.shape} {order.model_dump_json()}".encode())
+        digest.update(f"{picture.shape} {request.model_dump_json()}".encode())
         path = self.folder / "candidates" / f"{digest.hexdigest()}.json"
         if path.exists():
             return CandidateSet.model_validate_json(path.read_bytes())
         if (embeddings := self.folder / "embeddings").is_dir():
             load_network().encoder.disk_cache = load_dino().disk_cache = embeddings
-        candidates = carry_out(picture, order)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_name(uuid4().hex)
-        unfinished.write_text(candidates.model_dump_json())
-        unfinished.replace(path)
+        candidates = find_candidates(picture, request)
+        with replacing(path) as file:
+            file.write(candidates.model_dump_json().encode())
         return candidates

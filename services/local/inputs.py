@@ -14,7 +14,7 @@ from ..common.masks.geometry import Mask, Shape
 
 
 @dataclass(frozen=True)
-class Target:
+class InputItem:
     """One row of the results."""
 
     load: Callable[[Shape], Mask] | None = None  # reads the mask to rate; None means find one
@@ -24,24 +24,24 @@ class Target:
 
 
 @dataclass(frozen=True)
-class ImageWork:
+class ImageItems:
     name: str
     path: Path
-    targets: list[Target]
+    items: list[InputItem]
     error: str | None = None  # known before the image is opened
 
 
 @dataclass(frozen=True)
 class Workload:
-    images: list[ImageWork]
+    images: list[ImageItems]
     skipped: list[Path]  # files that are not images
     unpaired: list[Path]  # masks that fit no image
 
 
 def to_segment(paths: list[Path], out: Path, category: str) -> Workload:
     listing = find_images(paths, out)
-    targets = [Target(category=category)]
-    images = [ImageWork(name, path, targets) for name, path in listing.images.items()]
+    items = [InputItem(category=category)]
+    images = [ImageItems(name, path, items) for name, path in listing.images.items()]
     return Workload(images, listing.skipped, [])
 
 
@@ -84,18 +84,18 @@ def _pair_with_files(
         pairs = {name: list(masks.images) for name in images.images}
     if not any(pairs.values()):
         raise InvalidInput(f"No mask in {mask_root} is named like an image, as a.png is for a.jpg.")
-    work = []
+    found = []
     for name, fits in pairs.items():
         path = images.images[name]
         if len(fits) == 1:
-            target = Target(partial(_read_mask, masks.images[fits[0]], plane), primary)
-            work.append(ImageWork(name, path, [target]))
+            item = InputItem(partial(_read_mask, masks.images[fits[0]], plane), primary)
+            found.append(ImageItems(name, path, [item]))
         else:
             error = f"Several masks fit: {', '.join(fits)}." if fits else "No mask has its name."
-            work.append(ImageWork(name, path, [Target()], error))
+            found.append(ImageItems(name, path, [InputItem()], error))
     used = {mask for fits in pairs.values() for mask in fits}
     unpaired = [path for name, path in masks.images.items() if name not in used]
-    return Workload(work, list(dict.fromkeys(images.skipped + masks.skipped)), unpaired)
+    return Workload(found, list(dict.fromkeys(images.skipped + masks.skipped)), unpaired)
 
 
 def _read_mask(path: Path, plane: Plane | None, shape: Shape) -> Mask:
@@ -110,20 +110,20 @@ def _pair_with_coco(listing: Listing, path: Path, root: Path) -> Workload:
     names = match_file_names(file.images, list(listing.images))
     if not names:
         raise InvalidInput(f"None of the images that {path} names is in {root}.")
-    work = []
+    found = []
     for image in file.images:
-        targets = [Target(o.mask, False, o.category or None, o.id) for o in file.objects[image.id]]
+        items = [InputItem(o.mask, False, o.category or None, o.id) for o in file.objects[image.id]]
         if image.id in names:
             name = names[image.id]
-            error = None if targets else "The COCO file has no annotation on it."
-            work.append(ImageWork(name, listing.images[name], targets or [Target()], error))
+            error = None if items else "The COCO file has no annotation on it."
+            found.append(ImageItems(name, listing.images[name], items or [InputItem()], error))
         else:
             error = "No image file, or more than one, has this name."
-            work.append(ImageWork(image.file_name, root, targets or [Target()], error))
+            found.append(ImageItems(image.file_name, root, items or [InputItem()], error))
     listed = set(names.values())
-    work += [
-        ImageWork(name, image_path, [Target()], "The COCO file does not list it.")
+    found += [
+        ImageItems(name, image_path, [InputItem()], "The COCO file does not list it.")
         for name, image_path in listing.images.items()
         if name not in listed
     ]
-    return Workload(work, [p for p in listing.skipped if p != path.absolute()], [])
+    return Workload(found, [p for p in listing.skipped if p != path.absolute()], [])

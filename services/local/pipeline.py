@@ -3,21 +3,21 @@
 from pathlib import Path
 
 from ..common.imaging.picture import Picture
-from ..common.messages.segmentation import Order, Outcome, Segmenter
+from ..common.messages.segmentation import MaskRequest, Ranking, Segmenter
 from ..common.settings import Settings
-from ..predictor.quality import assess
-from ..segmenter.requests import carry_out
+from ..predictor.quality import rank
+from ..segmenter.requests import find_candidates
 
 
-def run_order(
+def run_request(
     picture: Picture,
-    order: Order,
+    request: MaskRequest,
     model: Path | None = None,
     *,
-    segment: Segmenter = carry_out,
-) -> Outcome:
-    model = model or Settings().model_for(order.method)
-    outcome = assess(segment(picture, order), model)
-    while outcome.follow_up:
-        outcome = outcome.followed_by(assess(segment(picture, outcome.follow_up), model))
-    return outcome
+    segment: Segmenter = find_candidates,
+) -> Ranking:
+    model = model or Settings().model_for(request.method)
+    ranking = rank(segment(picture, request), model)
+    while ranking.follow_up:
+        ranking = rank(segment(picture, ranking.follow_up), model, ranking)
+    return ranking

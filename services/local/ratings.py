@@ -7,8 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import AliasChoices, Field
+
 from .. import __version__
-from ..allocator.planning.forecast import Outlook
+from ..allocator.planning.forecast import Prediction
 from ..common.choices import Method, Tool
 from ..common.errors import InvalidInput, MaskwrightError, ModelUnavailable
 from ..common.formats.mask_files import to_png
@@ -19,10 +21,10 @@ from ..common.imaging.picture import Picture
 from ..common.masks import rle
 from ..common.masks.geometry import Mask, Shape
 from ..common.masks.patch import MaskPatch
-from ..common.messages.segmentation import Order, Outcome
+from ..common.messages.segmentation import MaskRequest, Ranking
 from ..common.settings import Settings
 from ..common.values import Value
-from .inputs import ImageWork, Target
+from .inputs import ImageItems, InputItem
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ class Rating(Value):
     origin: str
     low: float
     high: float
-    outlook: Outlook
+    # Output folders of release 0.1 have the other name.
+    prediction: Prediction = Field(validation_alias=AliasChoices("prediction", "outlook"))
 
 
 class Fresh(NamedTuple):
@@ -62,20 +65,20 @@ class Failure(NamedTuple):
     error: str
 
 
-Verdict = Rating | Fresh | Failure
+ItemResult = Rating | Fresh | Failure
 
 
 def rate_image(
-    work: ImageWork, recipe: Recipe, earlier: list[Rating | None]
-) -> tuple[Shape | None, list[Verdict]]:
-    """A verdict for each target. An earlier rating stands if nothing behind it has changed."""
-    if work.error:
-        return None, [Failure(work.error)] * len(work.targets)
+    source: ImageItems, recipe: Recipe, earlier: list[Rating | None]
+) -> tuple[Shape | None, list[ItemResult]]:
+    """A result for each item. An earlier rating stands if nothing behind it has changed."""
+    if source.error:
+        return None, [Failure(source.error)] * len(source.items)
     try:
-        image = _Image(work.path, recipe)
+        image = _Image(source.path, recipe)
     except (InvalidInput, OSError) as error:
-        return None, [_failure(error)] * len(work.targets)
-    return image.shape, list(_verdicts(image, work.targets, earlier))
+        return None, [_failure(error)] * len(source.items)
+    return image.shape, list(_results(image, source.items, earlier))
 
 
 class _Image:
@@ -89,32 +92,32 @@ class _Image:
         self._picture = self._picture or load_picture(self.path, self.recipe.plane)
         return self._picture
 
-    def fingerprint(self, target: Target, given: Mask | None) -> str:
-        mask = "" if given is None else f"{target.primary} {rle.encode(given)['counts']}"
+    def fingerprint(self, item: InputItem, given: Mask | None) -> str:
+        mask = "" if given is None else f"{item.primary} {rle.encode(given)['counts']}"
         return hashlib.sha256(self._identity + mask.encode()).hexdigest()
 
 
-def _verdicts(
-    image: _Image, targets: list[Target], earlier: list[Rating | None]
-) -> Iterator[Verdict]:
-    for target, rating in zip(targets, earlier, strict=True):
+def _results(
+    image: _Image, items: list[InputItem], earlier: list[Rating | None]
+) -> Iterator[ItemResult]:
+    for item, rating in zip(items, earlier, strict=True):
         try:
-            given = target.load(image.shape) if target.load else None
-            fingerprint = image.fingerprint(target, given)
+            given = item.load(image.shape) if item.load else None
+            fingerprint = image.fingerprint(item, given)
             if rating and rating.fingerprint == fingerprint:
                 yield rating
             else:
-                yield _rate(image, target, given, fingerprint)
+                yield _rate(image, item, given, fingerprint)
         except Exception as error:  # one image's trouble is its own, but a model's is everyone's
             if isinstance(error, ModelUnavailable) or getattr(error, "code", "") == "invalid_model":
                 raise
             yield _failure(error)
 
 
-def _rate(image: _Image, target: Target, given: Mask | None, fingerprint: str) -> Fresh:
+def _rate(image: _Image, item: InputItem, given: Mask | None, fingerprint: str) -> Fresh:
     picture = image.picture()
-    outcome = _outcome(picture, image.recipe, given, target.primary)
-    best = outcome.best
+    ranking = _ranking(picture, image.recipe, given, item.primary)
+    best = ranking.best
     mask = best.mask.render() if given is None else given
     rating = Rating(
         fingerprint=fingerprint,
@@ -122,22 +125,26 @@ def _rate(image: _Image, target: Target, given: Mask | None, fingerprint: str) -
         origin=best.origin,
         low=best.low,
         high=best.high,
-        outlook=Outlook.of(outcome),
+        prediction=Prediction.of(ranking),
     )
     return Fresh(rating, to_png(mask), overlay_jpeg(picture, best.mask))
 
 
-def _outcome(picture: Picture, recipe: Recipe, given: Mask | None, primary: bool) -> Outcome:
-    from .pipeline import run_order  # a run that only resumes never needs the models
+def _ranking(picture: Picture, recipe: Recipe, given: Mask | None, primary: bool) -> Ranking:
+    from .pipeline import run_request  # a run that only resumes never needs the models
 
     if given is not None:
-        order = Order(kind="score", method=recipe.method, mask=MaskPatch.of(given), primary=primary)
-        return run_order(picture, order, recipe.model)
-    found = run_order(picture, Order(method=recipe.method), recipe.model)
+        request = MaskRequest(
+            kind="score", method=recipe.method, mask=MaskPatch.of(given), primary=primary
+        )
+        return run_request(picture, request, recipe.model)
+    found = run_request(picture, MaskRequest(method=recipe.method), recipe.model)
     if recipe.tool is None or found.best.mask.coverage.max() < 128:
         return found
-    order = Order(kind="refine", method=recipe.method, tool=recipe.tool, mask=found.best.mask)
-    refined = run_order(picture, order, recipe.model)
+    request = MaskRequest(
+        kind="refine", method=recipe.method, tool=recipe.tool, mask=found.best.mask
+    )
+    refined = run_request(picture, request, recipe.model)
     return refined.no_surer_than(found) if recipe.method == "neural" else refined
 
 

@@ -1,4 +1,4 @@
-"""A session in one process: the workers' engine and proposals, called in turn."""
+"""A session in one process: the workers' engine and candidates, called in turn."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from ..common.errors import Conflict
 from ..common.imaging.loading import Source, load_picture
 from ..common.imaging.picture import Picture
 from ..common.masks.geometry import Box, Mask, Shape
-from ..common.messages.windows import ProposalRequest, Proposals
+from ..common.messages.windows import WindowCandidates, WindowRequest
 from ..common.values import checked
 from ..lexicon.dialogue.engine import Dialogue, refinement
 from ..lexicon.model import log
@@ -28,7 +28,7 @@ from ..lexicon.model.log import (
     standing_answers,
 )
 
-Proposer = Callable[[Picture, ProposalRequest], Proposals]
+Proposer = Callable[[Picture, WindowRequest], WindowCandidates]
 
 
 @dataclass(frozen=True)
@@ -160,11 +160,11 @@ class Session:
 
     def refined(self, tool: Tool = "sam") -> Mask:
         """The estimate, fitted to the image by `sam`, `grabcut` or another refinement tool."""
-        from .pipeline import run_order
+        from .pipeline import run_request
 
         estimate = self._informed().estimate.mask
-        order = checked(refinement, mask=estimate, tool=tool)
-        return run_order(self._picture, order).best.mask.render()
+        request = checked(refinement, mask=estimate, tool=tool)
+        return run_request(self._picture, request).best.mask.render()
 
     def _informed(self) -> Dialogue:
         """The dialogue, with the masks that a server would find while the person thinks.
@@ -180,7 +180,7 @@ class Session:
         return self._dialogue
 
 
-def _propose(picture: Picture, request: ProposalRequest) -> Proposals:
+def _propose(picture: Picture, request: WindowRequest) -> WindowCandidates:
     from ..segmenter.proposals.propose import propose  # the other lexicons never load the network
 
     return propose(picture, request)

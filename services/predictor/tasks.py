@@ -1,25 +1,21 @@
-"""The predictor's step, served on the `predict` queue."""
-
-from typing import Any
+"""The predictor's task, served on the `predict` queue."""
 
 from ..common.backend import Backend
-from ..common.jobs.order_jobs import PREDICT, read_outcome
-from ..common.jobs.runner import step
-from ..common.jobs.table import Job, Stop
-from ..common.messages.segmentation import CandidateSet
-from .quality import assess
+from ..common.jobs.runner import task
+from ..common.jobs.table import Job
+from ..common.messages.payloads import Predict
+from ..common.messages.segmentation import CandidateSet, Ranking
+from ..common.messages.step import Step
+from .quality import rank
 
 
-@step("predict")
-def predict(backend: Backend, job: Job) -> dict[str, Any]:
-    candidates = CandidateSet.model_validate_json(backend.blobs.get(job.data["candidates"]))
-    outcome = assess(candidates, backend.settings.model_for(candidates.order.method))
-    if "outcome" in job.data:
-        outcome = read_outcome(backend, job).followed_by(outcome)
-    data: dict[str, Any] = {
-        "outcome": backend.blobs.put(job.scratch, outcome.model_dump_json().encode())
-    }
-    if outcome.follow_up:
-        job.route[1:1] = [Stop(queue=job.data["queue"], step="segment"), PREDICT]
-        data["order"] = outcome.follow_up.model_dump(mode="json")
-    return data
+@task
+def predict(backend: Backend, job: Job[Predict]) -> Step:
+    blobs, segment = backend.blobs, job.step.segment
+    candidates = CandidateSet.model_validate_json(blobs.get(job.step.candidates))
+    earlier = Ranking.model_validate_json(blobs.get(segment.earlier)) if segment.earlier else None
+    ranking = rank(candidates, backend.settings.model_for(candidates.request.method), earlier)
+    key = blobs.put(job.scratch, ranking.model_dump_json().encode())
+    if ranking.follow_up:
+        return segment.model_copy(update={"request": ranking.follow_up, "earlier": key})
+    return segment.recipient.deliver(key)

@@ -1,40 +1,40 @@
-"""Turns an order into candidate masks. Each method's code is loaded only if it is asked for."""
+"""Turns a request into candidate masks. Each method's code is loaded only if it is asked for."""
 
 from ..common.errors import InvalidInput
 from ..common.imaging.picture import Picture
-from ..common.messages.segmentation import CandidateSet, Order
+from ..common.messages.segmentation import CandidateSet, MaskRequest
 
 
-def carry_out(picture: Picture, order: Order) -> CandidateSet:
+def find_candidates(picture: Picture, request: MaskRequest) -> CandidateSet:
     """The tool says how a mask is refined, and the method which predictor the result is for."""
-    if order.kind != "find" and not (order.mask or order.box):
-        raise InvalidInput(f"An order to {order.kind} needs a mask or a box to start from.")
-    if order.method == "classic":
-        return _for_linear_model(picture, order)
-    from .neural import carry_out_neural
+    if request.kind != "find" and not (request.mask or request.box):
+        raise InvalidInput(f"A request to {request.kind} needs a mask or a box to start from.")
+    if request.method == "classic":
+        return _for_linear_model(picture, request)
+    from .neural import find_neural
 
-    if order.kind == "refine" and order.tool and order.tool != "sam":
+    if request.kind == "refine" and request.tool and request.tool != "sam":
         from .tools.refine import refine_classic
 
-        refined = Order(
-            kind="score", mask=refine_classic(picture, order), primary=order.seeks_primary
+        refined = MaskRequest(
+            kind="score", mask=refine_classic(picture, request), primary=request.seeks_primary
         )
-        return carry_out_neural(picture, refined, origin=order.tool)
-    return carry_out_neural(picture, order)
+        return find_neural(picture, refined, origin=request.tool)
+    return find_neural(picture, request)
 
 
-def _for_linear_model(picture: Picture, order: Order) -> CandidateSet:
+def _for_linear_model(picture: Picture, request: MaskRequest) -> CandidateSet:
     from .classic.find import find_classic
     from .tools.refine import refine_classic
 
-    if order.kind == "find":
-        return find_classic(picture, order)
-    if order.kind == "score" and order.mask:
-        mask, origin = order.mask, "given"
-    elif order.tool == "sam":
+    if request.kind == "find":
+        return find_classic(picture, request)
+    if request.kind == "score" and request.mask:
+        mask, origin = request.mask, "given"
+    elif request.tool == "sam":
         from .neural import refine_unrated
 
-        mask, origin = refine_unrated(picture, order), "sam"
+        mask, origin = refine_unrated(picture, request), "sam"
     else:
-        mask, origin = refine_classic(picture, order), order.tool or "grabcut"
-    return CandidateSet(order=order, masks=[mask], origins=[origin])
+        mask, origin = refine_classic(picture, request), request.tool or "grabcut"
+    return CandidateSet(request=request, masks=[mask], origins=[origin])

@@ -1,6 +1,6 @@
 """Backups: one zip file of every record, as of one instant, and every blob that they name.
 
-manifest.json   {"format": 1}
+manifest.json   {"format": the version of what is stored}
 records.jsonl   a line for each key, or for each slice of a big one: [key, type, value, ms to live]
 blobs/<key>
 """
@@ -20,18 +20,19 @@ from redis.client import Pipeline
 
 from ..common.backend import (
     BACKUP_KEY,
-    FORMAT_VERSION,
     PAIRING_KEY,
     RESTORE_KEY,
     Backend,
     check_format,
 )
 from ..common.errors import Conflict, InvalidInput, NotFound, Unavailable
+from ..common.files import PRIVATE, replacing
 from ..common.jobs.broker import KEY_PREFIX
 from ..common.jobs.table import new_id
 from ..common.settings import Settings
 from ..common.storage.blobs import SET_ASIDE
 from .launcher import open_storage
+from .migrations.migrate import migrate
 
 _TRANSIENT = (KEY_PREFIX, "workers:", "signin:", "browser:", BACKUP_KEY, PAIRING_KEY)
 _SLICE = 1000
@@ -47,21 +48,21 @@ def back_up(backend: Backend, target: Path) -> None:
     if not backend.redis.set(BACKUP_KEY, secret, nx=True, ex=_SILENCE_SECONDS):
         raise Conflict("Another backup is running, or was killed in the last ten minutes.")
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as folder:
-            draft = Path(folder) / "backup.zip"
-            draft.touch(mode=0o600)
-            with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                archive.writestr("manifest.json", json.dumps({"format": FORMAT_VERSION}))
-                with (
-                    _snapshot(backend.redis, Path(folder)) as frozen,
-                    archive.open("records.jsonl", "w", force_zip64=True) as records,
-                ):
-                    for record in _keeping_claim(backend.redis, _read_records(frozen)):
-                        records.write(json.dumps(record).encode() + b"\n")
-                _copy_blobs(backend, archive)
+        with (
+            tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as folder,
+            replacing(target, PRIVATE) as file,
+            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
+            archive.writestr("manifest.json", json.dumps({"format": backend.stored_format}))
+            with (
+                _snapshot(backend.redis, Path(folder)) as frozen,
+                archive.open("records.jsonl", "w", force_zip64=True) as records,
+            ):
+                for record in _keeping_claim(backend.redis, _read_records(frozen)):
+                    records.write(json.dumps(record).encode() + b"\n")
+            _copy_blobs(backend, archive)
             if backend.redis.get(BACKUP_KEY) != secret:
                 raise Unavailable("The backup stalled and may lack files. Run it again.")
-            draft.replace(target)
     finally:
         if backend.redis.get(BACKUP_KEY) == secret:
             backend.redis.delete(BACKUP_KEY)
@@ -159,6 +160,7 @@ def restore(backend: Backend, source: Path) -> None:
     except (zipfile.BadZipFile, KeyError) as error:
         raise InvalidInput(f"{source} is not a whole Maskwright backup: {error}.") from None
     backend.redis.delete(RESTORE_KEY)
+    migrate(backend)
 
 
 def _claim_empty_store(redis: Redis) -> None:

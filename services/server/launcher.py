@@ -19,6 +19,7 @@ from ..common.errors import Conflict, InvalidInput, Unavailable
 from ..common.jobs.table import QUEUES
 from ..common.jobs.worker import presence_key
 from ..common.settings import Settings
+from .migrations.migrate import migrate
 from .private_redis import configure_redis
 from .supervisor import Supervisor
 
@@ -75,6 +76,7 @@ def serve(settings: Settings, on_ready: Callable[[Backend], None]) -> None:
     """Run until interrupted."""
     with open_storage(settings) as (supervisor, backend):
         backend.open()
+        migrate(backend)
         _check_port(settings)
         backend.redis.delete(*map(presence_key, QUEUES))
         _start_services(supervisor, backend.settings)

@@ -9,6 +9,7 @@ from ..common.backend import Backend, is_outage
 from ..common.files import write_durably
 from ..common.logs import configure_logs
 from ..common.settings import Settings
+from .migrations.migrate import migrate
 
 
 def ensure_token(settings: Settings) -> None:
@@ -18,12 +19,13 @@ def ensure_token(settings: Settings) -> None:
 
 
 def connect(settings: Settings) -> Backend:
-    """Wait for Redis, which may start later than we do, and check the data's format."""
+    """Wait for Redis, which may start later than we do, and bring the data to this format."""
     configure_logs(settings.log_level)
     backend = Backend(settings)
     while True:
         try:
             backend.open()
+            migrate(backend)
             return backend
         except Exception as error:
             if not is_outage(error):

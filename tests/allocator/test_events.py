@@ -15,17 +15,17 @@ from tests.support.squares import ELSEWHERE, OBJECT, SHAPE, Square, rectangle
 class Desk:
     """One item, which goes through JSON between events as it does when it is stored."""
 
-    def __init__(self, scene, **options):
-        self.scene, self.masks = scene, MemoryMasks()
+    def __init__(self, image, **options):
+        self.image, self.masks = image, MemoryMasks()
         self.events = Events(BatchOptions(**options), self.masks)
         self.item = Item(index=0, image="a", shape=SHAPE)
         self.finish(self.events.begin(self.item))
 
     def finish(self, change):
         self.item = Item.model_validate_json(self.item.model_dump_json())
-        if change.order:
-            outcome = self.scene.run(change.order)
-            self.finish(self.events.outcome(self.item, self.item.ticket, outcome))
+        if change.request:
+            ranking = self.image.run(change.request)
+            self.finish(self.events.ranking(self.item, self.item.job_number, ranking))
 
     def direct(self, *fields, **named):
         return self.events.follow(self.item, Directive(0, self.item.revision, *fields, **named))
@@ -43,13 +43,13 @@ class Desk:
 
     @property
     def score(self):
-        return self.scene.score(MaskPatch.of(self.mask))
+        return self.image.score(MaskPatch.of(self.mask))
 
 
 def test_a_hint_goes_into_the_first_order():
     item = Item(index=0, image="a", shape=SHAPE, hint=Hint(point=(3, 4)))
-    order = Events(BatchOptions(), MemoryMasks()).begin(item).order
-    assert (order.kind, order.point, order.primary) == ("find", (3, 4), False)
+    request = Events(BatchOptions(), MemoryMasks()).begin(item).request
+    assert (request.kind, request.point, request.primary) == ("find", (3, 4), False)
     assert (item.status, item.busy) == ("pending", True)
 
 
@@ -59,8 +59,8 @@ def test_an_event_that_comes_twice_changes_nothing():
     task = desk.ask("box", box=OBJECT)
     before = desk.item.model_dump_json()
     assert desk.events.answer(desk.item, task.number, Answer(box=ELSEWHERE)) is None
-    assert desk.events.outcome(desk.item, desk.item.ticket, desk.scene.found) is None
-    assert desk.events.failure(desk.item, desk.item.ticket, "late") is None
+    assert desk.events.ranking(desk.item, desk.item.job_number, desk.image.found) is None
+    assert desk.events.failure(desk.item, desk.item.job_number, "late") is None
     assert desk.events.follow(desk.item, stale) is None
     assert desk.item.model_dump_json() == before
 
@@ -102,7 +102,9 @@ def test_a_drawing_is_kept_as_given_even_when_it_is_doubted():
 def test_a_second_opinion_can_bring_the_earlier_mask_back(first):
     desk = Desk(Square("a", 0.9))
     desk.ask("draw", worker="ann", **first)
-    choice = [offer.mask for offer in desk.item.current.offers].index(desk.item.versions[0].mask)
+    choice = [candidate.mask for candidate in desk.item.current.candidates].index(
+        desk.item.versions[0].mask
+    )
     task = desk.ask("pick", "redundancy", worker="bo", choice=choice)
     assert not task.allows("ann")
     assert desk.score == 0.9
@@ -143,7 +145,7 @@ def test_the_neural_predictor_is_no_surer_of_the_object_after_refining_it(method
 def test_a_failed_search_fails_the_item():
     events, item = Events(BatchOptions(), MemoryMasks()), Item(index=0, image="a", shape=SHAPE)
     events.begin(item)
-    events.failure(item, item.ticket, "truncated file")
+    events.failure(item, item.job_number, "truncated file")
     assert (item.status, item.error, item.busy) == ("failed", "truncated file", False)
     with pytest.raises(Conflict):
         events.accept(item)
@@ -154,7 +156,7 @@ def test_an_outline_that_cannot_be_refined_is_kept():
     task = desk.direct("buy", "outline").opened
     outline = desk.masks.put(MaskPatch.of(rectangle(OBJECT)))
     assert desk.events.answer(desk.item, task.number, Answer(mask=outline)).urgent
-    desk.events.failure(desk.item, desk.item.ticket, "out of memory")
+    desk.events.failure(desk.item, desk.item.job_number, "out of memory")
     assert (desk.item.status, desk.item.current.source, desk.score) == ("ok", "outline", 1)
 
 
@@ -162,7 +164,7 @@ def test_a_box_that_cannot_be_refined_is_not_bought_again():
     desk = Desk(Square("a", 0.3))
     task = desk.direct("buy", "box").opened
     desk.events.answer(desk.item, task.number, Answer(box=OBJECT))
-    desk.events.failure(desk.item, desk.item.ticket, "out of memory")
+    desk.events.failure(desk.item, desk.item.job_number, "out of memory")
     assert desk.score == 0.3
     assert "box" not in desk.item.current.prospects
 
@@ -182,4 +184,4 @@ def test_an_audit_shows_no_mask_and_only_a_trusted_drawing_replaces_it(trusted, 
     assert task.candidates == []
     assert task.allows("bo") == (not trusted)
     assert (desk.score, desk.item.quality_basis) == (score, "audited")
-    assert desk.item.tasks[0].lessons[0].observed == pytest.approx(0.8, abs=0.02)
+    assert desk.item.tasks[0].observations[0].observed == pytest.approx(0.8, abs=0.02)

@@ -12,7 +12,7 @@ from tests.support.system import wait_for
 SHAPE = (96, 128)
 
 
-def scene(seed):
+def image(seed):
     """A bright disc that any method finds, and off to one side the dim square that is meant."""
     rows, columns = np.indices(SHAPE)
     truth = (abs(rows - 70) < 14) & (abs(columns - 100 - seed) < 16)
@@ -35,8 +35,8 @@ def answer_to(task, truth):
 @pytest.mark.parametrize("strategy", ["coarse", "fine", "adaptive"])
 def test_people_improve_a_batch_within_its_budget(server, strategy):
     http = server.http
-    truths = {server.upload(pixels): truth for pixels, truth in map(scene, range(3))}
-    cut_short = encoded(scene(9)[0])[:2000]
+    truths = {server.upload(pixels): truth for pixels, truth in map(image, range(3))}
+    cut_short = encoded(image(9)[0])[:2000]
     broken = http.post("/v1/images", files={"file": ("broken.png", cut_short)}).json()["id"]
     request = {"images": [*truths, broken], "budget": {"seconds": 0}, "strategy": strategy}
     batch = http.post("/v1/batches", json=request).json()["id"]

@@ -5,9 +5,9 @@ from skimage import data
 
 import maskwright
 from maskwright.common.errors import Conflict, InvalidInput, ModelUnavailable
-from maskwright.common.messages.windows import Proposals
-from maskwright.evaluation.simulation.session_users import Target
-from tests.support.talks import SHAPE, blob, proposals_of
+from maskwright.common.messages.windows import WindowCandidates
+from maskwright.evaluation.simulation.session_users import WantedObject
+from tests.support.talks import SHAPE, blob, candidates_of
 
 BLANK = np.zeros(SHAPE, np.uint8)
 
@@ -33,7 +33,7 @@ def test_objects_selects_a_real_object_sooner_than_geometry_and_undoes_exactly(c
     geometry = maskwright.Session(image, "geometry", auto_finish=False)
     play(objects, mask, 15)
     play(geometry, mask, 15)
-    assert Target(mask).f1(objects.mask) > 0.9 > Target(mask).f1(geometry.mask)
+    assert WantedObject(mask).f1(objects.mask) > 0.9 > WantedObject(mask).f1(geometry.mask)
 
     region, before = objects.question.region, objects.mask
     objects.answer(not (region & mask).any())
@@ -49,7 +49,7 @@ def test_an_ellipse_can_be_refined(tool):
     mask[40:100, 60:150] = True
     noise = np.random.default_rng(0).integers(20, size=SHAPE)
     session = maskwright.Session((40 + 150 * mask + noise).astype(np.uint8), "ellipse-low", 0)
-    target = Target(mask)
+    target = WantedObject(mask)
     while session.question.kind == "order":
         session.answer(target.ellipse((15, 20, 10, 20, 10)) >= session.question.letters)
     assert target.f1(session.refined(tool)) > 0.95 > target.f1(session.mask)
@@ -65,7 +65,7 @@ def test_a_seed_fixes_the_session():
 
 def test_looking_at_the_mask_changes_nothing():
     def proposer(picture, request):
-        return proposals_of([blob()]).model_copy(update={"request": request})
+        return candidates_of([blob()]).model_copy(update={"request": request})
 
     watched, unwatched = (maskwright.Session(BLANK, proposer=proposer) for _ in range(2))
     for _ in range(6):
@@ -79,7 +79,7 @@ def test_the_first_question_needs_no_model_and_a_failed_model_loses_nothing():
     def proposer(picture, request):
         if failures:
             raise failures.pop()
-        return Proposals.of(request, [], [])
+        return WindowCandidates.of(request, [], [])
 
     session = maskwright.Session(BLANK, proposer=proposer)
     assert session.question.region.any()

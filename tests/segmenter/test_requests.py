@@ -10,10 +10,10 @@ from maskwright.common.imaging.picture import Picture
 from maskwright.common.masks.geometry import bounding_box
 from maskwright.common.masks.overlap import jaccard
 from maskwright.common.masks.patch import MaskPatch
-from maskwright.common.messages.segmentation import CandidateSet, Order
-from maskwright.local.pipeline import run_order
-from maskwright.predictor.quality import assess
-from maskwright.segmenter.requests import carry_out
+from maskwright.common.messages.segmentation import CandidateSet, MaskRequest
+from maskwright.local.pipeline import run_request
+from maskwright.predictor.quality import rank
+from maskwright.segmenter.requests import find_candidates
 from tests.support.pictures import blob, colour_scene
 
 SHAPE = (200, 250)
@@ -34,7 +34,7 @@ HORSE_PICTURE, TWO_DISCS = textured(HORSE), textured(LEFT | RIGHT)
 
 @pytest.fixture(scope="module")
 def found():
-    return run_order(HORSE_PICTURE, Order())
+    return run_request(HORSE_PICTURE, MaskRequest())
 
 
 def test_a_plain_object_is_found_and_trusted(found):
@@ -54,20 +54,20 @@ def test_an_outcome_is_ranked_and_complete(found):
 
 def test_travelling_as_json_changes_nothing(found):
     travelled = CandidateSet.model_validate_json(
-        carry_out(HORSE_PICTURE, Order()).model_dump_json()
+        find_candidates(HORSE_PICTURE, MaskRequest()).model_dump_json()
     )
-    assert assess(travelled).model_dump_json() == found.model_dump_json()
+    assert rank(travelled).model_dump_json() == found.model_dump_json()
 
 
 @pytest.mark.parametrize("hint", [{"point": (205, 45)}, {"box": bounding_box(RIGHT)}])
 def test_a_hint_says_which_object_is_meant(hint):
-    assert jaccard(run_order(TWO_DISCS, Order(**hint)).best.mask.render(), RIGHT) > 0.9
+    assert jaccard(run_request(TWO_DISCS, MaskRequest(**hint)).best.mask.render(), RIGHT) > 0.9
 
 
 def test_a_box_keeps_an_objects_hole():
     ring = LEFT & (np.hypot(*(np.indices(SHAPE) - 100)) > 32)
-    outcome = run_order(textured(ring), Order(box=bounding_box(ring)))
-    offered = [outcome.ranked[place].mask.render() for place in outcome.shortlist]
+    ranking = run_request(textured(ring), MaskRequest(box=bounding_box(ring)))
+    offered = [ranking.ranked[place].mask.render() for place in ranking.shortlist]
     assert max(jaccard(mask, ring) for mask in offered) > 0.9
 
 
@@ -75,13 +75,17 @@ def test_a_box_keeps_an_objects_hole():
 @pytest.mark.parametrize("tool", ["sam", "grabcut"])
 def test_a_rough_outline_is_improved(method, tool):
     rough = np.roll(LEFT, (6, -7), axis=(0, 1))
-    order = Order(kind="refine", method=method, tool=tool, mask=MaskPatch.of(rough), primary=False)
-    refined = run_order(TWO_DISCS, order).best.mask.render()
+    request = MaskRequest(
+        kind="refine", method=method, tool=tool, mask=MaskPatch.of(rough), primary=False
+    )
+    refined = run_request(TWO_DISCS, request).best.mask.render()
     assert jaccard(refined, LEFT) > jaccard(rough, LEFT) + 0.08
 
 
 def test_refining_its_own_mask_does_not_make_the_computer_surer(found):
-    refined = run_order(HORSE_PICTURE, Order(kind="refine", tool="sam", mask=found.best.mask))
+    refined = run_request(
+        HORSE_PICTURE, MaskRequest(kind="refine", tool="sam", mask=found.best.mask)
+    )
     doubtful = found.model_copy(update={"ranked": found.ranked[-1:]})
     capped = refined.no_surer_than(doubtful).best
     assert capped.mask is refined.best.mask
@@ -89,8 +93,10 @@ def test_refining_its_own_mask_does_not_make_the_computer_surer(found):
 
 
 def score(picture, mask, primary=True):
-    outcome = run_order(picture, Order(kind="score", mask=MaskPatch.of(mask), primary=primary))
-    [rated] = outcome.ranked
+    ranking = run_request(
+        picture, MaskRequest(kind="score", mask=MaskPatch.of(mask), primary=primary)
+    )
+    [rated] = ranking.ranked
     np.testing.assert_array_equal(rated.mask.render(), mask)
     return rated.quality
 
@@ -118,9 +124,9 @@ def test_a_small_object_in_a_large_photo_gets_a_zoomed_pass():
     star = np.c_[np.cos(angles), np.sin(angles)] * np.resize([130, 75], (14, 1)) + (900, 700)
     truth = cv2.fillPoly(truth, [star.astype(np.int32)], 1).view(bool)
     picture = Picture(colour_scene(truth))
-    first = assess(carry_out(picture, Order(point=(900, 700))))
-    final = first.followed_by(assess(carry_out(picture, first.follow_up)))
-    before, after = (jaccard(outcome.best.mask.render(), truth) for outcome in (first, final))
+    first = rank(find_candidates(picture, MaskRequest(point=(900, 700))))
+    final = first.followed_by(rank(find_candidates(picture, first.follow_up)))
+    before, after = (jaccard(ranking.best.mask.render(), truth) for ranking in (first, final))
     assert after > max(before, 0.95)
     assert final.follow_up is None
     assert final.best.quality == first.best.quality
@@ -130,7 +136,7 @@ def test_a_small_object_in_a_large_photo_gets_a_zoomed_pass():
 @pytest.mark.parametrize("hint", [{}, {"box": (0, 0, 1, 1)}, {"point": (0.5, 0.5)}])
 def test_a_picture_of_nothing_gets_no_credit(shape, hint):
     pixels = np.full((*shape, 3), 200, np.uint8) if shape[0] > 1 else colour_scene(blob(shape))
-    best = run_order(Picture(pixels), Order(**hint)).best
+    best = run_request(Picture(pixels), MaskRequest(**hint)).best
     assert best.quality == 0
     assert best.mask.render().shape == shape
 
@@ -138,4 +144,4 @@ def test_a_picture_of_nothing_gets_no_credit(shape, hint):
 def test_a_file_that_is_no_model_is_refused(tmp_path):
     (tmp_path / "model.json").write_text('{"format": "maskwright-linear-1"}')
     with pytest.raises(InvalidInput, match="maskwright train"):
-        run_order(HORSE_PICTURE, Order(box=(1, 1, 200, 150)), tmp_path / "model.json")
+        run_request(HORSE_PICTURE, MaskRequest(box=(1, 1, 200, 150)), tmp_path / "model.json")

@@ -2,11 +2,10 @@
 
 from maskwright.allocator import tasks  # noqa: F401  (registers the steps)
 from maskwright.allocator.store.batches import BatchRecords
-from maskwright.common.jobs.runner import run_next
 from maskwright.common.jobs.table import new_id
 from maskwright.common.masks import rle
-from maskwright.common.messages.segmentation import Order
 from tests.support.squares import OBJECT, SHAPE, Square, rectangle
+from tests.support.system import claim_next, run_next
 
 TRUTH = rle.encode(rectangle(OBJECT))
 HOUR = 3600
@@ -25,14 +24,14 @@ def error_of(reply):
 class Rig:
     def __init__(self, backend, client):
         self.backend, self.client = backend, client
-        self.scenes = {}
+        self.squares = {}
 
     def images(self, qualities):
         """For each quality, an image whose automatic mask has it. None cannot be decoded."""
         ids = [new_id() for _ in qualities]
         for number, (image, quality) in enumerate(zip(ids, qualities, strict=True)):
             self.backend.images.add(image, f"{number}.png", b"pixels", SHAPE)
-            self.scenes[image] = None if quality is None else Square(number, quality)
+            self.squares[image] = None if quality is None else Square(number, quality)
         return ids
 
     def create(self, images, seconds=HOUR, **request):
@@ -54,18 +53,18 @@ class Rig:
     def run_machine(self):
         """Stand in for the segmenter and the predictor on one order."""
         jobs = self.backend.jobs
-        claim = jobs.claim("refine") or jobs.claim("segment")
+        claim = claim_next(self.backend, "refine") or claim_next(self.backend, "segment")
         if claim is None:
             return False
-        job = claim.job
+        job, step = claim.job, claim.job.step
         if not self.backend.redis.exists(job.guard):
             jobs.finish(claim, None)
             return True
-        data = {"error": "The file is truncated."}
-        if scene := self.scenes[job.data["image"]]:
-            outcome = scene.run(Order.model_validate(job.data["order"])).model_dump_json()
-            data = {"outcome": self.backend.blobs.put(job.scratch, outcome.encode())}
-        jobs.finish(claim, job.moved_on(job.route[-1:], data))
+        following = step.on_failure("The file is truncated.")
+        if square := self.squares[step.image]:
+            ranking = square.run(step.request).model_dump_json().encode()
+            following = step.recipient.deliver(self.backend.blobs.put(job.scratch, ranking))
+        jobs.finish(claim, job.then(following))
         return True
 
     def pass_time(self, seconds=HOUR):

@@ -6,14 +6,14 @@ import numpy as np
 import websocket
 
 from maskwright.common.masks import rle
-from maskwright.evaluation.simulation.session_users import GOOD_ENOUGH, Target
+from maskwright.evaluation.simulation.session_users import GOOD_ENOUGH, WantedObject
 from tests.support.system import run_jobs
 
 SHAPE = (120, 160)
 _ROWS, _COLUMNS = np.indices(SHAPE)
 OBJECT = ((_COLUMNS - 108) / 30) ** 2 + ((_ROWS - 46) / 19) ** 2 <= 1
 PIXELS = np.where(OBJECT[..., None], [220, 70, 40], [30, 90, 120]).astype(np.uint8)
-TARGET = Target(OBJECT)
+TARGET = WantedObject(OBJECT)
 
 
 def truthful(question):

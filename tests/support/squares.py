@@ -5,7 +5,7 @@ import numpy as np
 from maskwright.allocator.model.options import BatchOptions
 from maskwright.common.masks.overlap import jaccard
 from maskwright.common.masks.patch import MaskPatch
-from maskwright.common.messages.segmentation import Outcome, RatedMask
+from maskwright.common.messages.segmentation import Candidate, Ranking
 from maskwright.evaluation.simulation.batch import Simulation, Workforce
 from maskwright.evaluation.simulation.people import EXPERT, Person
 
@@ -31,7 +31,7 @@ def part_of_object(share):
 
 
 def rated(mask, quality, origin="sam"):
-    return RatedMask(
+    return Candidate(
         mask=MaskPatch.of(mask), origin=origin, quality=quality, low=quality**2, high=quality**0.5
     )
 
@@ -43,7 +43,7 @@ class Square:
 
     def __init__(self, name, true, predicted=None, runner_up=None, prospects=None):
         self.name = str(name)
-        self.orders = []
+        self.requests = []
         predicted = true if predicted is None else predicted
         ranked = [rated(part_of_object(true) if true else rectangle(ELSEWHERE), predicted)]
         if runner_up:
@@ -51,7 +51,7 @@ class Square:
         ranked += [rated(rectangle(ELSEWHERE), 0.1), rated(rectangle(OBJECT), 0.05)]
         prospects = prospects or {"pick": max(predicted, runner_up or 0), "box": 0.9}
         shortlist = list(range(len(ranked) - 1))
-        self.found = Outcome(ranked=ranked, shortlist=shortlist, prospects=prospects)
+        self.found = Ranking(ranked=ranked, shortlist=shortlist, prospects=prospects)
 
     def reference(self):
         return rectangle(OBJECT)
@@ -59,14 +59,14 @@ class Square:
     def score(self, mask):
         return jaccard(mask.render(), self.reference())
 
-    def run(self, order):
-        self.orders.append(order)
-        if order.kind == "find":
+    def run(self, request):
+        self.requests.append(request)
+        if request.kind == "find":
             return self.found
-        mask = rectangle(order.box) if order.box else order.mask.render()
+        mask = rectangle(request.box) if request.box else request.mask.render()
         quality = jaccard(mask, self.reference())
         # Like the real one, this predictor cannot tell that a box was put in the wrong place.
-        return Outcome(ranked=[rated(mask, 0.9 if order.box else quality)], shortlist=[0])
+        return Ranking(ranked=[rated(mask, 0.9 if request.box else quality)], shortlist=[0])
 
 
 def squares(qualities, **traits):
@@ -84,5 +84,5 @@ def team(experts=0, crowd=0, careless=0):
     )
 
 
-def simulation(scenes, workforce=None, **options):
-    return Simulation(scenes, BatchOptions(**options), workforce or team(experts=1))
+def simulation(images, workforce=None, **options):
+    return Simulation(images, BatchOptions(**options), workforce or team(experts=1))

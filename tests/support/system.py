@@ -6,14 +6,14 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 
-from maskwright.common.jobs.runner import run_next
-from maskwright.common.jobs.table import QUEUES
+from maskwright.common.jobs.runner import StepFailed, run_step
+from maskwright.common.jobs.table import QUEUES, Job
 from maskwright.server.private_redis import free_port
 from maskwright.server.workers import load_tasks
 from tests.support.pictures import encoded
@@ -29,6 +29,25 @@ def wait_for(condition, seconds=120, pause=0.05):
         assert time.monotonic() < deadline, f"Still false after {seconds} s"
         time.sleep(pause)
     return value
+
+
+def due_job(backend, queue):
+    """The job whose turn it is, which a Celery message would name."""
+    waiting = backend.redis.zrange(f"jobs:{queue}:waiting", 0, 0)
+    return Job.from_json(backend.redis.hget("jobs", waiting[0])) if waiting else None
+
+
+def claim_next(backend, queue):
+    job = due_job(backend, queue)
+    return job and backend.jobs.claim(queue, job.step.name, job.id)
+
+
+def run_next(backend, queue):
+    """Run one job in this process. False if none was waiting."""
+    if job := due_job(backend, queue):
+        with suppress(StepFailed):
+            run_step(backend, queue, job.step.name, job.id)
+    return bool(job)
 
 
 def run_jobs(backend, queues=QUEUES):

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from maskwright.common.masks.patch import MaskPatch
-from maskwright.common.messages.windows import ProposalRequest, Proposals, whole_image
-from maskwright.evaluation.simulation.session_users import Device, Target, User
+from maskwright.common.messages.windows import WindowCandidates, WindowRequest, whole_image
+from maskwright.evaluation.simulation.session_users import Device, User, WantedObject
 from maskwright.lexicon.dialogue.engine import Dialogue
 from maskwright.lexicon.model.log import Answer, Options
 from maskwright.local.session import Question
@@ -31,7 +31,7 @@ def start(lexicon="geometry", auto_finish=False, shape=SHAPE, **options):
 
 
 def user_of(mask, meant_yes=0.0, meant_no=0.0, seed=0):
-    return User(Target(mask), Device(meant_yes, meant_no), seed)
+    return User(WantedObject(mask), Device(meant_yes, meant_no), seed)
 
 
 def reply(dialogue, user):
@@ -52,10 +52,10 @@ def talk(dialogue, user, answers):
 
 
 def f1(dialogue, mask):
-    return Target(mask).f1(dialogue.estimate.mask.render())
+    return WantedObject(mask).f1(dialogue.estimate.mask.render())
 
 
-def proposals_of(masks, turn=0, boxes=(), density=None):
-    request = ProposalRequest(turn=turn, window=whole_image(SHAPE), boxes=list(boxes))
+def candidates_of(masks, turn=0, boxes=(), density=None):
+    request = WindowRequest(turn=turn, window=whole_image(SHAPE), boxes=list(boxes))
     patches = [MaskPatch.of(mask) for mask in masks]
-    return Proposals.of(request, patches, [0.8] * len(masks), density)
+    return WindowCandidates.of(request, patches, [0.8] * len(masks), density)

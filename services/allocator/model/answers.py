@@ -35,7 +35,7 @@ class GivenMask(Value):
         return rle.decode_patch(dict(self), shape)
 
 
-class Work(Value):
+class CheckedAnswer(Value):
     """What a person gave, checked against the task. With nothing set, it is "none of these"."""
 
     choice: int | None = None
@@ -58,7 +58,7 @@ class Work(Value):
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:24]
 
 
-class Submission(Choice):
+class AnswerBody(Choice):
     choice: int | None = Field(None, ge=0, description="For a pick; null for none of them")
     box: Annotated[Box, Strict(False)] | None = None
     polygons: list[Ring] | None = Field(None, min_length=1)
@@ -76,23 +76,23 @@ class Submission(Choice):
         is_choice = self.choice is not None or ("choice" in self.model_fields_set and not forms)
         return [*forms, "choice"] if is_choice else forms
 
-    def read(self, kind: TaskKind, shape: Shape, candidates: int) -> Work:
+    def read(self, kind: TaskKind, shape: Shape, candidates: int) -> CheckedAnswer:
         if self.no_object:
-            return Work(no_object=True)
+            return CheckedAnswer(no_object=True)
         if (form := self._forms()[0]) not in _ANSWERED_WITH[kind]:
             wanted = " or ".join(_ANSWERED_WITH[kind])
             message = f"A task of kind {kind} is answered with {wanted}, not {form}."
             raise InvalidInput(message, code="wrong_answer_kind")
         if self.mask:
-            return Work.from_mask(self.mask.decode(shape), kind)
+            return CheckedAnswer.from_mask(self.mask.decode(shape), kind)
         if self.polygons:
-            return Work(mask=_filled(self.polygons, shape))
+            return CheckedAnswer(mask=_filled(self.polygons, shape))
         if self.box:
-            return Work(box=_within(self.box, shape))
+            return CheckedAnswer(box=_within(self.box, shape))
         if self.choice is not None and self.choice >= candidates:
             message = f"The choice must be from 0 to {candidates - 1}, or null for none of them."
             raise InvalidInput(message, code="invalid_choice")
-        return Work(choice=self.choice)
+        return CheckedAnswer(choice=self.choice)
 
 
 def _filled(rings: list[Ring], shape: Shape) -> MaskPatch:

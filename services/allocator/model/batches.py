@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import ConfigDict, Json
 
-from ...common.choices import TaskKind
+from ...common.choices import KINDS, TaskKind
 from ...common.values import Value
 from .items import Purpose
 from .options import BatchOptions
@@ -12,7 +12,6 @@ from .plan import Report
 
 State = Literal["running", "planned", "done", "cancelled"]
 
-KINDS: tuple[TaskKind, ...] = get_args(TaskKind)
 PURPOSES: tuple[Purpose, ...] = get_args(Purpose)
 
 

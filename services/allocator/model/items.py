@@ -12,6 +12,7 @@ from ...common.values import Value
 
 Purpose = Literal["work", "redundancy", "gold", "audit"]
 Source = Literal["auto", "pick", "box", "outline", "draw"]
+TaskState = Literal["open", "answered", "withdrawn"]
 Basis = Literal["predicted", "audited"]
 Test = Literal["pick", "box", "shape", "peer", "gold"]
 Topic = Literal["auto", "assisted", "pick", "box", "outline", "drawings"]
@@ -42,7 +43,7 @@ class Check(NamedTuple):
     passed: bool
 
 
-class Lesson(NamedTuple):
+class Observation(NamedTuple):
     """Evidence about a prediction: what was expected, and what an answer showed.
 
     The topic is the quality of an `auto` or `assisted` mask, the quality that a kind of task
@@ -64,22 +65,27 @@ class Task(BaseModel):
     candidates: list[str] = []  # to pick from, or the one mask that a drawing starts from
     excluded: list[str] = []  # workers who may not take it
     only: list[str] = []  # if any, the only workers who may
-    state: Literal["open", "answered", "withdrawn"] = "open"
     answer: Answer | None = None
+    withdrawn: bool = False
 
-    question: int = 0  # the number of the first task that asked the same thing
+    first_task: int = 0  # the number of the first task that asked the same thing
     about: int = 0  # the version that stood when it did
     audit: int = 0
     requested: bool = False  # by the operator, or following on from such a task
     distrusted: bool = False  # paid for, but left out of the mask
     checks: list[Check] = []
-    lessons: list[Lesson] = []
+    observations: list[Observation] = []
+
+    @property
+    def state(self) -> TaskState:
+        """Whether an open task is waiting or leased is known only to the store."""
+        return "answered" if self.answer else "withdrawn" if self.withdrawn else "open"
 
     def allows(self, worker: str) -> bool:
         return worker not in self.excluded and (not self.only or worker in self.only)
 
 
-class Rated(Value):
+class StoredCandidate(Value):
     mask: str
     origin: str  # the algorithm, "person", "consensus", "gold" or "no-object"
     quality: float  # predicted Jaccard index
@@ -87,21 +93,21 @@ class Rated(Value):
     high: float
 
 
-class MaskVersion(Rated):
+class MaskVersion(StoredCandidate):
     """A mask that has been the item's best, who or what made it, and what could improve it."""
 
     source: Source = "auto"
     workers: list[str] = []
-    question: int | None = None  # whose answers it came from
+    first_task: int | None = None  # whose answers it came from
     rough: bool = False  # only a start for the refinement tool
     at_stake: float = 0  # the quality lost if the answers behind it were careless
     doubtful: bool = False  # it looks far worse than the mask that it replaced
-    offers: list[Rated] = []  # what a `pick` would show
+    candidates: list[StoredCandidate] = []  # what a `pick` would show
     prospects: dict[TaskKind, float] = {}  # expected quality after each task still worth trying
 
 
 class Item(BaseModel):
-    """At any moment an item waits for at most one thing: a task or an order."""
+    """At any moment an item waits for at most one thing: a task or a job."""
 
     index: int  # its place in the batch
     image: str
@@ -118,9 +124,9 @@ class Item(BaseModel):
     audited_quality: float | None = None  # agreement of the standing mask with an auditor
 
     revision: int = 0  # grows with every change
-    ticket: int = 0  # names the latest order
+    job_number: int = 0  # names the latest job
     awaiting: Literal["find", "refine", "answer", "score"] | None = None  # "answer": refining one
-    settling: int = 0  # the question that the order serves
+    settling: int = 0  # the first task whose answers the job serves
     unstaffed: bool = False  # no different worker came when one was needed
     extents: list[Box] = []  # of the computer's candidates, to check people's boxes against
 
@@ -156,17 +162,17 @@ class Item(BaseModel):
         return sorted({task.answer.worker for task in self.tasks if task.answer} - {""})
 
     @property
-    def last_question(self) -> Task | None:
+    def last_first_task(self) -> Task | None:
         """The first task of the latest question that was asked to improve the mask."""
         asked = (task for task in reversed(self.tasks) if task.purpose in ("work", "redundancy"))
-        return next((self.tasks[task.question] for task in asked), None)
+        return next((self.tasks[task.first_task] for task in asked), None)
 
-    def answers_to(self, question: int) -> list[Answer]:
+    def answers_to(self, first_task: int) -> list[Answer]:
         """The answers that count: one a worker, and none that is distrusted."""
         latest = {
             task.answer.worker or task.number: task.answer
             for task in self.tasks
-            if task.question == question and task.answer and not task.distrusted
+            if task.first_task == first_task and task.answer and not task.distrusted
         }
         return list(latest.values())
 

@@ -4,16 +4,15 @@ import binascii
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
-from ...common.choices import TaskKind
+from ...common.choices import KINDS, TaskKind
 from .items import Item, MaskVersion
 
-KINDS: tuple[TaskKind, ...] = get_args(TaskKind)
 PICK, BOX, OUTLINE, DRAW = range(4)
 NO_TASK = -1
 AUTO, ASSISTED, DRAWN, MEASURED = range(4)  # where a quality figure comes from
@@ -36,7 +35,7 @@ ROW = np.dtype(
         ("requested", "i1"),
         ("asked", "i1"),  # the kind of the last question, if more people could be asked it
         ("answers", "i1"),  # how many have been
-        ("questions", "<u2"),
+        ("first_tasks", "<u2"),
         ("quality", "<f4"),
         ("spread", "<f4"),  # half the width of its interval
         ("first_quality", "<f4"),
@@ -58,7 +57,7 @@ class History(NamedTuple):
     workers: list[str]  # once for each answer
     authors: list[str]  # of the answers behind the standing mask
     checks: list[Any]
-    lessons: list[Any]
+    observations: list[Any]
 
 
 @dataclass(frozen=True)
@@ -88,16 +87,16 @@ def summarise(item: Item) -> str:
     packed = binascii.b2a_base64(row.tobytes(), newline=False).decode()
     if not any(task.answer for task in item.tasks):
         return packed
-    question = item.versions[-1].question
-    is_work = question is not None and item.tasks[question].purpose != "audit"
+    first_task = item.versions[-1].first_task
+    is_work = first_task is not None and item.tasks[first_task].purpose != "audit"
     history = History(
         [task.answer.worker for task in item.tasks if task.answer and task.answer.worker],
-        [answer.worker for answer in item.answers_to(question or 0)] if is_work else [],
+        [answer.worker for answer in item.answers_to(first_task or 0)] if is_work else [],
         [check for task in item.tasks for check in task.checks],
         [
             (worker, topic, round(expected, 3), round(observed, 3), by_drawing)
             for task in item.tasks
-            for worker, topic, expected, observed, by_drawing in task.lessons
+            for worker, topic, expected, observed, by_drawing in task.observations
         ],
     )
     return f"{packed} {to_json(history).decode()}"
@@ -109,9 +108,9 @@ def prospect_row(prospects: dict[TaskKind, float]) -> list[float]:
 
 def _state(item: Item) -> dict[str, Any]:
     live = [task for task in item.tasks if task.state != "withdrawn" and task.purpose != "audit"]
-    last, task = item.last_question, item.open_task
+    last, task = item.last_first_task, item.open_task
     pending = item.tasks[item.settling] if item.awaiting == "answer" else task
-    is_current = item.current is not None and last and item.current.question == last.number
+    is_current = item.current is not None and last and item.current.first_task == last.number
     asked = last if last and last.purpose == "work" and (is_current or item.busy) else None
     return {
         "index": item.index,
@@ -123,10 +122,10 @@ def _state(item: Item) -> dict[str, Any]:
         "pending": KINDS.index(pending.kind) if pending and pending.purpose == "work" else NO_TASK,
         "requested": KINDS.index(item.requested) if item.requested else NO_TASK,
         "asked": KINDS.index(asked.kind) if asked else NO_TASK,
-        "answers": sum(t.question == asked.number and not t.distrusted for t in live)
+        "answers": sum(t.first_task == asked.number and not t.distrusted for t in live)
         if asked
         else 0,
-        "questions": len({task.question for task in live if task.purpose != "gold"}),
+        "first_tasks": len({task.first_task for task in live if task.purpose != "gold"}),
         "work_ms": sum(task.price_ms for task in live if not task.requested),
         "gold_ms": sum(task.price_ms for task in live if task.purpose == "gold"),
     }
@@ -157,7 +156,7 @@ def _audit(item: Item) -> dict[str, Any]:
                 "audit": task.audit,
                 "audit_basis": _basis(version),
                 "audit_predicted": version.quality,
-                "audit_agreement": task.lessons[0].observed if task.lessons else math.nan,
+                "audit_agreement": task.observations[0].observed if task.observations else math.nan,
             }
     return {"audit": -1, "audit_agreement": math.nan}
 
@@ -167,4 +166,4 @@ def _basis(version: MaskVersion) -> int:
         return MEASURED if version.doubtful else DRAWN
     if version.origin == "gold":
         return MEASURED
-    return AUTO if version.question is None else ASSISTED
+    return AUTO if version.first_task is None else ASSISTED

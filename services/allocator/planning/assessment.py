@@ -10,20 +10,22 @@ from ..model.plan import QualityReport
 from ..model.summaries import ASSISTED, NO_TASK, Table
 from ..quality_control.audit import Audit
 from ..quality_control.calibration import Calibration
-from .control import Oversight
+from .control import QualityControl
 
 _SHARED_ERROR = 0.5  # the part of a mask's uncertainty that a batch does not average away
 _MARGINS = (0.005, 0.03)  # above the target
 
 
 class Assessment:
-    def __init__(self, options: BatchOptions, table: Table, oversight: Oversight) -> None:
+    def __init__(
+        self, options: BatchOptions, table: Table, quality_control: QualityControl
+    ) -> None:
         self.options, self.rows = options, table.rows
         self.images = int(self.rows["has_mask"].sum())
         self.audit = Audit.of(self.rows, options)
-        self.calibration = Calibration.of(table, oversight.trust, options)
+        self.calibration = Calibration.of(table, quality_control.trust, options)
         self._auditors_sharpness = 1 if options.trusted_workers else self.calibration.sharpness
-        self.quality = oversight.discount(self._calibrated_quality())
+        self.quality = quality_control.discount(self._calibrated_quality())
         self.prospects = self.calibration.prospects(self.rows["prospects"].astype(float))
 
     @cached_property

@@ -13,14 +13,14 @@ from ..quality_control.trust import Trust
 from .strategies import task_prices
 from .waves import Wave
 
-MOST_QUESTIONS = 6  # on one image
+MOST_FIRST_TASKS = 6  # on one image
 _WORTH_ASKING = 0.015  # the expected loss that justifies a second opinion
 _GOLD_PER_WORKER = 3
 _DRAWING_PAIRS = 16
 _DRAWINGS_PER_PAIR = 10
 
 
-class Oversight:
+class QualityControl:
     def __init__(self, options: BatchOptions, situation: Situation, table: Table) -> None:
         self.options, self.situation, self.table = options, situation, table
         self.trust = trust = Trust.of(table, options)
@@ -69,7 +69,7 @@ class Oversight:
 
     def workable(self) -> Flags:
         """The images on which a new question may be opened."""
-        allowed = ~self.rows["accepted"] & (self.rows["questions"] < MOST_QUESTIONS)
+        allowed = ~self.rows["accepted"] & (self.rows["first_tasks"] < MOST_FIRST_TASKS)
         if self.control.redundancy > 1:
             allowed &= self.has_fresh_eyes & (self._owed() == 0)
         return np.asarray(allowed)

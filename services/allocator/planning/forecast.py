@@ -5,26 +5,26 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...common.choices import TaskKind
-from ...common.messages.segmentation import Outcome
+from ...common.choices import KINDS, TaskKind
+from ...common.messages.segmentation import Ranking
 from ...common.values import Value
 from ..model.budgets import Budget
 from ..model.expectations import first_prospects
 from ..model.options import BatchOptions
 from ..model.plan import CurvePoint
-from ..model.summaries import KINDS, prospect_row
+from ..model.summaries import prospect_row
 from .strategies import Beliefs, curve, spending_order, task_prices
 
 
-class Outlook(Value):
-    """The little that a forecast needs from an outcome."""
+class Prediction(Value):
+    """The little that a forecast needs from a ranking."""
 
     quality: float
     prospects: dict[TaskKind, float] = {}
 
     @classmethod
-    def of(cls, outcome: Outcome) -> Self:
-        return cls(quality=outcome.best.quality, prospects=outcome.prospects)
+    def of(cls, ranking: Ranking) -> Self:
+        return cls(quality=ranking.best.quality, prospects=ranking.prospects)
 
 
 class Forecast(NamedTuple):
@@ -34,13 +34,15 @@ class Forecast(NamedTuple):
 
 
 def forecast(
-    outlooks: Sequence[Outlook], budget: Budget | None = None, options: BatchOptions | None = None
+    predictions: Sequence[Prediction],
+    budget: Budget | None = None,
+    options: BatchOptions | None = None,
 ) -> Forecast:
     """What a served batch's first plan would expect, before any answer has come."""
     options = options or BatchOptions()
-    images = len(outlooks)
-    quality = np.array([outlook.quality for outlook in outlooks])
-    prospects = [prospect_row(first_prospects(options, each.prospects)) for each in outlooks]
+    images = len(predictions)
+    quality = np.array([prediction.quality for prediction in predictions])
+    prospects = [prospect_row(first_prospects(options, each.prospects)) for each in predictions]
     beliefs = Beliefs(quality, np.reshape(prospects, (images, len(KINDS))), quality)
     prices = task_prices(options, options.chosen_control.redundancy)
     budget_ms = options.budget_ms(budget, images) if budget else 0

@@ -32,8 +32,8 @@ class Steps:
             steps.append((rows, option, extra_cost[rising, option], extra_gain[rising, option]))
             paid, gained = costs[rows, option, None], gains[rows, option, None]
         row, option, cost, gain = map(np.concatenate, zip(*steps, strict=True))
-        order = np.argsort(-gain / cost, kind="stable")
-        return cls(row[order], option[order], cost[order], gain[order])
+        sequence = np.argsort(-gain / cost, kind="stable")
+        return cls(row[sequence], option[sequence], cost[sequence], gain[sequence])
 
     def within(self, budget: float, wanted_gain: float = np.inf) -> Self:
         """The leading steps that the budget covers, up to the one that reaches the wanted gain."""
@@ -46,5 +46,5 @@ class Steps:
         """The rows in order of their first step, and the option that each ends on."""
         rows, first = np.unique(self.row, return_index=True)
         last = len(self.row) - 1 - np.unique(self.row[::-1], return_index=True)[1]
-        order = np.argsort(first)
-        return rows[order], self.option[last][order]
+        sequence = np.argsort(first)
+        return rows[sequence], self.option[last][sequence]

@@ -11,7 +11,7 @@ from ..model.summaries import BOX, DRAW, NO_TASK, PICK, Table
 from ..quality_control.calibration import CONFIDENT
 from . import notices
 from .assessment import Assessment
-from .control import Oversight
+from .control import QualityControl
 from .knapsack import Steps
 from .strategies import Beliefs, curve, spending_order, task_prices
 from .waves import Wave
@@ -33,19 +33,19 @@ def plan(options: BatchOptions, situation: Situation, summaries: Iterable[str]) 
 class _Planner:
     def __init__(self, options: BatchOptions, situation: Situation, table: Table) -> None:
         self.options, self.situation, self.rows = options, situation, table.rows
-        self.oversight = Oversight(options, situation, table)
-        self.assessment = Assessment(options, table, self.oversight)
+        self.quality_control = QualityControl(options, situation, table)
+        self.assessment = Assessment(options, table, self.quality_control)
         self.audit = self.assessment.audit
         self.wave = Wave(options, self.rows, situation.budget_ms - situation.committed_ms)
-        self.prices = task_prices(options, self.oversight.copies)
+        self.prices = task_prices(options, self.quality_control.copies)
 
     def plan(self) -> Plan:
         """The money goes to the operator's requests, to opinions, to work, and last to an audit."""
         wave, busy = self.wave, int(self.rows["busy"].sum())
-        self.oversight.clear_up(wave)
+        self.quality_control.clear_up(wave)
         unfunded = self._buy_requests()
         if not self.assessment.masks_are_fixed:
-            self.oversight.buy_opinions(wave)
+            self.quality_control.buy_opinions(wave)
 
         beliefs, money = self._beliefs(), self._work_money()
         wanted_gain = self.assessment.wanted_gain(self.situation.budget_ms)
@@ -64,7 +64,7 @@ class _Planner:
         return Plan(wave.directives, report, done, replan_at=busy // 2, held_back=held_back)
 
     def _beliefs(self) -> Beliefs:
-        workable = self.wave.free & self.oversight.workable()
+        workable = self.wave.free & self.quality_control.workable()
         prospects = np.where(workable[:, None], self.assessment.prospects, np.nan)
         rank = self.rows["first_quality" if self.options.strategy == "coarse" else "quality"]
         return Beliefs(self.assessment.quality, prospects, rank)
@@ -72,7 +72,7 @@ class _Planner:
     def _work_money(self) -> int:
         if self.assessment.masks_are_fixed:
             return 0
-        reserved = self.oversight.owed_ms() + self.audit.reserve_ms(self.situation.budget_ms)
+        reserved = self.quality_control.owed_ms() + self.audit.reserve_ms(self.situation.budget_ms)
         return max(self.wave.left_ms - reserved, 0)
 
     def _buy_requests(self) -> int:
@@ -83,13 +83,13 @@ class _Planner:
     def _buy_work(self, chosen: Indices, kinds: Indices) -> bool:
         """Release the best of what the budget would buy. Returns whether any was held back."""
         if len(chosen):
-            self.oversight.buy_gold(self.wave, self._work_money())
+            self.quality_control.buy_gold(self.wave, self._work_money())
         money, size = self._work_money(), self._wave_size(len(chosen))
         tasks = dict(zip(chosen[:size].tolist(), kinds[:size].tolist(), strict=True))
         cheapest = PICK if self.prices[PICK] <= self.prices[BOX] else BOX
         spot_checks = dict.fromkeys(self._spot_checks(cheapest), cheapest)
         for row, kind in (spot_checks | tasks).items():
-            avoid = self.oversight.suspects_for(row) if kind > BOX else []
+            avoid = self.quality_control.suspects_for(row) if kind > BOX else []
             if self.prices[kind] <= money and self.wave.buy(row, kind, avoid=avoid):
                 money -= int(self.prices[kind])
         return size < len(chosen)
@@ -98,8 +98,8 @@ class _Planner:
         """Small while there is most to learn, then doubling up to a quarter of what is left."""
         if self.options.strategy != "adaptive" and self.options.chosen_control == NO_CONTROL:
             return planned
-        asked = int(self.rows["questions"].sum())
-        to_keep_busy = _TASKS_PER_WORKER * len(self.oversight.workforce)
+        asked = int(self.rows["first_tasks"].sum())
+        to_keep_busy = _TASKS_PER_WORKER * len(self.quality_control.workforce)
         return max(_SMALLEST_WAVE, to_keep_busy, min(max(asked, planned // 20), planned // 4))
 
     def _spot_checks(self, kind: int) -> list[int]:
@@ -111,7 +111,7 @@ class _Planner:
         confident = np.flatnonzero(quality >= min(CONFIDENT, np.nanmedian(quality)))
         affordable = int(_SPOT_CHECK_SHARE * self.situation.budget_ms // self.prices[kind])
         sample = np.random.default_rng(self.options.seed).permutation(confident)
-        is_new = (rows["questions"] == 0) & ~rows["accepted"] & (rows["audit"] < 0)
+        is_new = (rows["first_tasks"] == 0) & ~rows["accepted"] & (rows["audit"] < 0)
         return [row for row in sample[: min(_SPOT_CHECKS, affordable)].tolist() if is_new[row]]
 
     def _refine_all_but(self, chosen: Indices) -> None:
@@ -124,11 +124,11 @@ class _Planner:
         if self.audit.is_complete:
             return
         for row in self.audit.still_to_draw(self.wave.left_ms).tolist():
-            avoid = self.oversight.involved_in(row)
+            avoid = self.quality_control.involved_in(row)
             self.wave.buy(row, DRAW, "audit", avoid=avoid, audit=self.audit.number)
 
     def _report(self, beliefs: Beliefs, bought: Steps, unfunded: int, done: bool) -> Report:
-        assessment, trust = self.assessment, self.oversight.trust
+        assessment, trust = self.assessment, self.quality_control.trust
         every_step = spending_order(self.options, beliefs, self.prices)
         awaited = min(assessment.report.mean + assessment.gain_under_way, 1)
         start = CurvePoint(seconds=self.situation.committed_ms / 1000, quality=awaited)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.arrays import Floats, Indices
+from ...common.choices import KINDS
 from ..model.options import BatchOptions
 from ..model.plan import CurvePoint
-from ..model.summaries import DRAW, KINDS, OUTLINE
+from ..model.summaries import DRAW, OUTLINE
 from .knapsack import Steps
 
 LEAST_GAIN = 0.01  # a smaller expected gain is as likely to be a loss

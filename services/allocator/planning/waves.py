@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from ...common.choices import KINDS
 from ..model.items import Purpose
 from ..model.options import BatchOptions
 from ..model.plan import Directive
-from ..model.summaries import KINDS, Rows
+from ..model.summaries import Rows
 
 
 class Wave:

@@ -31,7 +31,7 @@ class Calibration:
     def of(cls, table: Table, trust: Trust, options: BatchOptions) -> Self:
         by_topic, pairs = defaultdict(list), []
         for history in table.histories.values():
-            for worker, topic, *numbers in history.lessons:
+            for worker, topic, *numbers in history.observations:
                 if topic != "drawings":
                     by_topic[topic].append((max(2 * trust.of_worker(worker) - 1, 0), *numbers))
                 elif trust.barred.isdisjoint(history.workers):
@@ -39,8 +39,8 @@ class Calibration:
         drawing = options.workforce_quality or _drawing_quality(pairs)
 
         shifts, seen, disputed = {}, 0, 0
-        for topic, lessons in by_topic.items():
-            weight, expected, observed, by_drawing = np.array(lessons).T
+        for topic, observations in by_topic.items():
+            weight, expected, observed, by_drawing = np.array(observations).T
             observed = observed / np.where(by_drawing, _sharpness(drawing), 1)
             shifts[topic] = _fit_shift(expected, observed - expected, weight)
             if topic == "auto":

@@ -2,7 +2,7 @@
 
 from ...common.masks.overlap import best_fit, mask_overlap
 from ...common.masks.patch import extent
-from ..model.items import Answer, Check, Item, Lesson, MaskStore, Task
+from ..model.items import Answer, Check, Item, MaskStore, Observation, Task
 
 SAME_BOX = 0.76  # careful boxes nearly always overlap the true one this much, careless ones rarely
 SAME_SHAPE = 0.6
@@ -17,35 +17,37 @@ def examine(item: Item, task: Task, answer: Answer, masks: MaskStore) -> None:
         task.checks.append(Check(answer.worker, "gold", _fits(answer, before.mask, masks)))
         return
 
-    if task.purpose == "redundancy" and task.question == task.number:
+    if task.purpose == "redundancy" and task.first_task == task.number:
         _second_opinion(item, task, answer, masks)
     elif answer.no_object:
         task.checks.append(Check(answer.worker, "shape", before.quality < SAME_SHAPE))
     elif answer.box:
         fits = best_fit(answer.box, item.extents) >= SAME_BOX
         task.checks.append(Check(answer.worker, "box", fits))
-    elif answer.choice is not None and before.offers:
-        favourite = max(offer.quality for offer in before.offers)
-        plausible = before.offers[answer.choice].quality >= favourite - PLAUSIBLE_PICK
+    elif answer.choice is not None and before.candidates:
+        favourite = max(candidate.quality for candidate in before.candidates)
+        plausible = before.candidates[answer.choice].quality >= favourite - PLAUSIBLE_PICK
         task.checks.append(Check(answer.worker, "pick", plausible))
     elif task.kind == "pick":
         task.checks.append(Check(answer.worker, "pick", True))
     else:
-        fits = any(_fits(answer, offer.mask, masks) for offer in before.offers or [before])
+        fits = any(
+            _fits(answer, candidate.mask, masks) for candidate in before.candidates or [before]
+        )
         task.checks.append(Check(answer.worker, "shape", fits))
 
-    for peer in item.answers_to(task.question):
+    for peer in item.answers_to(task.first_task):
         if peer is answer:
             continue
         agreement = _agreement(answer, peer, masks)
         agreed = agreement >= (SAME_BOX if answer.box else SAME_SHAPE)
         task.checks += [Check(worker, "peer", agreed) for worker in (answer.worker, peer.worker)]
         if task.kind == "draw" and answer.mask and peer.mask:
-            task.lessons.append(Lesson(answer.worker, "drawings", 1, agreement))
+            task.observations.append(Observation(answer.worker, "drawings", 1, agreement))
 
 
 def _second_opinion(item: Item, task: Task, answer: Answer, masks: MaskStore) -> None:
-    """Its verdict counts for or against those who made the mask."""
+    """Its answer counts for or against those who made the mask."""
     judged = item.versions[task.about]
     if answer.choice is None:
         upheld = judged.origin == "no-object"
@@ -55,8 +57,8 @@ def _second_opinion(item: Item, task: Task, answer: Answer, masks: MaskStore) ->
     task.checks += [Check(worker, "peer", upheld) for worker in judged.workers]
     if upheld:
         task.checks.append(Check(answer.worker, "peer", True))
-    elif judged.question is not None:
-        item.tasks[judged.question].lessons = []
+    elif judged.first_task is not None:
+        item.tasks[judged.first_task].observations = []
 
 
 def _fits(answer: Answer, key: str, masks: MaskStore) -> bool:

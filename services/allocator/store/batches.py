@@ -8,24 +8,26 @@ from typing import cast
 
 from ...common.backend import Backend
 from ...common.errors import Conflict, NotFound
-from ...common.jobs.table import Job, Stop
+from ...common.jobs.table import Job
 from ...common.masks.patch import MaskPatch
+from ...common.messages.step import Step
 from ..model.batches import Batch
 from ..model.budgets import Budget
 from ..model.items import Item
 from ..model.options import BatchOptions
 from ..model.plan import Plan, Report
-from .items import CHUNK, counts_of, stored_form, task_id
+from .item_forms import counts_of, stored_form, task_id
+from .items import CHUNK
 from .masks import MaskBlobs, batch_owner
+from .payloads import BeginBatch, PlanBatch, PurgeBatch
 from .scripts import Scripts, batch_key, refusal
 
 DRAFT_SECONDS = 900  # a batch that takes longer to write was abandoned by a dead gateway
 _ID = re.compile(r"[\w-]+")
 
 
-def _job(step: str, batch_id: str, guard: str | None = None, **data: bool) -> Job:
-    route = [Stop(queue="allocate", step=step)]
-    return Job(id=f"{step}:{batch_id}", route=route, data={"batch": batch_id, **data}, guard=guard)
+def batch_job(step: BeginBatch | PlanBatch | PurgeBatch, guard: str | None = None) -> Job[Step]:
+    return Job(f"{step.name}:{step.batch}", step, guard=guard)
 
 
 class BatchRecords:
@@ -46,7 +48,7 @@ class BatchRecords:
         start: bool,
     ) -> None:
         """Nobody sees the batch until it is whole. A repeat with the same id adds nothing."""
-        purge = _job("purge_batch", batch_id)
+        purge = batch_job(PurgeBatch(batch=batch_id))
         self._scripts.run("draft", batch=batch_id, seconds=DRAFT_SECONDS, purge_job_id=purge.id)
         masks = MaskBlobs(self._backend.blobs, batch_id)
         for first in range(0, len(items), CHUNK):
@@ -71,11 +73,11 @@ class BatchRecords:
             "budget_ms": options.budget_ms(budget, len(items)),
             "lease_seconds": options.lease_seconds,
             "patience_seconds": options.chosen_control.patience_seconds,
-            "plan_job": _job("plan_batch", batch_id, batch_key(batch_id)).model_dump_json(),
+            "plan_job": batch_job(PlanBatch(batch=batch_id), batch_key(batch_id)).to_json(),
             **counts,
         }
-        begin = _job("begin_batch", batch_id, batch_key(batch_id, "live"))
-        self._scripts.run("publish", batch=batch_id, fields=fields, job=begin.model_dump_json())
+        begin = batch_job(BeginBatch(batch=batch_id), batch_key(batch_id, "live"))
+        self._scripts.run("publish", batch=batch_id, fields=fields, job=begin.to_json())
 
     def get(self, batch_id: str) -> Batch:
         # An id with a colon could name another of a batch's keys.
@@ -135,14 +137,14 @@ class BatchRecords:
 
     def delete(self, batch: Batch, *, with_images: bool = False) -> None:
         """A small batch's images are free when this returns, and a large one's soon after."""
-        purge = _job("purge_batch", batch.id, with_images=with_images)
-        self._scripts.run("delete", batch=batch.id, job=purge.model_dump_json())
+        purge = batch_job(PurgeBatch(batch=batch.id, with_images=with_images))
+        self._scripts.run("delete", batch=batch.id, job=purge.to_json())
         if batch.images <= CHUNK:
             self.purge(batch.id, with_images=with_images)
 
     def discard_draft(self, batch_id: str) -> None:
-        purge = _job("purge_batch", batch_id)
-        self._scripts.run("discard_draft", batch=batch_id, job=purge.model_dump_json())
+        purge = batch_job(PurgeBatch(batch=batch_id))
+        self._scripts.run("discard_draft", batch=batch_id, job=purge.to_json())
 
     def purge(self, batch_id: str, *, with_images: bool) -> bool:
         """Free one chunk of what a deleted batch held. Returns whether that was the last."""

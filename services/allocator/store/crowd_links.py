@@ -11,7 +11,7 @@ from .scripts import Scripts, batch_key, refusal
 _DAY = 86_400
 
 
-class LinkTerms(Choice):
+class CrowdLinkTerms(Choice):
     worker_parameter: str = Field(
         "worker", pattern=r"^[A-Za-z0-9_.-]{1,64}$", description="Such as PROLIFIC_PID"
     )
@@ -24,10 +24,10 @@ class LinkTerms(Choice):
     redirect_url: str | None = Field(None, pattern=r"^https?://[!-~]+$", max_length=2000)
 
 
-class Link(Value):
+class CrowdLink(Value):
     id: str
     batch: str
-    terms: Json[LinkTerms]
+    terms: Json[CrowdLinkTerms]
     created_at: float
     revoked: bool
     answered: int
@@ -42,25 +42,25 @@ class Progress(NamedTuple):
     finished: bool
 
 
-class LinkRecords:
+class CrowdLinkRecords:
     def __init__(self, backend: Backend) -> None:
         self._redis = backend.redis
         self._scripts = Scripts(backend)
 
-    def create(self, link_id: str, batch_id: str, terms: LinkTerms) -> Link:
+    def create(self, link_id: str, batch_id: str, terms: CrowdLinkTerms) -> CrowdLink:
         limits = terms.model_dump(include={"max_tasks", "tasks_per_worker"}, exclude_none=True)
         fields = {"id": link_id, "terms": terms.model_dump_json(), "revoked": 0, "answered": 0}
         self._scripts.run("add_link", batch=batch_id, link=link_id, fields=fields | limits)
         return self.get(link_id)
 
-    def get(self, link_id: str) -> Link:
-        names = list(Link.model_fields)
+    def get(self, link_id: str) -> CrowdLink:
+        names = list(CrowdLink.model_fields)
         values = cast(list[str | None], self._redis.hmget(f"link:{link_id}", names))
         if not all(values):
             raise refusal("link_revoked")  # deleting a batch takes its links with it
-        return Link.model_validate(dict(zip(names, values, strict=True)))
+        return CrowdLink.model_validate(dict(zip(names, values, strict=True)))
 
-    def of_batch(self, batch_id: str) -> list[Link]:
+    def of_batch(self, batch_id: str) -> list[CrowdLink]:
         ids = cast(list[str], self._redis.lrange(batch_key(batch_id, "links"), 0, -1))
         return [self.get(link_id) for link_id in ids]
 

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple, cast
 from pydantic import Json
 
 from ...common.backend import Backend
-from ...common.choices import TaskKind
-from ...common.jobs.table import Job, Stop, new_id
+from ...common.choices import KINDS, TaskKind
+from ...common.jobs.table import Job, new_id
 from ...common.masks.geometry import Shape
 from ...common.masks.hints import Hint
 from ...common.masks.patch import MaskPatch
 from ...common.values import Value
-from ..model.answers import Submission, Work
-from ..model.batches import KINDS
+from ..model.answers import AnswerBody, CheckedAnswer
 from ..model.items import Answer, Task
 from .masks import MaskBlobs
+from .payloads import TakeAnswer
 from .scripts import Reply, Scripts, batch_key, refusal
 
 
@@ -37,15 +37,15 @@ class TaskTerms(Value):
     category: str
 
 
-class Grant(Value):
+class Lease(Value):
     terms: Json[TaskTerms]
-    lease: str
+    secret: str
     seconds: float
     expires_at: float
 
 
-class Offered(NamedTuple):
-    grants: list[Grant]
+class Leased(NamedTuple):
+    leases: list[Lease]
     is_finished: bool  # there is no use in asking again
 
 
@@ -90,7 +90,7 @@ class TaskRecords:
         count: int = 1,
         seconds: float | None = None,
         request_id: str | None = None,
-    ) -> Offered:
+    ) -> Leased:
         """`worker` is empty for a platform that does not know it yet."""
         reply = self._scripts.run(
             "lease",
@@ -103,8 +103,8 @@ class TaskRecords:
             request=request_id,
             link=self._link or "",
         )
-        grants = [Grant.model_validate(grant) for grant in reply.get("grants", ())]
-        return Offered(grants, reply.get("finished", False))
+        leases = [Lease.model_validate(lease) for lease in reply.get("leases", ())]
+        return Leased(leases, reply.get("finished", False))
 
     def check(self, task_id: str, lease: str) -> TaskTerms:
         """The task, if an answer on this lease would count."""
@@ -113,8 +113,8 @@ class TaskRecords:
             raise refusal(found["lost"])
         return TaskTerms.model_validate_json(found["terms"])
 
-    def renew(self, task_id: str, lease: str) -> Grant:
-        return Grant.model_validate(self._on_lease("renew", task_id, lease))
+    def renew(self, task_id: str, lease: str) -> Lease:
+        return Lease.model_validate(self._on_lease("renew", task_id, lease))
 
     def release(self, task_id: str, lease: str) -> None:
         self._on_lease("release", task_id, lease)
@@ -123,7 +123,7 @@ class TaskRecords:
         self,
         task_id: str,
         lease: str,
-        given: Submission | MaskPatch,
+        given: AnswerBody | MaskPatch,
         worker: str | None = None,
         seconds: float | None = None,
     ) -> str | None:
@@ -134,18 +134,18 @@ class TaskRecords:
         found = self._on_lease("inspect", task_id, lease)
         terms = TaskTerms.model_validate_json(found["terms"])
         if isinstance(given, MaskPatch):
-            work = Work.from_mask(given, terms.kind)
+            checked = CheckedAnswer.from_mask(given, terms.kind)
         else:
-            work = given.read(terms.kind, terms.shape, len(terms.candidates))
+            checked = given.read(terms.kind, terms.shape, len(terms.candidates))
         masks = MaskBlobs(self._backend.blobs, terms.batch)
         can_be_kept = "fingerprint" not in found and found.get("lost") != "lease_released"
         answer = Answer(
             worker=found["worker"] or worker or "",
             seconds=seconds,
-            choice=work.choice,
-            box=work.box,
-            mask=masks.put(work.mask) if work.mask and can_be_kept else None,
-            no_object=work.no_object,
+            choice=checked.choice,
+            box=checked.box,
+            mask=masks.put(checked.mask) if checked.mask and can_be_kept else None,
+            no_object=checked.no_object,
         )
         reply = self._scripts.attempt(
             "answer",
@@ -153,9 +153,9 @@ class TaskRecords:
             lease=lease,
             worker=answer.worker,
             seconds=seconds,
-            fingerprint=work.fingerprint,
+            fingerprint=checked.fingerprint,
             answer=answer.model_dump_json(),
-            job=_answer_job(terms, answer).model_dump_json(),
+            job=_answer_job(terms, answer).to_json(),
         )
         if reply.get("refused") == "unknown_task":
             masks.delete_all()  # the batch was deleted while the mask was being stored
@@ -177,11 +177,8 @@ class TaskRecords:
         return self._scripts.run(operation, task=task_id, lease=lease, link=self._link)
 
 
-def _answer_job(terms: TaskTerms, answer: Answer) -> Job:
-    place = {"batch": terms.batch, "task": terms.id, "index": terms.index, "number": terms.number}
-    return Job(
-        id=f"answer:{terms.id}",
-        route=[Stop(queue="allocate", step="take_answer")],
-        data=place | {"answer": answer.model_dump(mode="json")},
-        guard=batch_key(terms.batch),
+def _answer_job(terms: TaskTerms, answer: Answer) -> Job[TakeAnswer]:
+    step = TakeAnswer(
+        batch=terms.batch, task=terms.id, index=terms.index, number=terms.number, answer=answer
     )
+    return Job(f"answer:{terms.id}", step, guard=batch_key(terms.batch))

@@ -29,15 +29,24 @@ from importlib.resources import files
 from typing import Any
 
 from ...common.backend import Backend
+from ...common.choices import KINDS
 from ...common.errors import Conflict, Forbidden, InvalidInput, MaskwrightError, NotFound
 from ...common.jobs.table import ENQUEUE_LUA
+from ..model.batches import PURPOSES
 
 Reply = dict[str, Any]
+
+
+def _lua_list(name: str, words: tuple[str, ...]) -> str:
+    return f"local {name} = {{{', '.join(map(repr, words))}}}"
+
 
 _PARTS = ("shared", "batches", "items", "leases", "answers", "links")
 _SOURCE = "\n".join(
     [
         ENQUEUE_LUA,
+        _lua_list("KINDS", KINDS),
+        _lua_list("PURPOSES", PURPOSES),
         *((files(__package__) / f"lua/{part}.lua").read_text() for part in _PARTS),
         "return run()",
     ]
@@ -102,7 +111,7 @@ class Scripts:
 
     def _finish(self, results: list[Any]) -> list[Reply]:
         for queue in {queue for _, *queues in results for queue in queues}:
-            self._backend.jobs.wake(queue)
+            self._backend.jobs.dispatch(queue)
         return [json.loads(reply) for reply, *_ in results]
 
 

@@ -38,7 +38,7 @@ def run_folder(
         forecast = run.summarise(budget, options, is_scoring)
 
     rows = run.rows
-    qualities = [row.outlook.quality for row in rows if row.outlook]
+    qualities = [row.prediction.quality for row in rows if row.prediction]
     if qualities:
         resumed = sum(row.is_resumed for row in rows)
         kept = f" ({resumed:,} kept from an earlier run)" if resumed else ""
@@ -53,7 +53,7 @@ def run_folder(
     say_list(f"Skipped {counted(len(skipped), 'file')} (not images):", [p.name for p in skipped])
     say_list(f"No image fits {counted(len(unpaired), 'mask')}:", [p.name for p in unpaired])
     say_list("Left as you edited them, with the computer's masks under new names:", run.kept_edits)
-    failures = [f"{row.item.name}: {row.item.error}" for row in rows if not row.outlook]
+    failures = [f"{row.item.name}: {row.item.error}" for row in rows if not row.prediction]
     say_list(f"{len(failures):,} failed:", failures, err=True)
     say(f"Open {out / 'report.html'}")
     if failures:

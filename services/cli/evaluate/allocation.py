@@ -20,15 +20,15 @@ def evaluate_allocation(
     from ...common.formats.labelled import by_set
     from ...evaluation.experiments.allocation import report_audits, report_budgets, report_control
     from ...evaluation.held_out import HeldOut
-    from ...evaluation.simulation.images import LabelledScene, paper_scenes
+    from ...evaluation.simulation.images import LabelledImage, paper_images
     from ...evaluation.simulation.people import CrowdRecord
 
     record = CrowdRecord.read(data)
     held_out = HeldOut.read(data, cache or out / "cache", sets)
     samples = held_out.samples
-    scenes = [LabelledScene(sample, held_out.run) for sample in samples]
-    report_budgets(scenes, paper_scenes(samples), record, seed, out)
-    report_control(scenes, record, range(seed, seed + crowds), out)
+    images = [LabelledImage(sample, held_out.run) for sample in samples]
+    report_budgets(images, paper_images(samples), record, seed, out)
+    report_control(images, record, range(seed, seed + crowds), out)
     if len(by_set(samples)) > 1:
         unseen_set = partial(held_out.run, split="sets")
-        report_audits([LabelledScene(sample, unseen_set) for sample in samples], seed, out)
+        report_audits([LabelledImage(sample, unseen_set) for sample in samples], seed, out)

@@ -29,19 +29,19 @@ def evaluate_batch(
     from ...evaluation.experiments.allocation import experts
     from ...evaluation.report import print_table, save_results
     from ...evaluation.simulation.batch import Simulation
-    from ...evaluation.simulation.images import LabelledScene
+    from ...evaluation.simulation.images import LabelledImage
     from ...evaluation.simulation.served_batch import run_served
-    from ...local.pipeline import run_order
+    from ...local.pipeline import run_request
 
-    scenes = [
-        LabelledScene(sample, lambda sample, order: run_order(sample.picture(), order))
+    labelled = [
+        LabelledImage(sample, lambda sample, request: run_request(sample.picture(), request))
         for sample in draw_per_set(load_samples(data, sets), images, seed)
     ]
-    options, budget = BatchOptions(), seconds * len(scenes)
+    options, budget = BatchOptions(), seconds * len(labelled)
     with Client.from_settings(url) as client:
-        served = run_served(client, scenes, options, experts(), budget)
-    unaided = Simulation(scenes, options, experts()).run(0)
-    simulated = Simulation(scenes, options, experts()).run(budget)
+        served = run_served(client, labelled, options, experts(), budget)
+    unaided = Simulation(labelled, options, experts()).run(0)
+    simulated = Simulation(labelled, options, experts()).run(budget)
 
     runs = {
         "no people": (unaided.scores, unaided.seconds),
@@ -50,7 +50,7 @@ def evaluate_batch(
     }
     same = np.isclose(served.scores, simulated.scores).sum()
     print_table(
-        f"{len(scenes)} images, of which {same} end with the same score both ways",
+        f"{len(labelled)} images, of which {same} end with the same score both ways",
         ("", "mean Jaccard index", "seconds spent"),
         [(name, np.mean(scores), round(spent)) for name, (scores, spent) in runs.items()],
     )

@@ -13,7 +13,7 @@ from ...common.masks.geometry import Mask
 from ...common.masks.patch import resize_mask
 from ...common.values import Value
 from .api import Json
-from .project import CUT_OUT, NO_OBJECT, NONE_FITS, Ticket
+from .project import CUT_OUT, NO_OBJECT, NONE_FITS, HeldTask
 
 MAX_REGIONS = 200
 _MAX_SECONDS = 1e8
@@ -58,12 +58,12 @@ _REGION = TypeAdapter[_Region](Annotated[_Region, Field(discriminator="type")])
 _READ_TYPES = ("choices", "rectanglelabels", "polygonlabels", "brushlabels")
 
 
-def answer_from(annotation: Json, ticket: Ticket) -> Json:
+def answer_from(annotation: Json, held: HeldTask) -> Json:
     """The body for `POST /v1/tasks/{id}/answer`. Raises `InvalidInput` for unusable work."""
     author, seconds = annotation["completed_by"] or {}, annotation["lead_time"]
     is_timed = seconds is not None and 0 <= seconds <= _MAX_SECONDS
-    return _work(_regions(annotation["result"]), ticket) | {
-        "lease": ticket.lease,
+    return _work(_regions(annotation["result"]), held) | {
+        "lease": held.lease,
         "worker": author.get("email", "")[:_MAX_NAME] or None,
         "seconds": seconds if is_timed else None,
     }
@@ -83,16 +83,16 @@ def _regions(result: object) -> list[_Region]:
         raise InvalidInput(f"The annotation is malformed at {place}: {fault['msg']}.") from None
 
 
-def _work(regions: list[_Region], ticket: Ticket) -> Json:
+def _work(regions: list[_Region], held: HeldTask) -> Json:
     choices = [region.choices[0] for region in regions if isinstance(region, _Choice)]
     if NO_OBJECT in choices:  # even beside a mask, which is ours, left where it was
         return {"no_object": True}
-    if ticket.kind == "pick":
+    if held.kind == "pick":
         return {"choice": _choice(choices)}
-    if ticket.kind == "box":
-        return {"box": _box([region for region in regions if isinstance(region, _Box)], ticket)}
+    if held.kind == "box":
+        return {"box": _box([region for region in regions if isinstance(region, _Box)], held)}
     drawn = [region for region in regions if isinstance(region, _Polygon | _Strokes)]
-    return {"mask": rle.encode(_mask(drawn, ticket))}
+    return {"mask": rle.encode(_mask(drawn, held))}
 
 
 def _choice(choices: list[str]) -> int | None:
@@ -103,24 +103,24 @@ def _choice(choices: list[str]) -> int | None:
     raise InvalidInput("A pick needs one of its choices.")
 
 
-def _box(boxes: list[_Box], ticket: Ticket) -> list[float]:
+def _box(boxes: list[_Box], held: HeldTask) -> list[float]:
     if len(boxes) != 1:
         raise InvalidInput(f"The task needs one box, and the annotation has {len(boxes)}.")
-    (box,), (height, width) = boxes, ticket.shape
+    (box,), (height, width) = boxes, held.shape
     percents = np.clip([box.x, box.y, box.width, box.height], -1e6, 1e6)
     return [round(float(value), 3) for value in percents * (width, height, width, height) / 100]
 
 
-def _mask(regions: list[_Polygon | _Strokes], ticket: Ticket) -> Mask:
+def _mask(regions: list[_Polygon | _Strokes], held: HeldTask) -> Mask:
     """Regions add to the mask, or cut out of it, in the order in which they were drawn."""
-    height, width = ticket.shape
-    mask = np.zeros(ticket.shape, bool)
+    height, width = held.shape
+    mask = np.zeros(held.shape, bool)
     for region in regions:
         if isinstance(region, _Strokes):
-            mask |= resize_mask(brush.decode(region.rle, ticket.shown), ticket.shape)
+            mask |= resize_mask(brush.decode(region.rle, held.shown), held.shape)
         else:
             ring = [(x * width / 100, y * height / 100) for x, y in region.points]
-            mask[polygons.fill([ring], ticket.shape)] = CUT_OUT not in region.polygonlabels
+            mask[polygons.fill([ring], held.shape)] = CUT_OUT not in region.polygonlabels
     if not mask.any():
         raise InvalidInput(f'The annotation marks no pixel, and does not say "{NO_OBJECT}".')
     return mask

@@ -20,7 +20,7 @@ from ...common.errors import InvalidInput, MaskwrightError, NotFound, Unavailabl
 from ..http import LOOPBACK, Client, Refused, batch_path
 from .answers import answer_from
 from .api import OPEN, Declined, Json, LabelStudio, Project
-from .project import Ticket, project_for, project_mark, task_for
+from .project import HeldTask, project_for, project_mark, task_for
 
 Status = Literal["accepted", "late", "skipped", "unusable", "withdrawn"]
 
@@ -44,7 +44,7 @@ def open_project(studio: LabelStudio, batch: Json) -> Project:
 @dataclass
 class _Watch:
     id: int  # in Label Studio
-    ticket: Ticket
+    held: HeldTask
     is_open: bool = True  # or withdrawn
     due: float = 0  # when to renew an open task's lease, or to forget a withdrawn one
 
@@ -101,7 +101,7 @@ class Bridge:
                 if has_annotations:
                     self._collect(watch)
                 elif watch.is_open and has_ended:
-                    self._release(watch.ticket)
+                    self._release(watch.held)
                     self._withdraw(watch)
                 elif watch.is_open and time.time() >= watch.due:
                     self._renew(watch)
@@ -119,7 +119,7 @@ class Bridge:
     @property
     def _open(self) -> dict[str, _Watch]:
         """By the id of our task."""
-        return {watch.ticket.task: watch for watch in self._watches.values() if watch.is_open}
+        return {watch.held.task: watch for watch in self._watches.values() if watch.is_open}
 
     def _survey(self) -> list[tuple[_Watch, bool]]:
         """Bring the watches up to date. Says of each whether there is something to collect."""
@@ -129,22 +129,22 @@ class Bridge:
         for task in found:
             id = task["id"]
             try:
-                ticket = Ticket.model_validate(task["meta"])
+                held = HeldTask.model_validate(task["meta"])
             except ValidationError:
                 self._report(f"Task {id} in Label Studio has no lease in its meta. It is ignored.")
                 continue
-            if id in earlier and earlier[id].ticket.task == ticket.task:
+            if id in earlier and earlier[id].held.task == held.task:
                 watch = earlier.pop(id)
             else:
-                watch = _Watch(id, ticket)
-                self._unseen.pop(ticket.task, None)
+                watch = _Watch(id, held)
+                self._unseen.pop(held.task, None)
             is_skipped = watch.is_open and task["cancelled_annotations"]
             surveyed.append((watch, bool(task["total_annotations"] or is_skipped)))
         self._watches = {watch.id: watch for watch, _ in surveyed}
         # On SQLite, Label Studio gives a deleted task's id out again, so a new one can hide below.
         self._last_id = 0 if self._unseen else max([self._last_id, *(t["id"] for t in found)])
         for deleted in earlier.values():
-            self._release(deleted.ticket)
+            self._release(deleted.held)
         return surveyed
 
     @contextmanager
@@ -164,18 +164,18 @@ class Bridge:
         note = {}
         if submitted:
             try:
-                status = self._deliver(min(submitted, key=lambda each: each["id"]), watch.ticket)
+                status = self._deliver(min(submitted, key=lambda each: each["id"]), watch.held)
             except InvalidInput as error:
                 status, note = "unusable", {"problem": str(error)}
                 self._report(f"Task {watch.id} in Label Studio will be asked again. {error}")
         if status in ("skipped", "unusable"):
-            self._release(watch.ticket)
+            self._release(watch.held)
         self._close(watch, status, task["data"] | note)
         del self._watches[watch.id]
 
-    def _deliver(self, annotation: Json, ticket: Ticket) -> Status:
+    def _deliver(self, annotation: Json, held: HeldTask) -> Status:
         try:
-            self._on_lease(ticket, "answer", answer_from(annotation, ticket))
+            self._on_lease(held, "answer", answer_from(annotation, held))
         except Refused as error:
             if error.status in _UNUSABLE:
                 raise InvalidInput(str(error)) from None
@@ -187,14 +187,14 @@ class Bridge:
 
     def _renew(self, watch: _Watch) -> None:
         try:
-            renewal = self._on_lease(watch.ticket, "renew")
+            renewal = self._on_lease(watch.held, "renew")
         except Refused as error:
             if error.status not in _LOST:
                 raise
             self._withdraw(watch)
             return
-        watch.due = time.time() + min(watch.ticket.lease_seconds / 3, RELINK_SECONDS)
-        if time.time() > watch.ticket.linked_at + RELINK_SECONDS:
+        watch.due = time.time() + min(watch.held.lease_seconds / 3, RELINK_SECONDS)
+        if time.time() > watch.held.linked_at + RELINK_SECONDS:
             data = self._project.read(watch.id)["data"]
             if not data["image"].startswith("data:"):
                 self._project.change(watch.id, data=data | {"image": renewal["image_url"]})
@@ -241,17 +241,17 @@ class Bridge:
         """From the server's own address, since the public one may be out of reach from here."""
         return self._client.request("GET", httpx.URL(link).raw_path.decode()).content
 
-    def _release(self, ticket: Ticket) -> None:
+    def _release(self, held: HeldTask) -> None:
         with suppress(Refused):  # then the lease is gone already, or will run out
-            self._on_lease(ticket, "release")
+            self._on_lease(held, "release")
 
-    def _on_lease(self, ticket: Ticket, action: str, body: Json | None = None) -> Any:
-        path = f"/v1/tasks/{quote(ticket.task, safe='')}/{action}"
-        return self._client.post(path, body or {"lease": ticket.lease})
+    def _on_lease(self, held: HeldTask, action: str, body: Json | None = None) -> Any:
+        path = f"/v1/tasks/{quote(held.task, safe='')}/{action}"
+        return self._client.post(path, body or {"lease": held.lease})
 
     def _reissue(self, watch: _Watch, **changes: object) -> None:
-        watch.ticket = watch.ticket.model_copy(update=changes)
-        self._project.change(watch.id, meta=watch.ticket.model_dump())
+        watch.held = watch.held.model_copy(update=changes)
+        self._project.change(watch.id, meta=watch.held.model_dump())
 
     def _close(self, watch: _Watch, status: Status, data: Json) -> None:
         self._project.change(watch.id, data=data | {"status": status})

@@ -57,7 +57,7 @@ _TOOLS: dict[TaskKind, dict[str, list[Json]]] = {
 }
 
 
-class Ticket(Value):
+class HeldTask(Value):
     """Ties a task in Label Studio to ours. It is kept in that task's `meta`."""
 
     task: str
@@ -99,7 +99,7 @@ def task_for(leased: Json, fetch: Callable[[str], bytes]) -> Json:
     elif hint:
         picture, shown = hinted_picture(fetch(image["url"]), shape, hint)
     tools: dict[str, Any] = {"box": [], "mask": [], "polygon": []} | _TOOLS[kind]
-    ticket = Ticket(
+    held = HeldTask(
         task=leased["id"],
         lease=leased["lease"],
         lease_seconds=leased["lease_seconds"],
@@ -117,7 +117,7 @@ def task_for(leased: Json, fetch: Callable[[str], bytes]) -> Json:
         "tools": tools | {"choice": [{"value": choice} for choice in choices]},
     }
     predictions = _predictions(leased["mask"], shown)
-    return {"data": data, "meta": ticket.model_dump(), "predictions": predictions}
+    return {"data": data, "meta": held.model_dump(), "predictions": predictions}
 
 
 def mask_choice(index: int) -> str:

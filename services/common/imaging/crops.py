@@ -13,7 +13,7 @@ def filled_box(box: Box, shape: Shape) -> MaskPatch:
     return MaskPatch.of(np.ones((1, 1), bool), shape, box)
 
 
-def look_round(
+def crop_round(
     picture: Picture, box: Box, margin: float, least: int, most: int
 ) -> tuple[Pixels, Box]:
     """Crop `box` with a margin, `least` pixels a side if there is room, and shrink it to `most`."""

@@ -1,14 +1,9 @@
-"""Celery's part: carrying wake-up calls."""
-
-from contextlib import suppress
+"""Celery's part: carrying each step's task, with its job's id, to a worker."""
 
 from celery import Celery
-from kombu.exceptions import OperationalError
-from redis import Redis, RedisError
 
 from ..choices import Queue
 
-WAKE_TASK = "maskwright.wake"
 KEY_PREFIX = "celery:"
 TIME_LIMIT_SECONDS = 900  # long enough for a first download of the model
 
@@ -18,7 +13,7 @@ def celery_app(redis_url: str) -> Celery:
     app.conf.update(
         accept_content=["json"],
         task_ignore_result=True,
-        # A busy worker must leave the next call to an idle one.
+        # A busy worker must leave the next message to an idle one.
         task_acks_late=True,
         worker_prefetch_multiplier=1,
         task_time_limit=TIME_LIMIT_SECONDS,
@@ -27,7 +22,7 @@ def celery_app(redis_url: str) -> Celery:
         broker_connection_max_retries=None,
         broker_transport_options={
             "global_keyprefix": KEY_PREFIX,
-            # The sweeper repeats lost calls. Kombu's own bookkeeping would add only a way to
+            # The sweeper repeats lost messages. Kombu's own bookkeeping would add only a way to
             # fail: an acknowledgement that times out leaves the worker deaf for good.
             "ack_emulation": False,
             "socket_timeout": 5,
@@ -36,7 +31,6 @@ def celery_app(redis_url: str) -> Celery:
             "max_retries": 0,
         },
         worker_cancel_long_running_tasks_on_connection_loss=False,
-        worker_enable_remote_control=False,
         worker_hijack_root_logger=False,
         worker_redirect_stdouts=False,
         worker_proc_alive_timeout=30,
@@ -44,8 +38,17 @@ def celery_app(redis_url: str) -> Celery:
     return app
 
 
-def wake(app: Celery, redis: Redis, queue: Queue) -> None:
-    """Call a worker, unless a call is already waiting. The sweeper makes up for a failure here."""
-    with suppress(OperationalError, RedisError):
-        if not redis.llen(KEY_PREFIX + queue):
-            app.send_task(WAKE_TASK, args=[queue], queue=queue)
+def task_name(step: str) -> str:
+    return f"maskwright.{step}"
+
+
+class Broker:
+    def __init__(self, redis_url: str) -> None:
+        self.app = celery_app(redis_url)
+
+    def list_key(self, queue: Queue) -> str:
+        """The Redis list that holds the queue's messages."""
+        return KEY_PREFIX + queue
+
+    def send(self, queue: Queue, step: str, job_id: str) -> None:
+        self.app.send_task(task_name(step), args=[job_id], queue=queue)

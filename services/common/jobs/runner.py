@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import structlog
 from redis import RedisError
@@ -12,29 +12,33 @@ from redis import RedisError
 from ..backend import Backend, is_outage
 from ..choices import Queue
 from ..errors import MaskwrightError, ModelUnavailable, NotFound
-from ..logs import LOGGED_IDS
+from ..messages.step import FallibleStep, Step
 from .table import CLAIM_SECONDS, Claim, Job
 
-# A step returns data to add to the job. To take a detour, it inserts stops at `job.route[1:1]`.
-Step = Callable[[Backend, Job], dict[str, Any] | None]
+Handler = Callable[[Backend, Job[Any]], Step | None]  # returns the job's next step
 Sweep = Callable[[Backend, float], object]
 
 MAX_ATTEMPTS = 5
 _RETRY_SECONDS = 1.0
 _STUCK_RETRY_SECONDS = 60.0
 
-STEPS: dict[str, Step] = {}
+HANDLERS: dict[str, Handler] = {}  # by the step's name
 SWEEPS: list[Sweep] = []
 
 _log = structlog.get_logger()
 
 
-def step(name: str) -> Callable[[Step], Step]:
-    def register(function: Step) -> Step:
-        STEPS[name] = function
-        return function
+class StepFailed(Exception):
+    """Tells Celery of a failure that has been logged, and that the job table will see to."""
 
-    return register
+
+def task(handler: Handler) -> Handler:
+    """Make a Celery task of a function `plan_batch(backend, job: Job[PlanBatch])`."""
+    (step,) = get_args(get_type_hints(handler)["job"])
+    if Step.kinds.get(handler.__name__) is not step:
+        raise TypeError(f"The task {handler.__name__} must be named after its step, {step}.")
+    HANDLERS[handler.__name__] = handler
+    return handler
 
 
 def sweep(function: Sweep) -> Sweep:
@@ -43,49 +47,48 @@ def sweep(function: Sweep) -> Sweep:
     return function
 
 
-def run_next(backend: Backend, queue: Queue) -> bool:
-    """Run the job whose turn it is. False if none was waiting."""
-    claim = backend.jobs.claim(queue)
+def run_step(backend: Backend, queue: Queue, step: str, job_id: str) -> bool:
+    """False if the message is stale: the job has been taken, or another has overtaken it."""
+    claim = backend.jobs.claim(queue, step, job_id)
     if claim is None:
         return False
-    if claim.others_waiting:
-        backend.jobs.wake(queue)
-    job, name = claim.job, claim.job.route[0].step
-    ids = {key: job.data[key] for key in LOGGED_IDS if key in job.data}
-    with structlog.contextvars.bound_contextvars(job=job.id, step=name, **ids):
-        backend.metrics.observe("step_wait_seconds", claim.waited_seconds, step=name)
+    ids = claim.job.step.logged_ids()
+    with structlog.contextvars.bound_contextvars(job=job_id, step=step, **ids):
+        backend.metrics.observe("step_wait_seconds", claim.waited_seconds, step=step)
         started = time.perf_counter()
         try:
             _attempt(backend, claim)
         except Exception as error:
-            backend.metrics.count("step_failures", step=name)
+            backend.metrics.count("step_failures", step=step)
             _handle_failure(backend, claim, error)
-        seconds = time.perf_counter() - started
-        backend.metrics.observe("step_work_seconds", seconds, step=name)
-        _log.info("step", seconds=round(seconds, 4))
+            raise StepFailed(_cause_of(error)) from None
+        finally:
+            seconds = time.perf_counter() - started
+            backend.metrics.observe("step_work_seconds", seconds, step=step)
+            _log.info("step", seconds=round(seconds, 4))
     return True
 
 
 def _attempt(backend: Backend, claim: Claim) -> None:
-    job = claim.job.model_copy(deep=True)
+    job = claim.job
     if job.guard and not backend.redis.exists(job.guard):
         return _finish(backend, claim, None)
-    if claim.attempt > MAX_ATTEMPTS and "error" not in job.data:
+    if claim.attempt > MAX_ATTEMPTS and isinstance(job.step, FallibleStep):
         raise MaskwrightError(
             f"The worker died {MAX_ATTEMPTS} times on this job, perhaps for lack of memory."
         )
     with _heartbeat(backend, claim):
-        data = STEPS[job.route[0].step](backend, job) or {}
-    return _finish(backend, claim, job.moved_on(job.route[1:], data) if job.route[1:] else None)
+        following = HANDLERS[job.step.name](backend, job)
+    return _finish(backend, claim, following)
 
 
-def _finish(backend: Backend, claim: Claim, successor: Job | None) -> None:
-    if backend.jobs.finish(claim, successor):
+def _finish(backend: Backend, claim: Claim, following: Step | None) -> None:
+    if backend.jobs.finish(claim, claim.job.then(following) if following else None):
         backend.blobs.delete_owner(claim.job.scratch)
 
 
 def _handle_failure(backend: Backend, claim: Claim, error: Exception) -> None:
-    job, is_expected = claim.job, isinstance(error, MaskwrightError)
+    step, is_expected = claim.job.step, isinstance(error, MaskwrightError)
     _log.warning(
         "step failed",
         cause=repr(error.__cause__ or error),
@@ -98,14 +101,16 @@ def _handle_failure(backend: Backend, claim: Claim, error: Exception) -> None:
         backend.jobs.extend(claim, _RETRY_SECONDS, refund=True)
     elif may_pass and claim.attempt < MAX_ATTEMPTS:
         backend.jobs.extend(claim, _RETRY_SECONDS * 2 ** (claim.attempt - 1))
-    elif "error" not in job.data:
-        cause = str(error) if is_expected else f"{type(error).__name__}: {error}"
-        _finish(backend, claim, job.moved_on(job.route[-1:], {"error": cause}))
+    elif isinstance(step, FallibleStep):
+        _finish(backend, claim, step.on_failure(_cause_of(error)))
     elif isinstance(error, NotFound):
         _finish(backend, claim, None)
-    else:
-        # Even recording the failure fails. The job may carry paid work, so it is kept.
+    else:  # the job may carry paid work
         backend.jobs.extend(claim, _STUCK_RETRY_SECONDS)
+
+
+def _cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, MaskwrightError) else f"{type(error).__name__}: {error}"
 
 
 @contextmanager

@@ -1,18 +1,21 @@
-"""Durable machine work. Redis holds each job; a Celery message only says "look at this queue".
+"""The job table. Redis holds each job, and a Celery message names the one whose turn it is.
 
 So a lost or repeated message does no harm, and a backlog of any size is one message long.
 """
 
+import json
 import secrets
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any, Self, get_args
+from typing import Generic, TypeVar, get_args
 
-from pydantic import BaseModel
-from redis import Redis
+from kombu.exceptions import OperationalError
+from redis import Redis, RedisError
 
 from ..choices import Queue
+from ..messages.step import Step
+from .broker import Broker
 
 QUEUES: tuple[Queue, ...] = get_args(Queue)
 CLAIM_SECONDS = 15.0  # a worker that has been silent for this long is given up for dead
@@ -21,25 +24,23 @@ _LUA = files(__package__) / "lua"
 ENQUEUE_LUA = (_LUA / "enqueue.lua").read_text()
 
 
+StepT = TypeVar("StepT", bound=Step, covariant=True)
+
+
 def new_id() -> str:
     return secrets.token_hex(12)
 
 
-class Stop(BaseModel):
-    queue: Queue
-    step: str
-
-
-class Job(BaseModel):
-    """Work that visits each stop of its route in turn. Any step may run more than once.
+@dataclass(frozen=True)
+class Job(Generic[StepT]):
+    """Machine work at one of its steps. The worker that runs a step returns the next.
 
     Adding a job whose id is already waiting does nothing, and adding one whose id is running makes
     it run once more afterwards. A fixed id such as `plan:<batch>` therefore merges requests.
     """
 
     id: str
-    route: list[Stop]  # what is left of it; the last stop belongs to the owner of the record
-    data: dict[str, Any] = {}
+    step: StepT
     owner: str = "jobs"  # whose blobs the job's scratch files are
     guard: str | None = None  # the job is dropped once this Redis key is gone
     lag_seconds: float = 0  # takes its turn as if it had come this much later, to share fairly
@@ -47,61 +48,86 @@ class Job(BaseModel):
     @property
     def scratch(self) -> str:
         """The owner for blobs that are needed only until the job ends."""
-        return f"{self.owner}/scratch/{self.id}"
+        return scratch_of(self.id, self.owner)
 
-    def moved_on(self, route: list[Stop], data: dict[str, Any]) -> Self:
-        return self.model_copy(update={"route": route, "data": self.data | data, "lag_seconds": 0})
+    def then(self, step: Step) -> "Job[Step]":
+        return Job(self.id, step, self.owner, self.guard)
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self) | {"step": self.step.model_dump(mode="json")})
+
+    @staticmethod
+    def from_json(body: str) -> "Job[Step]":
+        fields = json.loads(body)
+        step = Step.kinds[fields["step"]["name"]].model_validate(fields.pop("step"))
+        return Job(step=step, **fields)
+
+
+def scratch_of(job_id: str, owner: str = "jobs") -> str:
+    return f"{owner}/scratch/{job_id}"
 
 
 @dataclass(frozen=True)
 class Claim:
-    job: Job
-    queue: Queue
+    job: Job[Step]
     secret: str
     attempt: int
     waited_seconds: float
-    others_waiting: int
+
+    @property
+    def queue(self) -> Queue:
+        return self.job.step.queue
 
 
 class Jobs:
-    def __init__(self, redis: Redis, wake: Callable[[Queue], None]) -> None:
-        self._redis = redis
+    def __init__(self, redis: Redis, broker: Broker) -> None:
+        self._redis, self._broker = redis, broker
         self._run = redis.register_script(ENQUEUE_LUA + (_LUA / "jobs.lua").read_text())
-        self.wake = wake
 
-    def add(self, job: Job) -> None:
+    def add(self, job: Job[Step]) -> None:
         """Add a job by itself. A script that changes a record uses ENQUEUE_LUA instead."""
-        self._run(args=["add", job.model_dump_json()])
-        self.wake(job.route[0].queue)
+        self._run(args=["add", job.to_json()])
+        self.dispatch(job.step.queue)
 
     def exists(self, job_id: str) -> bool:
         return bool(self._redis.hexists("jobs", job_id))
 
-    def claim(self, queue: Queue) -> Claim | None:
+    def dispatch(self, queue: Queue) -> None:
+        """Send the task of the job whose turn it is, unless a message is already waiting.
+
+        The sweeper makes up for a failure here.
+        """
+        with suppress(OperationalError, RedisError):
+            if due := self._run(args=["due", queue, self._broker.list_key(queue)]):
+                self._broker.send(queue, *due)
+
+    def claim(self, queue: Queue, step: str, job_id: str) -> Claim | None:
+        """Take a job, provided that it is at this step and that it is still its turn."""
         secret = new_id()
-        found = self._run(args=["claim", queue, secret, CLAIM_SECONDS])
+        found = self._run(args=["claim", queue, step, job_id, secret, CLAIM_SECONDS])
+        self.dispatch(queue)
         if not found:
             return None
-        body, attempt, waited, others = found
-        return Claim(Job.model_validate_json(body), queue, secret, attempt, float(waited), others)
+        body, attempt, waited = found
+        return Claim(Job.from_json(body), secret, attempt, float(waited))
 
     def extend(self, claim: Claim, seconds: float = CLAIM_SECONDS, *, refund: bool = False) -> None:
         """Keep the job from others for `seconds`. With `refund`, this attempt does not count."""
         self._run(args=["extend", claim.queue, claim.job.id, claim.secret, seconds, int(refund)])
 
-    def finish(self, claim: Claim, successor: Job | None) -> bool:
+    def finish(self, claim: Claim, successor: Job[Step] | None) -> bool:
         """Pass the job on, or end it. Whether this call has seen the last of its id."""
-        body = successor.model_dump_json() if successor else ""
+        body = successor.to_json() if successor else ""
         held, next_queue = self._run(args=["finish", claim.queue, claim.job.id, claim.secret, body])
         if next_queue:
-            self.wake(next_queue)
+            self.dispatch(next_queue)
         return bool(held) and not next_queue
 
     def recover(self, queue: Queue, ahead_seconds: float = 0) -> int:
-        """Take back the jobs of dead workers, repeat a lost wake-up, and count the jobs taken."""
+        """Take back the jobs of dead workers, repeat a lost message, and count the jobs taken."""
         recovered, waiting = self._run(args=["recover", queue, ahead_seconds])
         if waiting:
-            self.wake(queue)
+            self.dispatch(queue)
         return int(recovered)
 
     def backlog(self, queue: Queue) -> tuple[int, int, float]:

@@ -1,5 +1,7 @@
-"""A Celery worker that answers wake-up calls, with the sweeper on its timer."""
+"""A Celery worker with a task for each step, and the sweeper on its timer."""
 
+import os
+import socket
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,12 +12,11 @@ from celery import bootsteps, signals
 
 from ..backend import Backend, is_outage
 from ..choices import Queue
-from .broker import WAKE_TASK
-from .runner import SWEEPS, run_next
+from .broker import task_name
+from .runner import HANDLERS, SWEEPS, StepFailed, run_step
 
 SWEEP_SECONDS = 1.0
 PRESENCE_SECONDS = 10  # a queue whose workers have not swept for this long counts as unserved
-_TURN_SECONDS = 1.0  # then a worker with several queues lets the others have a turn
 
 _log = structlog.get_logger()
 
@@ -37,13 +38,14 @@ def run_worker(
     backend: Backend, queues: Sequence[Queue], processes: int, alive_file: Path | None
 ) -> None:
     """Serve `queues` until told to stop. Their steps must have been imported."""
+    app = backend.broker.app
 
-    def drain(queue: Queue) -> None:
-        until = time.monotonic() + _TURN_SECONDS
-        while run_next(backend, queue):
-            if time.monotonic() > until:
-                backend.jobs.recover(queue)
-                return
+    def register(step: str) -> None:
+        def run(task: Any, job_id: str) -> str:
+            queue = task.request.delivery_info["routing_key"]
+            return "done" if run_step(backend, queue, step, job_id) else "stale"
+
+        app.task(name=task_name(step), bind=True, throws=(StepFailed,), shared=False)(run)
 
     def sweep_safely() -> None:
         try:
@@ -67,16 +69,16 @@ def run_worker(
             if self._entry:
                 self._entry.cancel()
 
-    app = backend.celery
-    app.task(name=WAKE_TASK)(drain)
+    for step in HANDLERS:
+        register(step)
     app.steps["consumer"].add(Sweeper)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps our log format
     app.Worker(
+        hostname=f"{'+'.join(queues)}.{os.getpid()}@{socket.gethostname()}",
         queues=list(queues),
         concurrency=processes,
         pool="prefork",
         without_mingle=True,
         without_gossip=True,
-        without_heartbeat=True,
         quiet=True,
     ).start()

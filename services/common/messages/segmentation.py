@@ -10,7 +10,7 @@ from ..masks.patch import MaskPatch
 from ..values import Array, Value
 
 
-class Order(Value):
+class MaskRequest(Value):
     """One piece of machine work on one image.
 
     find     candidates for the primary object, or for the one that `box` or `point` marks
@@ -34,18 +34,18 @@ class Order(Value):
 
 
 class CandidateSet(Value):
-    """The segmenter's masks for an order, with whatever the network saw in each."""
+    """The segmenter's masks for a request, with whatever the network saw in each."""
 
-    order: Order
+    request: MaskRequest
     masks: list[MaskPatch]
     origins: list[str]  # how each mask was made, such as "otsu" or "sam"
     evidence: dict[str, Array] = {}
 
 
-Segmenter = Callable[[Picture, Order], CandidateSet]
+Segmenter = Callable[[Picture, MaskRequest], CandidateSet]
 
 
-class RatedMask(Value):
+class Candidate(Value):
     mask: MaskPatch
     origin: str
     quality: float  # predicted Jaccard index
@@ -53,29 +53,31 @@ class RatedMask(Value):
     high: float
 
 
-class Outcome(Value):
-    """The predictor's verdict on a candidate set."""
+class Ranking(Value):
+    """The predictor's rating of a candidate set."""
 
-    ranked: list[RatedMask]  # best first, never empty
+    ranked: list[Candidate]  # best first, never empty
     shortlist: list[int] = []  # at most four distinct masks to offer a person, as indices
     prospects: dict[TaskKind, float] = {}  # expected quality after an expert's pick, box, outline
-    follow_up: Order | None = None  # more machine work, whose outcome goes on top of this one
+    follow_up: MaskRequest | None = None  # more machine work, whose ranking goes on top of this one
 
     @property
-    def best(self) -> RatedMask:
+    def best(self) -> Candidate:
         return self.ranked[0]
 
-    def followed_by(self, later: "Outcome") -> "Outcome":
-        """Put the best mask of this outcome's follow-up in place of the one that it sharpened."""
+    def followed_by(self, later: "Ranking") -> "Ranking":
+        """Put the best mask of this ranking's follow-up in place of the one that it sharpened."""
         sharpened = self.best.model_copy(update={"mask": later.best.mask})
         return self.model_copy(update={"ranked": [sharpened, *self.ranked[1:]], "follow_up": None})
 
-    def no_surer_than(self, found: "Outcome") -> "Outcome":
+    def no_surer_than(self, found: "Ranking") -> "Ranking":
         """For a refinement of the computer's own mask, which may still show the wrong object."""
         ends = {"quality", "low", "high"}
         ceilings = found.best.model_dump(include=ends)
         ranked = [
-            rated.model_copy(update={end: min(getattr(rated, end), ceilings[end]) for end in ends})
-            for rated in self.ranked
+            candidate.model_copy(
+                update={end: min(getattr(candidate, end), ceilings[end]) for end in ends}
+            )
+            for candidate in self.ranked
         ]
         return self.model_copy(update={"ranked": ranked, "prospects": found.prospects})

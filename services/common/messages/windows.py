@@ -5,6 +5,7 @@ from typing import Self
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import AliasChoices, Field
 
 from ..masks.geometry import Box, Shape
 from ..masks.patch import MaskPatch
@@ -26,7 +27,7 @@ SIZE_BANDS = 8
 """Band b of a density holds objects of 2**-(b+1) to 2**-b of the image's longer side."""
 
 
-class ProposalRequest(Value):
+class WindowRequest(Value):
     """Look at `window` of the image, and find the objects in `boxes`, or survey it if none."""
 
     turn: int  # how many answers stood when this was asked
@@ -34,7 +35,7 @@ class ProposalRequest(Value):
     boxes: list[Box] = []
 
 
-class Outlines(Value):
+class DistanceFields(Value):
     """Masks reduced to what tells how far each is from a line or a point. One row a mask."""
 
     extremes: Array  # float32 (n, 16, 2): the furthest point in each of DIRECTIONS
@@ -46,17 +47,17 @@ class Outlines(Value):
     def trace(cls, masks: list[MaskPatch]) -> Self:
         """Measure masks, none of which may be empty."""
         count = len(masks)
-        outlines = cls(
+        distances = cls(
             extremes=np.zeros((count, len(DIRECTIONS), 2), np.float32),
             frames=np.array([mask.window for mask in masks], np.float32).reshape(count, 4),
             fields=np.zeros((count, FIELD_SIDE, FIELD_SIDE), np.int8),
             areas=np.zeros(count, np.float32),
         )
         for row, mask in enumerate(masks):
-            outlines.extremes[row] = _extremes(mask)
-            outlines.fields[row] = _distance_field(mask)
-            outlines.areas[row] = np.mean(mask.coverage >= 128) * mask.window[2] * mask.window[3]
-        return outlines
+            distances.extremes[row] = _extremes(mask)
+            distances.fields[row] = _distance_field(mask)
+            distances.areas[row] = np.mean(mask.coverage >= 128) * mask.window[2] * mask.window[3]
+        return distances
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -68,13 +69,14 @@ class Outlines(Value):
         return np.asarray(np.einsum("mkd,kd->mk", self.extremes, DIRECTIONS))
 
 
-class Proposals(Value):
+class WindowCandidates(Value):
     """The segmenter's reply to a request."""
 
-    request: ProposalRequest
+    request: WindowRequest
     masks: list[MaskPatch]
     chances: list[float]  # how likely each mask is to be a whole object that people would name
-    outlines: Outlines
+    # Stored sessions of format 1 have the other name.
+    distances: DistanceFields = Field(validation_alias=AliasChoices("distances", "outlines"))
     # From a survey of the whole image: float32 (SIZE_BANDS, rows, columns), the expected number
     # of objects of each size that are centred in each cell.
     density: Array | None = None
@@ -82,14 +84,14 @@ class Proposals(Value):
     @classmethod
     def of(
         cls,
-        request: ProposalRequest,
+        request: WindowRequest,
         masks: list[MaskPatch],
         chances: list[float],
         density: NDArray[np.float32] | None = None,
     ) -> Self:
-        outlines = Outlines.trace(masks)
+        distances = DistanceFields.trace(masks)
         return cls(
-            request=request, masks=masks, chances=chances, outlines=outlines, density=density
+            request=request, masks=masks, chances=chances, distances=distances, density=density
         )
 
 

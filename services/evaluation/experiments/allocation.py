@@ -8,11 +8,11 @@ import numpy as np
 
 from ...allocator.model.options import NO_CONTROL, BatchOptions
 from ...allocator.quality_control.audit import estimate
-from ...common.messages.segmentation import Order
+from ...common.messages.segmentation import MaskRequest
 from ...common.progress import progress
 from ..report import Panel, mean_and_error, print_table, save_results
-from ..simulation.batch import Scene, Simulation, Workforce
-from ..simulation.images import LabelledScene
+from ..simulation.batch import SimulatedImage, Simulation, Workforce
+from ..simulation.images import LabelledImage
 from ..simulation.people import EXPERT, CrowdRecord
 
 TARGET = 0.9
@@ -75,54 +75,63 @@ def crowd(record: CrowdRecord, seed: int, careless: float = 0, size: int = CROWD
 
 
 def budget_curve(
-    scenes: Sequence[Scene], options: BatchOptions, workforce: Workforce, budgets: Sequence[int]
+    images: Sequence[SimulatedImage],
+    options: BatchOptions,
+    workforce: Workforce,
+    budgets: Sequence[int],
 ) -> Curve:
     """A batch for each budget. The paper's order never changes, so there top-ups do the same."""
-    curve, simulation = Curve([], []), Simulation(scenes, options, workforce.afresh())
+    curve, simulation = Curve([], []), Simulation(images, options, workforce.afresh())
     for seconds in progress(budgets, f"Simulating {options.strategy}"):
         if options.strategy == "adaptive":
-            simulation = Simulation(scenes, options, workforce.afresh())
-        result = simulation.run(seconds * len(scenes) - simulation.budget_ms / 1000)
-        curve.seconds.append(result.seconds / len(scenes))
+            simulation = Simulation(images, options, workforce.afresh())
+        result = simulation.run(seconds * len(images) - simulation.budget_ms / 1000)
+        curve.seconds.append(result.seconds / len(images))
         curve.quality.append(result.quality)
     return curve
 
 
-def recovery(scenes: Sequence[Scene], record: CrowdRecord, seed: int, size: int) -> Recovery:
-    budget = CROWD_SECONDS * len(scenes)
+def recovery(
+    images: Sequence[SimulatedImage], record: CrowdRecord, seed: int, size: int
+) -> Recovery:
+    budget = CROWD_SECONDS * len(images)
     mixed, uncontrolled = (
         crowd(record, seed, CARELESS_SHARE, size),
         BatchOptions(control=NO_CONTROL),
     )
-    controlled = Simulation(scenes, BatchOptions(), mixed).run(budget)
+    controlled = Simulation(images, BatchOptions(), mixed).run(budget)
     careless = np.array([person.skill == "careless" for person in mixed.people.values()])
     barred = np.isin(list(mixed.people), controlled.report.barred)
     return Recovery(
-        Simulation(scenes, uncontrolled, crowd(record, seed, 0, size)).run(budget).quality,
-        Simulation(scenes, uncontrolled, mixed.afresh()).run(budget).quality,
+        Simulation(images, uncontrolled, crowd(record, seed, 0, size)).run(budget).quality,
+        Simulation(images, uncontrolled, mixed.afresh()).run(budget).quality,
         controlled.quality,
         float(barred[careless].mean()),
         float(barred[~careless].mean()),
     )
 
 
-def audit_coverage(scenes: Sequence[Scene], size: int, seed: int) -> Coverage:
+def audit_coverage(images: Sequence[SimulatedImage], size: int, seed: int) -> Coverage:
     """Audit the computer's own masks many times. An expert's drawing is the reference."""
-    chosen = [scene.run(Order()).best for scene in scenes]
+    chosen = [image.run(MaskRequest()).best for image in images]
     predicted = np.array([best.quality for best in chosen])
-    actual = np.array([scene.score(best.mask) for scene, best in zip(scenes, chosen, strict=True)])
+    actual = np.array([image.score(best.mask) for image, best in zip(images, chosen, strict=True)])
     rng, ends = np.random.default_rng(seed), []
     for _ in range(AUDITS):
-        sample, rest = np.split(rng.permutation(len(scenes)), [min(size, len(scenes) // 2)])
+        sample, rest = np.split(rng.permutation(len(images)), [min(size, len(images) // 2)])
         interval = estimate(predicted[sample], actual[sample], predicted[rest])
-        ends.append((actual[sample].sum() + len(rest) * np.array(interval[1:])) / len(scenes))
+        ends.append((actual[sample].sum() + len(rest) * np.array(interval[1:])) / len(images))
     low, high = np.transpose(ends)
     covered = np.mean((low <= actual.mean()) & (actual.mean() <= high))
     return Coverage(actual.mean(), predicted.mean(), float(covered), np.mean(high - low) / 2)
 
 
 def report_budgets(
-    scenes: Sequence[Scene], paper: Sequence[Scene], record: CrowdRecord, seed: int, out: Path
+    images: Sequence[SimulatedImage],
+    paper: Sequence[SimulatedImage],
+    record: CrowdRecord,
+    seed: int,
+    out: Path,
 ) -> None:
     curves: dict[str, dict[str, Curve]] = {"expert": {}, "crowd": {}}
     for people, workforce, quality in (
@@ -131,11 +140,11 @@ def report_budgets(
     ):
         for name, options in _systems(quality):
             if options.strategy == "adaptive":
-                curves[people][name] = budget_curve(scenes, options, workforce, ADAPTIVE_BUDGETS)
+                curves[people][name] = budget_curve(images, options, workforce, ADAPTIVE_BUDGETS)
             else:
                 curves[people][name] = budget_curve(paper, options, workforce, PAPER_BUDGETS)
     print_table(
-        f"Mean Jaccard index on {len(scenes)} images, by grouped folds",
+        f"Mean Jaccard index on {len(images)} images, by grouped folds",
         ("system", "no people", f"expert s to {TARGET}", "expert at 10 s", "crowd at 10 s"),
         [
             (
@@ -156,11 +165,11 @@ def report_budgets(
 
 
 def report_control(
-    scenes: Sequence[Scene], record: CrowdRecord, seeds: Sequence[int], out: Path
+    images: Sequence[SimulatedImage], record: CrowdRecord, seeds: Sequence[int], out: Path
 ) -> None:
     runs = {
         size: [
-            recovery(scenes, record, seed, size) for seed in progress(seeds, f"Crowds of {size}")
+            recovery(images, record, seed, size) for seed in progress(seeds, f"Crowds of {size}")
         ]
         for size in (CROWD_SIZE, 4 * CROWD_SIZE)
     }
@@ -175,11 +184,11 @@ def report_control(
     save_results(out, "allocation-control", runs)
 
 
-def report_audits(scenes: Sequence[LabelledScene], seed: int, out: Path) -> None:
+def report_audits(images: Sequence[LabelledImage], seed: int, out: Path) -> None:
     size = BatchOptions().audit_size
     found = {
-        name: audit_coverage([scene for scene in scenes if scene.sample.set == name], size, seed)
-        for name in progress(sorted({scene.sample.set for scene in scenes}), "Auditing")
+        name: audit_coverage([image for image in images if image.sample.set == name], size, seed)
+        for name in progress(sorted({image.sample.set for image in images}), "Auditing")
     }
     print_table(
         f"{AUDITS} expert audits of {size} images, on each set left out of training",

@@ -14,9 +14,9 @@ from ...common.formats.labelled import Reference, Sample, by_set
 from ...common.masks.geometry import Mask
 from ...common.masks.overlap import jaccard
 from ...common.masks.patch import MaskPatch
-from ...common.messages.segmentation import Order
+from ...common.messages.segmentation import MaskRequest
 from ...common.progress import progress
-from ...predictor.training.requests import Draw, exercises, generator_for
+from ...predictor.training.requests import Draw, generator_for, training_requests
 from ..held_out import HeldOut, Split
 from ..papers.predictor import agreement
 from ..papers.systems import budget_curve
@@ -95,16 +95,16 @@ def boundary_jaccard(mask: Mask, reference: Reference) -> float:
 
 
 def _find(held_out: HeldOut, sample: Sample, split: Split, recrop: bool) -> Found:
-    exercise = next(e for e in exercises(sample, primary=True) if e.recropped == recrop)
-    picture, reference = exercise.picture, exercise.reference
-    outcome = held_out.run(sample, Order(), split, picture)
-    actual = [reference.jaccard(rated.mask.render()) for rated in outcome.ranked]
-    best = outcome.best
+    trial = next(e for e in training_requests(sample, primary=True) if e.recropped == recrop)
+    picture, reference = trial.picture, trial.reference
+    ranking = held_out.run(sample, MaskRequest(), split, picture)
+    actual = [reference.jaccard(candidate.mask.render()) for candidate in ranking.ranked]
+    best = ranking.best
     return Found(
         sample.set,
-        [rated.quality for rated in outcome.ranked],
+        [candidate.quality for candidate in ranking.ranked],
         actual,
-        best_of_four=max(actual[place] for place in outcome.shortlist or [0]),
+        best_of_four=max(actual[place] for place in ranking.shortlist or [0]),
         boundary=boundary_jaccard(best.mask.render(), reference),
         covered=best.low <= actual[0] <= best.high,
         width=best.high - best.low,
@@ -128,9 +128,9 @@ def _score(
         mask = reference.mask
         if sample in damaged:
             mask = crowd.damage(mask, generator_for(sample, Draw.DAMAGE))
-        outcome = held_out.run(sample, Order(kind="score", mask=MaskPatch.of(mask)), split)
+        ranking = held_out.run(sample, MaskRequest(kind="score", mask=MaskPatch.of(mask)), split)
         scored.append(
-            Scored(sample.set, sample in damaged, outcome.best.quality, reference.jaccard(mask))
+            Scored(sample.set, sample in damaged, ranking.best.quality, reference.jaccard(mask))
         )
     return scored
 

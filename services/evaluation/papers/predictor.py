@@ -10,7 +10,7 @@ from ...common.arrays import Floats
 from ...common.formats.labelled import Sample, by_set, draw_per_set
 from ...predictor.linear.regression import Regression
 from ...predictor.training.linear import CANDIDATES, Example, make_examples
-from ...segmenter.requests import carry_out
+from ...segmenter.requests import find_candidates
 from ..report import Panel, print_table, save_results
 from .folds import group_folds, held_out_models
 
@@ -64,7 +64,7 @@ class Trial:
 
 
 def report_prediction(samples: Sequence[Sample], cnn_images: int, out: Path) -> None:
-    examples, sets = make_examples(samples, carry_out), by_set(samples)
+    examples, sets = make_examples(samples, find_candidates), by_set(samples)
     trials = []
     if len(sets) > 1:
         trials.append(_shape_trial("shape, cross-set", examples, [s.set for s in samples]))
@@ -96,7 +96,7 @@ def _shape_trial(name: str, examples: Sequence[Example], folds: Sequence[Hashabl
 def _cnn_trial(samples: Sequence[Sample]) -> Trial:
     from .cnn import ResNetFeatures
 
-    examples = make_examples(samples, carry_out, ResNetFeatures())
+    examples = make_examples(samples, find_candidates, ResNetFeatures())
     features = np.array([example.features for example in examples])
     actual = np.array([example.qualities for example in examples])
     sets, predicted = np.array([sample.set for sample in samples]), np.empty_like(actual)

@@ -19,12 +19,12 @@ from ...common.formats.labelled import Reference, Sample, by_set, draw_per_set
 from ...common.imaging.picture import Picture
 from ...common.masks.geometry import Box, Shape
 from ...common.masks.patch import MaskPatch
-from ...common.messages.segmentation import CandidateSet, Order, RatedMask
+from ...common.messages.segmentation import Candidate, CandidateSet, MaskRequest
 from ...common.progress import progress
 from ...predictor.linear.model import LinearModel, rank_by_shape
 from ...predictor.training.linear import TOOLS, at_paper_size, make_examples, refine
 from ...segmenter.classic.find import find_classic
-from ...segmenter.requests import carry_out
+from ...segmenter.requests import find_candidates
 from ..report import Panel, print_table, save_results
 from ..simulation.people import CROWD, CrowdRecord
 from .folds import group_folds, held_out_models
@@ -41,7 +41,7 @@ class Case(NamedTuple):
     picture: Picture
     reference: Reference
     model: LinearModel  # which has not seen the sample's set, or with one set, its group
-    candidates: list[RatedMask]  # best predicted first
+    candidates: list[Candidate]  # best predicted first
 
     def score(self, mask: MaskPatch) -> float:
         return self.reference.jaccard(mask.render())
@@ -61,7 +61,7 @@ def report_coarse(samples: Sequence[Sample], images: int, seed: int, out: Path) 
         tried: list[MaskPatch | Box] = [*starts, _inset(case.picture.shape), outline]
         for tool in TOOLS:
             *automatic, rectangle, human = (
-                case.score(refine(case.picture, start, tool, carry_out)) for start in tried
+                case.score(refine(case.picture, start, tool, find_candidates)) for start in tried
             )
             found[f"{tool} ours"].append(automatic[0])
             found[f"{tool} perfect"].append(automatic[np.argmax(actual)])
@@ -95,9 +95,11 @@ def report_fine(
         ids.append(f"{case.sample.set}/{case.sample.id}")
         hough = next(start for start in case.candidates if start.origin == "hough-5")
         for name, start in (("hough-5", hough), ("best predicted", case.candidates[0])):
-            result = refine(case.picture, start.mask, "lankton", carry_out)
-            rated = CandidateSet(order=Order(kind="score"), masks=[result], origins=["lankton"])
-            found[f"{name} predicted"].append(rank_by_shape(rated, case.model).best.quality)
+            result = refine(case.picture, start.mask, "lankton", find_candidates)
+            refined = CandidateSet(
+                request=MaskRequest(kind="score"), masks=[result], origins=["lankton"]
+            )
+            found[f"{name} predicted"].append(rank_by_shape(refined, case.model).best.quality)
             found[name].append(case.score(result))
         found["expert"].append(1.0)
         if crowd:
@@ -129,13 +131,15 @@ def budget_curve(computer: ArrayLike, human: ArrayLike, ranking: Sequence[float]
 def _cases(samples: Sequence[Sample], images: int, seed: int) -> Iterator[Case]:
     folds = [s.set for s in samples] if len(by_set(samples)) > 1 else group_folds(samples)
     models = dict(
-        zip(samples, held_out_models(make_examples(samples, carry_out), folds), strict=True)
+        zip(samples, held_out_models(make_examples(samples, find_candidates), folds), strict=True)
     )
     for sample in progress(list(draw_per_set(samples, images, seed)), "Refining"):
         picture, reference = at_paper_size(sample)
         if reference.mask.any():
-            outcome = rank_by_shape(find_classic(picture, Order(method="classic")), models[sample])
-            yield Case(sample, picture, reference, models[sample], outcome.ranked)
+            ranking = rank_by_shape(
+                find_classic(picture, MaskRequest(method="classic")), models[sample]
+            )
+            yield Case(sample, picture, reference, models[sample], ranking.ranked)
 
 
 def _inset(shape: Shape) -> Box:

@@ -18,11 +18,11 @@ from ...common.choices import TaskKind
 from ...common.errors import InvalidInput
 from ...common.masks.geometry import Mask, Shape
 from ...common.masks.patch import MaskPatch
-from ...common.messages.segmentation import Order, Outcome
+from ...common.messages.segmentation import MaskRequest, Ranking
 from .people import Person
 
 
-class Scene(Protocol):
+class SimulatedImage(Protocol):
     """One labelled image, and the machine's work on it."""
 
     @property
@@ -33,7 +33,7 @@ class Scene(Protocol):
 
     def reference(self) -> Mask: ...
 
-    def run(self, order: Order) -> Outcome: ...
+    def run(self, request: MaskRequest) -> Ranking: ...
 
     def score(self, mask: MaskPatch) -> float:
         """The mask's true Jaccard index."""
@@ -72,20 +72,25 @@ class Workforce:
         return Workforce(self.people, self.seed)
 
     def answer(
-        self, worker: str, scene: Scene, kind: TaskKind, candidates: Sequence[str], masks: MaskStore
+        self,
+        worker: str,
+        image: SimulatedImage,
+        kind: TaskKind,
+        candidates: Sequence[str],
+        masks: MaskStore,
     ) -> Answer:
         person = self.people[worker]
-        occasion = (scene.name, kind, person.skill)
+        occasion = (image.name, kind, person.skill)
         self._attempts[occasion] += 1
         entropy = repr((self.seed, occasion, self._attempts[occasion])).encode()
         rng = np.random.default_rng(list(hashlib.sha256(entropy).digest()))
         if kind == "pick":
-            scores = [scene.score(masks.get(key)) for key in candidates]
+            scores = [image.score(masks.get(key)) for key in candidates]
             return Answer(worker=worker, choice=person.pick(scores, rng))
         if kind == "box":
-            return Answer(worker=worker, box=person.box(scene.reference(), rng))
+            return Answer(worker=worker, box=person.box(image.reference(), rng))
         trace = person.outline if kind == "outline" else person.draw
-        return Answer(worker=worker, mask=masks.put(MaskPatch.of(trace(scene.reference(), rng))))
+        return Answer(worker=worker, mask=masks.put(MaskPatch.of(trace(image.reference(), rng))))
 
 
 @dataclass(frozen=True)
@@ -114,14 +119,14 @@ class Simulation:
     """Stands in for the records and the queues. Workers take turns, and machines take no time."""
 
     def __init__(
-        self, scenes: Sequence[Scene], options: BatchOptions, workforce: Workforce
+        self, images: Sequence[SimulatedImage], options: BatchOptions, workforce: Workforce
     ) -> None:
-        self.scenes, self.options, self.workforce = scenes, options, workforce
+        self.images, self.options, self.workforce = images, options, workforce
         self.masks = MemoryMasks()
         self.events = Events(options, self.masks)
         self.items = [
-            Item(index=index, image=scene.name, shape=scene.shape)
-            for index, scene in enumerate(scenes)
+            Item(index=index, image=image.name, shape=image.shape)
+            for index, image in enumerate(images)
         ]
         self.budget_ms = self.committed_ms = 0
         self._summaries: dict[int, str] = {}
@@ -133,7 +138,7 @@ class Simulation:
         """Add to the budget, and work until the batch is done."""
         self.budget_ms += round(budget_seconds * 1000)
         for item in self.items:
-            if not item.ticket:
+            if not item.job_number:
                 self.commit(item, self.events.begin(item))
         first = latest = self._plan()
         while not latest.done:
@@ -142,8 +147,8 @@ class Simulation:
             if stalled and not latest.directives:
                 raise InvalidInput("No simulated worker may take the tasks that are left.")
         scores = [
-            scene.score(self.masks.get(item.current.mask)) if item.current else 0.0
-            for scene, item in zip(self.scenes, self.items, strict=True)
+            image.score(self.masks.get(item.current.mask)) if item.current else 0.0
+            for image, item in zip(self.images, self.items, strict=True)
         ]
         return Result(self.items, scores, latest.report, first.report)
 
@@ -153,10 +158,10 @@ class Simulation:
                 self.committed_ms -= change.withdrawn.price_ms
             if change.opened:
                 self.committed_ms += change.opened.price_ms
-            if not change.order:
+            if not change.request:
                 break
-            outcome = self.scenes[item.index].run(change.order)
-            change = self.events.outcome(item, item.ticket, outcome)
+            ranking = self.images[item.index].run(change.request)
+            change = self.events.ranking(item, item.job_number, ranking)
         self._summaries[item.index] = summarise(item)
         if item.open_task:
             self._waiting[item.index] = item
@@ -194,9 +199,9 @@ class Simulation:
     def _serve(self, worker: str) -> bool:
         for item in self._waiting.values():
             if (task := item.open_task) and task.allows(worker):
-                scene = self.scenes[item.index]
+                image = self.images[item.index]
                 answer = self.workforce.answer(
-                    worker, scene, task.kind, task.candidates, self.masks
+                    worker, image, task.kind, task.candidates, self.masks
                 )
                 self.commit(item, self.events.answer(item, task.number, answer))
                 return True

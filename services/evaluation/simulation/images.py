@@ -6,24 +6,24 @@ from functools import cached_property, partial
 from ...common.formats.labelled import Reference, Sample
 from ...common.masks.geometry import Mask, Shape
 from ...common.masks.patch import MaskPatch
-from ...common.messages.segmentation import Order, Outcome
+from ...common.messages.segmentation import MaskRequest, Ranking
 from ...predictor.linear.model import LinearModel, rank_by_shape
 from ...predictor.training.linear import make_examples
-from ...segmenter.requests import carry_out
+from ...segmenter.requests import find_candidates
 from ..papers.folds import group_folds, held_out_models
 from .batch import fingerprint
 
-Machine = Callable[[Sample, Order], Outcome]
+Machine = Callable[[Sample, MaskRequest], Ranking]
 
 
-class LabelledScene:
-    """Remembers outcomes and scores, so that another budget costs no more machine work."""
+class LabelledImage:
+    """Remembers rankings and scores, so that another budget costs no more machine work."""
 
     def __init__(self, sample: Sample, machine: Machine) -> None:
         self.sample = sample
         self.name = f"{sample.set}/{sample.id}"
         self._machine = machine
-        self._outcomes: dict[str, Outcome] = {}
+        self._rankings: dict[str, Ranking] = {}
         self._scores: dict[str, float] = {}
 
     @property
@@ -34,12 +34,12 @@ class LabelledScene:
     def reference(self) -> Mask:
         return self._reference.mask
 
-    def run(self, order: Order) -> Outcome:
-        key = order.model_dump_json(exclude={"mask"})
-        key += fingerprint(order.mask) if order.mask else ""
-        if key not in self._outcomes:
-            self._outcomes[key] = self._machine(self.sample, order)
-        return self._outcomes[key]
+    def run(self, request: MaskRequest) -> Ranking:
+        key = request.model_dump_json(exclude={"mask"})
+        key += fingerprint(request.mask) if request.mask else ""
+        if key not in self._rankings:
+            self._rankings[key] = self._machine(self.sample, request)
+        return self._rankings[key]
 
     def score(self, mask: MaskPatch) -> float:
         key = fingerprint(mask)
@@ -52,14 +52,14 @@ class LabelledScene:
         return self.sample.reference()
 
 
-def paper_scenes(samples: Sequence[Sample]) -> list[LabelledScene]:
+def paper_images(samples: Sequence[Sample]) -> list[LabelledImage]:
     """With the paper's candidates, tools and predictor, by grouped folds."""
-    models = held_out_models(make_examples(samples, carry_out), group_folds(samples))
+    models = held_out_models(make_examples(samples, find_candidates), group_folds(samples))
     return [
-        LabelledScene(sample, partial(_run_classic, model))
+        LabelledImage(sample, partial(_run_classic, model))
         for sample, model in zip(samples, models, strict=True)
     ]
 
 
-def _run_classic(model: LinearModel, sample: Sample, order: Order) -> Outcome:
-    return rank_by_shape(carry_out(sample.picture(), order), model)
+def _run_classic(model: LinearModel, sample: Sample, request: MaskRequest) -> Ranking:
+    return rank_by_shape(find_candidates(sample.picture(), request), model)

@@ -10,7 +10,7 @@ from ...allocator.model.options import BatchOptions
 from ...clients.http import Client, batch_path
 from ...common.masks import rle
 from .batch import MemoryMasks, Workforce
-from .images import LabelledScene
+from .images import LabelledImage
 
 _POLL_SECONDS = 0.1
 
@@ -22,21 +22,21 @@ class ServedResult(NamedTuple):
 
 def run_served(
     client: Client,
-    scenes: Sequence[LabelledScene],
+    images: Sequence[LabelledImage],
     options: BatchOptions,
     workforce: Workforce,
     budget_seconds: float,
 ) -> ServedResult:
     """Upload, work until the batch is done, and score the masks that the server returns."""
-    by_id = {client.upload(scene.sample.image_path, scene.name)["id"]: scene for scene in scenes}
+    by_id = {client.upload(image.sample.image_path, image.name)["id"]: image for image in images}
     request = {"images": list(by_id), "budget": {"seconds": budget_seconds}}
     batch = client.post("/v1/batches", request | options.model_dump(exclude_defaults=True))["id"]
     masks = MemoryMasks()
     for worker in itertools.cycle(workforce.people):
         if task := client.post("/v1/tasks/lease", {"worker": worker, "batch": batch}):
             offered = [masks.put(rle.decode_patch(mask)) for mask in task["candidates"]]
-            scene = by_id[task["image"]["id"]]
-            answer = workforce.answer(worker, scene, task["kind"], offered, masks)
+            image = by_id[task["image"]["id"]]
+            answer = workforce.answer(worker, image, task["kind"], offered, masks)
             reply = {"lease": task["lease"], **_as_json(answer, masks)}
             client.post(f"/v1/tasks/{task['id']}/answer", reply)
         elif client.get(batch_path(batch))["state"] == "running":
@@ -45,7 +45,7 @@ def run_served(
             break
     final = {item["image"]: item["mask"] for item in client.items(batch)}
     scores = [
-        scene.score(rle.decode_patch(final[id])) if final[id] else 0 for id, scene in by_id.items()
+        image.score(rle.decode_patch(final[id])) if final[id] else 0 for id, image in by_id.items()
     ]
     return ServedResult(scores, client.get(batch_path(batch))["spent_seconds"])
 

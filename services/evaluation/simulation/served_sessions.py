@@ -8,7 +8,7 @@ from ...common.errors import Unavailable
 from ...common.formats.labelled import Sample
 from ...common.masks import rle
 from ...local.session import Session
-from .session_users import Device, Target, User
+from .session_users import Device, User, WantedObject
 
 _POLL_SECONDS = 0.05
 
@@ -21,7 +21,7 @@ class ServedRun:
 
 def play_served(client: Client, sample: Sample, answers: int, interval: float) -> ServedRun:
     """Answer without errors, once every `interval` seconds, and score the last reply's estimate."""
-    target, waits = Target(sample.reference().mask), []
+    target, waits = WantedObject(sample.reference().mask), []
     image = client.upload(sample.image_path, sample.image_path.name)["id"]
     session = client.post("/v1/sessions", {"image": image, "error_rate": 0, "auto_finish": False})
     path, started = f"/v1/sessions/{session['id']}", time.perf_counter()
@@ -47,7 +47,7 @@ def play_served(client: Client, sample: Sample, answers: int, interval: float) -
 
 
 def play_in_process(sample: Sample, answers: int) -> float:
-    target = Target(sample.reference().mask)
+    target = WantedObject(sample.reference().mask)
     user, session = (
         User(target, Device(), seed=0),
         Session(sample.picture(), error_rate=0, auto_finish=False),

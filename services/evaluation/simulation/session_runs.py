@@ -11,11 +11,11 @@ from ...common.choices import LexiconName
 from ...common.errors import InvalidInput
 from ...common.formats.labelled import Sample
 from ...common.imaging.picture import Picture
-from ...common.messages.windows import ProposalRequest, Proposals
+from ...common.messages.windows import WindowCandidates, WindowRequest
 from ...common.progress import progress
 from ...local.session import Proposer, Session
 from ..papers.n_questions import NQuestions
-from .session_users import Device, Target, User
+from .session_users import Device, User, WantedObject
 
 SessionMethod = LexiconName | Literal["n-questions"]
 
@@ -81,7 +81,7 @@ def play_all(
     for pairs in progress(images, "Playing sessions"):
         picture, proposer = pairs[0][1].picture(), _remembering_proposer()
         for rank, sample in pairs:
-            target = Target(sample.reference().mask)
+            target = WantedObject(sample.reference().mask)
             played: dict[Condition, Run] = {}
             for condition in (each for each in longest_first if rank < each.objects):
                 run = next((played[longer] for longer in played if longer.covers(condition)), None)
@@ -93,7 +93,11 @@ def play_all(
 
 
 def play(
-    picture: Picture, target: Target, condition: Condition, run: Run, proposer: Proposer | None
+    picture: Picture,
+    target: WantedObject,
+    condition: Condition,
+    run: Run,
+    proposer: Proposer | None,
 ) -> None:
     """Fill in `run`. A session that ends early keeps its last score."""
     device = condition.device
@@ -120,9 +124,9 @@ def play(
 
 def _remembering_proposer() -> Proposer:
     """The segmenter for one image. The same request always gives the same masks."""
-    replies: dict[str, Proposals] = {}
+    replies: dict[str, WindowCandidates] = {}
 
-    def proposer(picture: Picture, request: ProposalRequest) -> Proposals:
+    def proposer(picture: Picture, request: WindowRequest) -> WindowCandidates:
         from ...segmenter.proposals.propose import propose
 
         key = request.model_dump_json(exclude={"turn"})

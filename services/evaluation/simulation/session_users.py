@@ -26,7 +26,7 @@ class Device:
 STUCK_ON_YES = Device(meant_yes=0, meant_no=1)
 
 
-class Target:
+class WantedObject:
     """The object that a user has in mind."""
 
     def __init__(self, mask: Mask) -> None:
@@ -53,7 +53,7 @@ class Target:
 
 
 class User:
-    def __init__(self, target: Target, device: Device, seed: int) -> None:
+    def __init__(self, target: WantedObject, device: Device, seed: int) -> None:
         self._target, self._device = target, device
         self._slips, self._shifts = np.random.default_rng(seed).spawn(2)
 

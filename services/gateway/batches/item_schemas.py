@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ...allocator.model.items import Basis, Purpose, Source
+from ...allocator.model.items import Basis, Purpose, Source, TaskState
 from ...allocator.store.items import Listing, Status
 from ...common.choices import TaskKind
 from ...common.masks.geometry import Box
@@ -80,7 +80,7 @@ class TaskRecord(BaseModel):
     id: str
     kind: TaskKind
     purpose: Purpose
-    state: Literal["open", "answered", "withdrawn"]
+    state: TaskState
     answers: list[AnswerRecord]
 
 

@@ -6,7 +6,9 @@ from apiflask import APIBlueprint
 
 from ...allocator.model.items import Answer, Item, Task
 from ...allocator.store.batches import BatchRecords
-from ...allocator.store.items import ItemRecords, task_id
+from ...allocator.store.item_edits import ItemEdits
+from ...allocator.store.item_forms import task_id
+from ...allocator.store.items import ItemRecords
 from ...allocator.store.leases import TaskRecords
 from ...common.imaging.picture import fit_within
 from ...common.masks import rle
@@ -31,6 +33,10 @@ blueprint = APIBlueprint("items", __name__, url_prefix="/<batch_id>/items")
 
 def _records(batch_id: str) -> ItemRecords:
     return ItemRecords(backend(), BatchRecords(backend()).get(batch_id))
+
+
+def _edits(batch_id: str) -> ItemEdits:
+    return ItemEdits(backend(), BatchRecords(backend()).get(batch_id))
 
 
 class _View(NamedTuple):
@@ -117,7 +123,7 @@ def get_item(batch_id: str, image_id: str, query: MaskQuery) -> ItemHistory:
 def accept_item(batch_id: str, image_id: str, query: MaskQuery, shown: AcceptRequest) -> ItemReply:
     """Approve an image's mask, so that nothing more is bought for it"""
     records = _records(batch_id)
-    records.accept(records.find(image_id), shown.version)
+    _edits(batch_id).accept(records.find(image_id), shown.version)
     return _View(records, query.mask_side).item(records.find(image_id))
 
 
@@ -129,5 +135,5 @@ def accept_item(batch_id: str, image_id: str, query: MaskQuery, shown: AcceptReq
 def send_item(batch_id: str, image_id: str, query: MaskQuery, wanted: SendRequest) -> ItemReply:
     """Have a person work on an image, as soon as the budget can pay for it"""
     records = _records(batch_id)
-    records.send_to_person(records.find(image_id), wanted.kind)
+    _edits(batch_id).send_to_person(records.find(image_id), wanted.kind)
     return _View(records, query.mask_side).item(records.find(image_id))

@@ -3,9 +3,10 @@
 from apiflask import APIBlueprint
 from pydantic import BaseModel, Field
 
-from ...allocator.model.batches import KINDS, Batch
+from ...allocator.model.batches import Batch
 from ...allocator.store.batches import BatchRecords
 from ...allocator.store.leases import TaskRecords
+from ...common.choices import KINDS
 from ..access.guard import allow
 from ..context import backend
 

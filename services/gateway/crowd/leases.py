@@ -5,8 +5,8 @@ from typing import Any
 from apiflask import APIBlueprint
 from flask import Response, request
 
-from ...allocator.store.crowd_links import LinkRecords
-from ...allocator.store.leases import Grant, TaskRecords
+from ...allocator.store.crowd_links import CrowdLinkRecords
+from ...allocator.store.leases import Lease, TaskRecords
 from ...allocator.store.masks import MaskBlobs
 from ...allocator.store.scripts import refusal
 from ...common.masks import rle
@@ -16,11 +16,11 @@ from ..idempotency import idempotent, request_id
 from ..images.urls import image_url
 from .schemas import (
     AnswerRequest,
-    Lease,
     LeasedTask,
     LeasedTasks,
     LeaseManyRequest,
     LeaseRequest,
+    OnLease,
     Receipt,
     Renewal,
     TaskImage,
@@ -51,18 +51,18 @@ def _repeatable_id() -> str | None:
     return request_id() if request.headers.get("Idempotency-Key") else None
 
 
-def _picture_url(grant: Grant) -> str:
-    return image_url(grant.terms.image, seconds=grant.seconds + _PICTURE_GRACE_SECONDS)
+def _picture_url(lease: Lease) -> str:
+    return image_url(lease.terms.image, seconds=lease.seconds + _PICTURE_GRACE_SECONDS)
 
 
-def _describe(grant: Grant) -> LeasedTask:
-    terms = grant.terms
+def _describe(lease: Lease) -> LeasedTask:
+    terms = lease.terms
     masks = MaskBlobs(backend().blobs, terms.batch)
     candidates = [rle.encode(masks.get(key)) for key in terms.candidates]
-    url = _picture_url(grant)
+    url = _picture_url(lease)
     return LeasedTask(
         id=terms.id,
-        lease=grant.lease,
+        lease=lease.secret,
         kind=terms.kind,
         batch=terms.batch,
         image=TaskImage(id=terms.image, url=url, width=terms.shape[1], height=terms.shape[0]),
@@ -72,8 +72,8 @@ def _describe(grant: Grant) -> LeasedTask:
         category=terms.category,
         hint=terms.hint,
         price_seconds=terms.price_ms / 1000,
-        lease_seconds=grant.seconds,
-        expires_at=grant.expires_at,
+        lease_seconds=lease.seconds,
+        expires_at=lease.expires_at,
     )
 
 
@@ -87,14 +87,14 @@ def lease_task(wanted: LeaseRequest) -> LeasedTask | Response:
     """Take the next task for a worker"""
     batch_id = wanted.batch
     if link_id := _link_id():
-        batch_id = LinkRecords(backend()).get(link_id).batch
+        batch_id = CrowdLinkRecords(backend()).get(link_id).batch
         if wanted.batch not in (None, batch_id):
             raise refusal("other_link")
-    grants, is_finished = task_records().lease(
+    leases, is_finished = task_records().lease(
         wanted.worker, batch_id, wanted.kinds, request_id=_repeatable_id()
     )
-    if grants:
-        return _describe(grants[0])
+    if leases:
+        return _describe(leases[0])
     return Response(status=204, headers={_NO_TASK: "finished" if is_finished else "wait"})
 
 
@@ -105,7 +105,7 @@ def lease_task(wanted: LeaseRequest) -> LeasedTask | Response:
 @blueprint.output(LeasedTasks)
 def lease_tasks(wanted: LeaseManyRequest) -> LeasedTasks:
     """Take tasks before it is known who will do them"""
-    grants, is_finished = task_records().lease(
+    leases, is_finished = task_records().lease(
         "",
         wanted.batch,
         wanted.kinds,
@@ -113,7 +113,7 @@ def lease_tasks(wanted: LeaseManyRequest) -> LeasedTasks:
         seconds=wanted.lease_seconds,
         request_id=_repeatable_id(),
     )
-    return LeasedTasks(tasks=[_describe(grant) for grant in grants], finished=is_finished)
+    return LeasedTasks(tasks=[_describe(lease) for lease in leases], finished=is_finished)
 
 
 @blueprint.post("/<task_id>/answer")
@@ -133,21 +133,21 @@ def answer_task(task_id: str, given: AnswerRequest) -> Receipt:
 
 @blueprint.post("/<task_id>/renew")
 @allow(Role.CROWD, Role.CROWD_LINK)
-@blueprint.input(Lease, arg_name="held")
+@blueprint.input(OnLease, arg_name="held")
 @blueprint.output(Renewal)
-def renew_lease(task_id: str, held: Lease) -> Renewal:
+def renew_lease(task_id: str, held: OnLease) -> Renewal:
     """Extend a lease, even an expired one that nobody has taken over"""
-    grant = task_records().renew(task_id, held.lease)
+    lease = task_records().renew(task_id, held.lease)
     return Renewal(
-        id=task_id, lease=grant.lease, expires_at=grant.expires_at, image_url=_picture_url(grant)
+        id=task_id, lease=lease.secret, expires_at=lease.expires_at, image_url=_picture_url(lease)
     )
 
 
 @blueprint.post("/<task_id>/release")
 @allow(Role.CROWD, Role.CROWD_LINK)
-@blueprint.input(Lease, arg_name="held")
+@blueprint.input(OnLease, arg_name="held")
 @blueprint.output(Receipt)
-def release_lease(task_id: str, held: Lease) -> Receipt:
+def release_lease(task_id: str, held: OnLease) -> Receipt:
     """Give a task back unanswered"""
     task_records().release(task_id, held.lease)
     return Receipt(id=task_id, outcome="released")

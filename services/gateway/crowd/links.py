@@ -6,7 +6,7 @@ from apiflask import APIBlueprint
 from pydantic import BaseModel, Field
 
 from ...allocator.store.batches import BatchRecords
-from ...allocator.store.crowd_links import Link, LinkRecords, LinkTerms
+from ...allocator.store.crowd_links import CrowdLink, CrowdLinkRecords, CrowdLinkTerms
 from ...common.errors import Forbidden
 from ..access.guard import Role, allow, caller, tokens
 from ..context import backend, public_url
@@ -15,7 +15,7 @@ from ..idempotency import idempotent, request_id
 blueprint = APIBlueprint("links", __name__, url_prefix="/v1")
 
 
-class LinkReply(LinkTerms):
+class LinkReply(CrowdLinkTerms):
     id: str
     created_at: float
     expires_at: float
@@ -47,7 +47,7 @@ class ProgressReply(BaseModel):
     redirect_url: str | None = Field(description="Null until the worker has finished")
 
 
-def _describe(link: Link) -> LinkReply:
+def _describe(link: CrowdLink) -> LinkReply:
     return LinkReply(
         **dict(link.terms),
         id=link.id,
@@ -61,12 +61,12 @@ def _describe(link: Link) -> LinkReply:
 @blueprint.post("/batches/<batch_id>/links")
 @allow()
 @idempotent
-@blueprint.input(LinkTerms, arg_name="terms")
+@blueprint.input(CrowdLinkTerms, arg_name="terms")
 @blueprint.output(NewLink, status_code=201)
-def create_link(batch_id: str, terms: LinkTerms) -> NewLink:
+def create_link(batch_id: str, terms: CrowdLinkTerms) -> NewLink:
     """Make a link that opens this batch's tasks and nothing else"""
     batch = BatchRecords(backend()).get(batch_id)
-    link = LinkRecords(backend()).create(request_id(), batch.id, terms)
+    link = CrowdLinkRecords(backend()).create(request_id(), batch.id, terms)
     token = tokens().sign_link(Role.CROWD_LINK, link.id, link.expires_at - time.time())
     return NewLink(**dict(_describe(link)), token=token, url=public_url(f"/work/{token}"))
 
@@ -77,7 +77,9 @@ def create_link(batch_id: str, terms: LinkTerms) -> NewLink:
 def list_links(batch_id: str) -> LinkList:
     """List a batch's links, newest first"""
     batch = BatchRecords(backend()).get(batch_id)
-    return LinkList(links=[_describe(link) for link in LinkRecords(backend()).of_batch(batch.id)])
+    return LinkList(
+        links=[_describe(link) for link in CrowdLinkRecords(backend()).of_batch(batch.id)]
+    )
 
 
 @blueprint.delete("/batches/<batch_id>/links/<link_id>")
@@ -85,7 +87,7 @@ def list_links(batch_id: str) -> LinkList:
 @blueprint.output({}, status_code=204)
 def revoke_link(batch_id: str, link_id: str) -> str:
     """Revoke a link, and the leases taken through it"""
-    LinkRecords(backend()).revoke(batch_id, link_id)
+    CrowdLinkRecords(backend()).revoke(batch_id, link_id)
     return ""
 
 
@@ -97,7 +99,7 @@ def get_progress(query: ProgressQuery) -> ProgressReply:
     """Read, with a link's token, its terms and how far a worker has got"""
     if caller().role is not Role.CROWD_LINK:
         raise Forbidden("Call this with a crowd link's token.")
-    links = LinkRecords(backend())
+    links = CrowdLinkRecords(backend())
     answered, finished = links.progress(caller().subject, query.worker)
     link = links.get(caller().subject)
     options = BatchRecords(backend()).get(link.batch).options

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ...allocator.model.answers import Submission
+from ...allocator.model.answers import AnswerBody
 from ...allocator.model.options import WorkerName
 from ...common.choices import TaskKind
 from ...common.masks.hints import Hint
@@ -31,11 +31,11 @@ class LeaseManyRequest(TaskFilter):
     lease_seconds: float | None = Field(None, gt=0, le=_WEEK)
 
 
-class Lease(Choice):
+class OnLease(Choice):
     lease: str = Field(min_length=1, max_length=200)
 
 
-class AnswerRequest(NullMeansDefault, Submission, Lease):
+class AnswerRequest(NullMeansDefault, AnswerBody, OnLease):
     worker: WorkerName | None = Field(None, description="For a task from lease-many")
     seconds: float | None = Field(None, ge=0, le=1e8, description="The time really taken")
 

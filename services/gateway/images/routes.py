@@ -1,27 +1,27 @@
 """Image routes. The gateway reads only an upload's header; a worker decodes it."""
 
 import threading
-import time
+from functools import partial
 
 from apiflask import APIBlueprint, FileSchema
 from apiflask.fields import UploadFile
 from flask import Response
 from pydantic import BaseModel, Field
 
-from ...common.errors import InvalidInput, Unavailable
+from ...common.errors import InvalidInput
 from ...common.imaging.loading import parse_plane, read_shape
-from ...common.jobs.table import Job, Stop
+from ...common.jobs.table import Job
+from ...common.messages.payloads import Display
 from ...common.storage.image_records import ImageRecord
 from ..access.guard import Role, allow
 from ..context import backend
 from ..idempotency import idempotent, request_id
+from ..waiting import made_by
 from .urls import Size, check_link, image_url
 
 blueprint = APIBlueprint("images", __name__, url_prefix="/v1/images")
 
 MAX_NAME_LENGTH = 1024
-_COPY_WAIT_SECONDS = 20
-_POLL_SECONDS = 0.03
 _UPLOADS_IN_MEMORY = threading.Semaphore(4)  # the others wait in temporary files
 
 
@@ -126,29 +126,17 @@ def thumbnail(image_id: str, link: Signature) -> Response:
 
 def _send_copy(image_id: str, size: Size, link: Signature) -> Response:
     check_link(image_id, link.expires, link.signature)
-    data = backend().blobs.get(_wait_for_copy(image_id, size))
+    job = Job(f"display:{image_id}", Display(image=image_id), lag_seconds=-60)
+    data = made_by(job, partial(_stored_copy, image_id, size))
     reply = Response(data, mimetype="image/png" if data.startswith(b"\x89PNG") else "image/jpeg")
     reply.headers["Cache-Control"] = "private, max-age=3600, immutable"
     reply.headers["Access-Control-Allow-Origin"] = "*"  # Label Studio draws it on a canvas
     return reply
 
 
-def _wait_for_copy(image_id: str, size: Size) -> str:
-    deadline = time.monotonic() + _COPY_WAIT_SECONDS
-    is_requested = False
-    while time.monotonic() < deadline:
-        record = backend().images.get(image_id)
-        if key := record.display if size == "display" else record.thumbnail:
-            return key
-        if record.error:
-            raise InvalidInput(record.error)
-        if not is_requested:
-            route = [Stop(queue="refine", step="display")]
-            backend().jobs.add(
-                Job(
-                    id=f"display:{image_id}", route=route, data={"image": image_id}, lag_seconds=-60
-                )
-            )
-            is_requested = True
-        time.sleep(_POLL_SECONDS)
-    raise Unavailable("The picture is still being prepared. Try again.", code="not_ready")
+def _stored_copy(image_id: str, size: Size) -> bytes | None:
+    record = backend().images.get(image_id)
+    key = record.display if size == "display" else record.thumbnail
+    if not key and record.error:
+        raise InvalidInput(record.error)
+    return backend().blobs.get(key) if key else None

@@ -3,15 +3,17 @@
 import hashlib
 import threading
 import time
+from functools import partial
 from typing import Any
 
 from apiflask import APIBlueprint, FileSchema
 from flask import Response
 from flask.blueprints import BlueprintSetupState
 
-from ...common.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
+from ...common.errors import Conflict, Forbidden, NotFound
 from ...common.formats.mask_files import to_png
-from ...common.jobs.table import Job, Stop
+from ...common.jobs.table import Job
+from ...common.messages.payloads import CutOut
 from ...lexicon.dialogue.sessions import Setup
 from ...lexicon.model.moves import Accept, GiveUp, Move, Practise, Reply, StartOver, Undo
 from ...lexicon.store.sessions import session_key, session_owner
@@ -19,8 +21,9 @@ from ..access.guard import Role, allow, caller, tokens
 from ..access.tokens import digest
 from ..context import backend, public_url
 from ..idempotency import idempotent, request_id
+from ..waiting import made_by
 from .changes import SessionChanges
-from .held_tasks import release_lease, take_errand
+from .held_tasks import hold_task, release_lease
 from .play import opened, play, records, settled
 from .schemas import (
     NewSession,
@@ -38,8 +41,6 @@ blueprint = APIBlueprint("sessions", __name__)
 
 _PLAYERS = (Role.SESSION, Role.SESSION_LINK)
 _FIRST_QUESTION_SECONDS = 20
-_CUT_OUT_SECONDS = 30
-_POLL_SECONDS = 0.03
 
 
 @blueprint.record_once
@@ -60,16 +61,14 @@ def create_session(wanted: SessionRequest) -> NewSession:
     A lease has one session, so asking again resumes it. Crowd callers can only give a task.
     """
     if wanted.task and wanted.lease:
-        errand, image_id = take_errand(wanted.task, wanted.lease)
+        task, image_id = hold_task(wanted.task, wanted.lease)
         session_id = digest(f"session {wanted.task} {wanted.lease}")[:24]
     elif wanted.image and caller().role in (Role.ADMIN, Role.SESSION):
-        session_id, image_id, errand = request_id(), wanted.image, None
+        session_id, image_id, task = request_id(), wanted.image, None
     else:
         raise Forbidden(f"A {caller().role} token can start a session only on a leased task.")
     shape = backend().images.get(image_id).shape
-    setup = Setup(
-        image=image_id, shape=shape, options=wanted.options, tool=wanted.tool, errand=errand
-    )
+    setup = Setup(image=image_id, shape=shape, options=wanted.options, tool=wanted.tool, task=task)
     records().create(session_id, setup)
     session = describe(settled(session_id, _FIRST_QUESTION_SECONDS))
     return NewSession(**dict(session), link=_link(session_id, SessionLinkRequest()))
@@ -105,7 +104,7 @@ def get_session(session_id: str) -> Session:
 def delete_session(session_id: str) -> str:
     """Delete a session and its stored masks"""
     record = records().get(session_id)
-    if record.setup.errand and record.state == "thinking":
+    if record.setup.task and record.state == "thinking":
         raise Conflict("The session's last move may answer its task. Try again shortly.")
     release_lease(record)
     records().delete(record)
@@ -162,19 +161,9 @@ def download_cut_out(session_id: str) -> Response:
     record = opened(session_id)
     mask, owner = record.result, session_owner(session_id)
     key = f"{owner}/cut-out-{hashlib.sha256(mask.model_dump_json().encode()).hexdigest()[:32]}"
-    job = Job(
-        id=key.replace("/", ":"),
-        route=[Stop(queue="refine", step="cut_out")],
-        data={
-            "session": session_id,
-            "image": record.setup.image,
-            "mask": mask.model_dump(mode="json"),
-            "key": key,
-        },
-        owner=owner,
-        guard=session_key(session_id),
-    )
-    return _download(_made_by(job, key), "cut-out.png")
+    step = CutOut(session=session_id, image=record.setup.image, mask=mask, key=key)
+    job = Job(key.replace("/", ":"), step, owner, session_key(session_id))
+    return _download(made_by(job, partial(_stored, key), "no_cut_out"), "cut-out.png")
 
 
 def _link(session_id: str, wanted: SessionLinkRequest) -> SessionLink:
@@ -184,21 +173,11 @@ def _link(session_id: str, wanted: SessionLinkRequest) -> SessionLink:
     return SessionLink(url=url, token=token, expires_at=round(time.time() + seconds))
 
 
-def _made_by(job: Job, key: str) -> bytes:
-    """The blob `key`, which `job` is run to make if it does not exist."""
+def _stored(key: str) -> bytes | None:
     try:
         return backend().blobs.get(key)
     except NotFound:
-        backend().jobs.add(job)
-    deadline = time.monotonic() + _CUT_OUT_SECONDS
-    while backend().jobs.exists(job.id):
-        if time.monotonic() > deadline:
-            raise Unavailable("The cut-out is still being made. Try again.", code="not_ready")
-        time.sleep(_POLL_SECONDS)
-    try:
-        return backend().blobs.get(key)
-    except NotFound:
-        raise InvalidInput("The image's pixels could not be read.", code="no_cut_out") from None
+        return None
 
 
 def _download(png: bytes, name: str) -> Response:

@@ -10,10 +10,11 @@ from ...common.choices import LexiconName, TaskKind
 from ...common.masks import rle
 from ...common.masks.geometry import Box, Shape
 from ...common.masks.patch import MaskPatch
+from ...common.messages.payloads import TaskStatus
 from ...lexicon.dialogue.practice import Cue
-from ...lexicon.dialogue.sessions import Outcome, SessionRecord, State, TaskStatus
+from ...lexicon.dialogue.sessions import Outcome, SessionRecord, State
 from ...lexicon.model.ellipses import Letters
-from ...lexicon.model.log import Geometry, Options, Outline, QuestionKind
+from ...lexicon.model.log import Geometry, MaskArea, Options, QuestionKind
 from ...lexicon.model.moves import FinishingTool
 from ..batches.schemas import Id
 from ..images.urls import image_url
@@ -191,15 +192,15 @@ def _question(record: SessionRecord) -> SessionQuestion | None:
 def _estimate(record: SessionRecord) -> SessionEstimate | None:
     if (estimate := record.screen.estimate) is None:
         return None
-    mask = _encoded(Outline(mask=estimate.mask), record.setup.shape)
+    mask = _encoded(MaskArea(mask=estimate.mask), record.setup.shape)
     return SessionEstimate(mask=mask, confidence=estimate.confidence, letters=estimate.letters)
 
 
 def _task(record: SessionRecord) -> SessionTask | None:
-    if (errand := record.setup.errand) is None:
+    if (task := record.setup.task) is None:
         return None
-    shown = errand.model_dump(exclude={"task", "lease", "link"})
-    return SessionTask(id=errand.task, status=record.task_status, **shown)
+    shown = task.model_dump(include={"id", "kind", "instruction", "category"})
+    return SessionTask(marked=task.hint, status=record.task_status, **shown)
 
 
 def _encoded(geometry: Geometry, shape: Shape) -> rle.Rle:
@@ -210,4 +211,4 @@ def _encoded(geometry: Geometry, shape: Shape) -> rle.Rle:
 @lru_cache(maxsize=128)
 def _encode_once(stored: str, shape: Shape) -> rle.Rle:
     geometry = _GEOMETRY.validate_json(stored)
-    return rle.encode(geometry.mask if isinstance(geometry, Outline) else geometry.render(shape))
+    return rle.encode(geometry.mask if isinstance(geometry, MaskArea) else geometry.render(shape))

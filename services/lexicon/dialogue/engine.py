@@ -8,8 +8,8 @@ from ...common.choices import Method, Tool
 from ...common.errors import Conflict
 from ...common.masks.geometry import Shape
 from ...common.masks.patch import MaskPatch
-from ...common.messages.segmentation import Order
-from ...common.messages.windows import ProposalRequest, Proposals
+from ...common.messages.segmentation import MaskRequest
+from ...common.messages.windows import WindowCandidates, WindowRequest
 from ..ellipses.belief import OrderBelief
 from ..model.beliefs import Belief
 from ..model.channels import Channels
@@ -20,8 +20,8 @@ from ..model.log import (
     Ending,
     Entry,
     Estimate,
+    MaskArea,
     Options,
-    Outline,
     Practice,
     Question,
     standing,
@@ -35,10 +35,10 @@ _LEAST_OFFER_ERROR = 0.02  # however good the device, a person can misjudge an o
 
 
 class Dialogue:
-    """Asks questions, takes log entries and proposals, and keeps an estimate.
+    """Asks questions, takes log entries and candidates, and keeps an estimate.
 
-    To continue a session elsewhere, pass its `log` and `proposals`. `pending`, the question on the
-    user's screen, is kept if it still follows the log: proposals that came after it was chosen
+    To continue a session elsewhere, pass its `log` and `candidates`. `pending`, the question on the
+    user's screen, is kept if it still follows the log: candidates that came after it was chosen
     would otherwise lead to a better one. A `snapshot` only saves time, and a stale one is ignored.
     """
 
@@ -47,13 +47,13 @@ class Dialogue:
         shape: Shape,
         options: Options,
         log: Sequence[Entry] = (),
-        proposals: Sequence[Proposals] = (),
+        candidates: Sequence[WindowCandidates] = (),
         pending: Question | None = None,
         snapshot: bytes = b"",
     ) -> None:
         self.shape, self.options = shape, options
         self.log = list(log)
-        self.proposals = list(proposals)
+        self.candidates = list(candidates)
         self._belief: Belief = (
             OrderBelief(shape, options.ellipses)
             if options.ellipses
@@ -76,18 +76,18 @@ class Dialogue:
         self._think()
         self.question = self._next_question()
 
-    def wanted(self, spare_time: bool = False) -> ProposalRequest | None:
+    def wanted(self, spare_time: bool = False) -> WindowRequest | None:
         """What to ask the segmenter now. With `spare_time`, also work that helps only a little."""
         if self.options.lexicon != "objects" or self.ending or self._confirmation.offer:
             return None
-        if len(self.proposals) >= MAX_REQUESTS:
+        if len(self.candidates) >= MAX_REQUESTS:
             return None
         return self._belief.wanted(spare_time)
 
-    def join(self, proposals: Proposals) -> None:
+    def join(self, candidates: WindowCandidates) -> None:
         """Take in masks, however late. The estimate may change, and the question does not."""
-        if not self.ending and all(proposals.request != old.request for old in self.proposals):
-            self.proposals.append(proposals)
+        if not self.ending and all(candidates.request != old.request for old in self.candidates):
+            self.candidates.append(candidates)
             self._think()
 
     @property
@@ -95,7 +95,7 @@ class Dialogue:
         """The best guess. While one is being confirmed, it stays as it was offered."""
         offer = self.question if self.question and self.question.error_rates else None
         offer = offer or self._confirmation.offer
-        if offer and isinstance(offer.geometry, Outline):
+        if offer and isinstance(offer.geometry, MaskArea):
             return self._belief.estimate.model_copy(update={"mask": offer.geometry.mask})
         return self._belief.estimate
 
@@ -123,7 +123,7 @@ class Dialogue:
         evidence = [answer for answer in answers if answer.question.kind != "confirm"]
         rounds = [entry for entry in self.log if isinstance(entry, Practice)]
         # Masks that were looked for because of answers since undone wait until they are due.
-        due = [batch for batch in self.proposals if batch.request.turn <= len(evidence)]
+        due = [batch for batch in self.candidates if batch.request.turn <= len(evidence)]
         self._belief.update(evidence, Channels.of(self.options.error_rate, rounds), due)
 
     def _next_question(self) -> Question | None:
@@ -158,7 +158,7 @@ class Dialogue:
         return None
 
 
-def refinement(mask: MaskPatch, tool: Tool) -> Order:
-    """The order that finishes a session by fitting its estimate to the image."""
+def refinement(mask: MaskPatch, tool: Tool) -> MaskRequest:
+    """The request that finishes a session by fitting its estimate to the image."""
     method: Method = "neural" if tool == "sam" else "classic"  # GrabCut must work with no model
-    return Order(kind="refine", method=method, tool=tool, mask=mask, primary=False)
+    return MaskRequest(kind="refine", method=method, tool=tool, mask=mask, primary=False)

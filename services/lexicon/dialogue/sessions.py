@@ -6,6 +6,7 @@ from ...common.choices import TaskKind
 from ...common.errors import Conflict
 from ...common.masks.geometry import Box, Shape
 from ...common.masks.patch import MaskPatch
+from ...common.messages.payloads import TaskStatus
 from ...common.values import Value
 from ..model.log import MAX_TURNS, Answer, Command, Ending, Estimate, Options, Question
 from ..model.moves import Accept, FinishingTool, GiveUp, Move, Practise, Reply, Turn, Undo
@@ -13,18 +14,17 @@ from .practice import NO_TRIAL, Cue
 
 State = Literal["asking", "thinking", "done"]
 Outcome = Ending | Literal["failed"]
-TaskStatus = Literal["leased", "lost", "sending", "accepted", "late", "gone", "released", "failed"]
 
 
-class Errand(Value):
+class HeldTask(Value):
     """The leased task that a session's mask will answer."""
 
-    task: str
+    id: str
     lease: str
     kind: TaskKind
     instruction: str
     category: str
-    marked: Box | None = None  # which object is meant; a point is a box of no size
+    hint: Box | None = None  # which object is meant; a point is a box of no size
     link: str | None = None  # the crowd link that it came through
 
 
@@ -33,7 +33,7 @@ class Setup(Value):
     shape: Shape
     options: Options
     tool: FinishingTool | None = None  # refines an estimate once it is confirmed
-    errand: Errand | None = None
+    task: HeldTask | None = None
 
 
 class Screen(Value):
@@ -64,7 +64,7 @@ class SessionRecord(Value):
     turn: int  # one more than the length of the log
     created_at: float
     proposing: bool = False
-    proposal_error: str | None = None
+    propose_error: str | None = None
     task_status: TaskStatus = "leased"
 
     @property
@@ -74,7 +74,7 @@ class SessionRecord(Value):
     @property
     def is_final(self) -> bool:
         """A mask that has gone to a task cannot be called back."""
-        return self.setup.errand is not None and self.task_status not in ("leased", "lost")
+        return self.setup.task is not None and self.task_status not in ("leased", "lost")
 
     @property
     def result(self) -> MaskPatch:

@@ -8,7 +8,7 @@ import numpy as np
 from ...common.imaging.picture import WORKING_SIDE, fit_within
 from ...common.masks.geometry import Shape
 from ...common.masks.patch import MaskPatch
-from ...common.messages.windows import Proposals, whole_image
+from ...common.messages.windows import WindowCandidates, whole_image
 from ..model.beliefs import Query
 from ..model.channels import Channels, explain, likelihoods
 from ..model.ellipses import EllipseLexicon
@@ -23,7 +23,7 @@ class OrderBelief:
         self._shape, self._lexicon = shape, lexicon
 
     def update(
-        self, answers: Sequence[Answer], channels: Channels, proposals: Sequence[Proposals]
+        self, answers: Sequence[Answer], channels: Channels, candidates: Sequence[WindowCandidates]
     ) -> None:
         entries = [self._lexicon.index(answer.question.letters or ()) for answer in answers]
         signals = [answer.signal for answer in answers]

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ...common.masks.geometry import Box
-from ...common.messages.windows import ProposalRequest, Proposals
+from ...common.messages.windows import WindowCandidates, WindowRequest
 from .channels import Channels
 from .log import Answer, Estimate, Geometry, QuestionKind
 
@@ -23,7 +23,7 @@ class Belief(Protocol):
     """A posterior that depends only on what `update` was last given, however it got there."""
 
     def update(
-        self, answers: Sequence[Answer], channels: Channels, proposals: Sequence[Proposals]
+        self, answers: Sequence[Answer], channels: Channels, candidates: Sequence[WindowCandidates]
     ) -> None: ...
 
     @property
@@ -50,6 +50,6 @@ class Belief(Protocol):
     def offer(self) -> Query:
         """The estimate, put up for confirmation."""
 
-    def wanted(self, spare_time: bool) -> ProposalRequest | None: ...
+    def wanted(self, spare_time: bool) -> WindowRequest | None: ...
 
     def snapshot(self) -> bytes: ...

@@ -74,7 +74,7 @@ class Disc(Value):
         return np.asarray((xs - self.x) ** 2 <= (self.radius**2 - (ys - self.y) ** 2)[:, None])
 
 
-class Outline(Value):
+class MaskArea(Value):
     """An estimate that is offered for confirmation."""
 
     type: Literal["outline"] = "outline"
@@ -95,7 +95,7 @@ class Word(Value):
         return EllipseLexicon(self.alphabet).mask(self.letters, shape)
 
 
-Geometry = HalfPlane | Disc | Outline | Word
+Geometry = HalfPlane | Disc | MaskArea | Word
 
 
 class Question(Value):

@@ -8,12 +8,12 @@ import numpy as np
 
 from ...common.masks.geometry import Shape
 from ...common.masks.patch import MaskPatch
-from ...common.messages.windows import ProposalRequest, Proposals, whole_image
+from ...common.messages.windows import WindowCandidates, WindowRequest, whole_image
 from ..model.beliefs import Query
 from ..model.channels import Channels, capacity
-from ..model.log import Answer, Disc, Estimate, HalfPlane, Outline
+from ..model.log import Answer, Disc, Estimate, HalfPlane, MaskArea
 from . import areas, growth, particles
-from .candidates import Pool
+from .candidates import CandidatePool
 from .estimates import estimate
 from .hypotheses import Hypotheses
 from .likelihood import to_probes
@@ -30,16 +30,16 @@ class RegionBelief:
     def __init__(self, shape: Shape, seed: int, snapshot: bytes = b"") -> None:
         self._shape, self._seed = shape, seed
         self._saved = snapshot
-        self._proposals: list[Proposals] = []
-        self._pool = Pool([])
-        self._survey: Proposals | None = None
+        self._candidates: list[WindowCandidates] = []
+        self._pool = CandidatePool([])
+        self._survey: WindowCandidates | None = None
         self._prior = Prior(shape, None)
 
     def update(
-        self, answers: Sequence[Answer], channels: Channels, proposals: Sequence[Proposals]
+        self, answers: Sequence[Answer], channels: Channels, candidates: Sequence[WindowCandidates]
     ) -> None:
-        if list(map(id, proposals)) != list(map(id, self._proposals)):
-            self._take(proposals)
+        if list(map(id, candidates)) != list(map(id, self._candidates)):
+            self._take(candidates)
         asked = [answer.question.geometry for answer in answers]
         self._evidence = Evidence(
             to_probes([area for area in asked if isinstance(area, HalfPlane | Disc)]),
@@ -79,20 +79,20 @@ class RegionBelief:
         if chance_of_yes < 0.2 and not decoy:
             return Query("region", spot, whole_image(self._shape))
         # An object that fills the image touches every area, but it is not that small spot.
-        wrong = Outline(mask=MaskPatch.of(spot.render(self._shape)))
+        wrong = MaskArea(mask=MaskPatch.of(spot.render(self._shape)))
         return Query("confirm", wrong, whole_image(self._shape))
 
     def offer(self) -> Query:
         mask = self.estimate.mask
         corner, size = np.array(mask.window, np.float32).reshape(2, 2)
         view = areas.frame(corner + size / 2, 1.6 * size, self._shape)
-        return Query("confirm", Outline(mask=mask), view)
+        return Query("confirm", MaskArea(mask=mask), view)
 
-    def wanted(self, spare_time: bool) -> ProposalRequest | None:
+    def wanted(self, spare_time: bool) -> WindowRequest | None:
         turn = len(self._evidence)
-        asked = [batch.request for batch in self._proposals]
+        asked = [batch.request for batch in self._candidates]
         if not asked:
-            return ProposalRequest(turn=0, window=whole_image(self._shape))
+            return WindowRequest(turn=0, window=whole_image(self._shape))
         request = growth.next_request(self._hypotheses, self._shape, asked, turn)
         if spare_time and not request:
             return growth.next_survey(self._hypotheses, self._shape, asked, turn)
@@ -108,10 +108,10 @@ class RegionBelief:
         """The confidence at which to offer. It sinks, since some shapes never get sharper."""
         return float(np.interp(self._bits() / _TYPICAL_BITS, [0.8, 1.5, 2.5], [0.85, 0.74, 0.55]))
 
-    def _take(self, proposals: Sequence[Proposals]) -> None:
-        self._proposals = list(proposals)
-        self._pool = Pool(proposals)
-        survey = next((batch for batch in proposals if batch.density is not None), None)
+    def _take(self, candidates: Sequence[WindowCandidates]) -> None:
+        self._candidates = list(candidates)
+        self._pool = CandidatePool(candidates)
+        survey = next((batch for batch in candidates if batch.density is not None), None)
         if survey is not self._survey:
             self._survey = survey
             self._prior = Prior(self._shape, survey.density if survey else None)

@@ -1,6 +1,6 @@
 """The proposed masks as hypotheses.
 
-A proposal is seldom exactly right. So a likely one is split into variants, each stretched to a
+A candidate is seldom exactly right. So a likely one is split into variants, each stretched to a
 slightly different box. Questions then go on to settle its edges, and the settled box becomes the
 segmenter's next prompt.
 """
@@ -13,7 +13,7 @@ import numpy as np
 from ...common.arrays import Floats, Indices, Singles
 from ...common.compiled import kernel
 from ...common.masks.patch import MaskPatch
-from ...common.messages.windows import Outlines, Proposals
+from ...common.messages.windows import DistanceFields, WindowCandidates
 from .likelihood import masks_touch
 
 MASK_WEIGHT = 0.5  # a sure mask's prior, against one object that the particles stand for
@@ -33,7 +33,7 @@ class Variants:
 
     patches: list[MaskPatch]  # the whole pool
     sources: Indices  # into `patches`
-    outlines: Outlines
+    distances: DistanceFields
     prior: Floats
     softness: Floats
 
@@ -41,7 +41,7 @@ class Variants:
         return len(self.sources)
 
     def touch(self, probes: Singles, pixel: np.float32) -> Singles:
-        rows = self.outlines
+        rows = self.distances
         return masks_touch(rows.extremes, rows.frames, rows.fields, probes, pixel, self.softness)
 
     def averaged(self, weights: Floats, most: int) -> Iterator[tuple[MaskPatch, float]]:
@@ -52,7 +52,7 @@ class Variants:
         totals = np.bincount(self.sources, weights)
         for source in np.argsort(-totals, kind="stable")[: min(most, np.count_nonzero(totals))]:
             own = self.sources == source
-            shares, frames = weights[own] / totals[source], self.outlines.frames[own]
+            shares, frames = weights[own] / totals[source], self.distances.frames[own]
             frame = shares @ frames
             edge_errors = np.abs((frames - frame).reshape(-1, 2, 2).cumsum(axis=1)) / frame[2:]
             agreement = max(1 - shares @ edge_errors.sum(axis=(1, 2)) / 2, 0.5)
@@ -60,17 +60,17 @@ class Variants:
             yield patch, float(totals[source] * agreement)
 
 
-class Pool:
+class CandidatePool:
     """Every mask proposed so far. Near-copies share one object's worth of prior weight."""
 
-    def __init__(self, proposals: Sequence[Proposals]) -> None:
-        patches = [mask for batch in proposals for mask in batch.masks]
-        outlines = Outlines.join([batch.outlines for batch in proposals])
-        chances = np.array([chance for batch in proposals for chance in batch.chances]) + 1e-4
-        prior = MASK_WEIGHT * chances**2 / _crowding(outlines.reaches(), chances)
+    def __init__(self, candidates: Sequence[WindowCandidates]) -> None:
+        patches = [mask for batch in candidates for mask in batch.masks]
+        distances = DistanceFields.join([batch.distances for batch in candidates])
+        chances = np.array([chance for batch in candidates for chance in batch.chances]) + 1e-4
+        prior = MASK_WEIGHT * chances**2 / _crowding(distances.reaches(), chances)
         count = len(patches)
         self.as_proposed = Variants(
-            patches, np.arange(count), outlines, prior, np.full(count, SOFTNESS)
+            patches, np.arange(count), distances, prior, np.full(count, SOFTNESS)
         )
 
     def vary(self, chosen: Indices, shares: Floats, pixel: np.float32) -> Variants:
@@ -80,12 +80,12 @@ class Pool:
         sources, siblings = chosen.repeat(counts), counts.repeat(counts)
         moves = _MOVES[np.arange(len(sources)) - (counts.cumsum() - counts).repeat(counts)]
 
-        proposed, rows = self.as_proposed, self.as_proposed.outlines
+        proposed, rows = self.as_proposed, self.as_proposed.distances
         corner, extent = rows.frames[sources, :2], rows.frames[sources, 2:]
         step = np.minimum(EDGE_ERROR * extent + 2 * pixel, 0.15 * extent)
         scale = np.maximum(1 + (moves[:, 2:] - moves[:, :2]) * step / extent, 0.4)
         moved = corner + moves[:, :2] * step
-        outlines = Outlines(
+        distances = DistanceFields(
             extremes=(rows.extremes[sources] - corner[:, None]) * scale[:, None] + moved[:, None],
             frames=np.hstack([moved, extent * scale]),
             fields=rows.fields[sources],
@@ -93,7 +93,7 @@ class Pool:
         )
         softness = np.where(siblings > 1, VARIANT_SOFTNESS, SOFTNESS)
         prior = proposed.prior[sources] / siblings
-        return Variants(proposed.patches, sources, outlines, prior, softness)
+        return Variants(proposed.patches, sources, distances, prior, softness)
 
 
 @kernel

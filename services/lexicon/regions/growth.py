@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ...common.arrays import Floats, Singles
 from ...common.masks.geometry import Shape
-from ...common.messages.windows import ZOOM_STEP, ProposalRequest, Window, whole_image
+from ...common.messages.windows import ZOOM_STEP, Window, WindowRequest, whole_image
 from .hypotheses import Hypotheses, overlaps_of_corners
 
 PROMPTS_A_TURN = 3
@@ -19,8 +19,8 @@ _UNZOOMED_WORTH = 0.4  # what a prompt made in a wider window counts for
 
 
 def next_request(
-    hypotheses: Hypotheses, shape: Shape, asked: Sequence[ProposalRequest], turn: int
-) -> ProposalRequest | None:
+    hypotheses: Hypotheses, shape: Shape, asked: Sequence[WindowRequest], turn: int
+) -> WindowRequest | None:
     """Box prompts that cover the likeliest objects that no earlier prompt resembles."""
     corners, weights = hypotheses.corners, hypotheses.weights
     window = _choose_window(corners, weights, shape, [request.window for request in asked])
@@ -48,12 +48,12 @@ def next_request(
         covered = np.maximum(covered, resemblance[best])
         left, top, right, bottom = candidates[best].tolist()
         prompts.append((left, top, right - left, bottom - top))
-    return ProposalRequest(turn=turn, window=window, boxes=prompts) if prompts else None
+    return WindowRequest(turn=turn, window=window, boxes=prompts) if prompts else None
 
 
 def next_survey(
-    hypotheses: Hypotheses, shape: Shape, asked: Sequence[ProposalRequest], turn: int
-) -> ProposalRequest | None:
+    hypotheses: Hypotheses, shape: Shape, asked: Sequence[WindowRequest], turn: int
+) -> WindowRequest | None:
     """A survey of the zoomed window that holds most of the small objects still unexplained."""
     surveyed = [request.window for request in asked if not request.boxes]
     side = round(max(shape) / ZOOM_STEP)
@@ -65,7 +65,7 @@ def next_survey(
     for window in surveyed[1:]:
         unexplained = unexplained * ~_within(corners, window)
     window, mass = _fullest(_windows(shape, side, corners), corners, unexplained)
-    return ProposalRequest(turn=turn, window=window) if mass > 0.08 else None
+    return WindowRequest(turn=turn, window=window) if mass > 0.08 else None
 
 
 def _choose_window(corners: Singles, weights: Floats, shape: Shape, seen: list[Window]) -> Window:

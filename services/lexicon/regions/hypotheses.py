@@ -8,7 +8,7 @@ import numpy as np
 from ...common.arrays import Floats, Singles
 from ...common.masks.overlap import box_overlaps
 from ...common.messages.windows import DIRECTIONS
-from .candidates import Pool, Variants
+from .candidates import CandidatePool, Variants
 from .likelihood import ELLIPSE_CORE, ellipses_touch
 from .particles import Evidence, Particles
 
@@ -28,7 +28,7 @@ class Hypotheses:
     pixel: np.float32
 
     @classmethod
-    def weigh(cls, particles: Particles, pool: Pool, evidence: Evidence) -> "Hypotheses":
+    def weigh(cls, particles: Particles, pool: CandidatePool, evidence: Evidence) -> "Hypotheses":
         pixel = particles.prior.pixel
         ellipses = particles.ellipses[:, :: particles.states.shape[1] // SAMPLED_ELLIPSES].copy()
         by_ellipse = evidence.explained_by(ellipses_touch(ellipses, evidence.probes, pixel))
@@ -60,7 +60,7 @@ class Hypotheses:
         x, y, across, down, lean = self.ellipses[:, :, None]
         nx, ny = DIRECTIONS.T
         spread = (across * nx) ** 2 + (down * ny) ** 2 + 2 * lean * across * down * nx * ny
-        of_masks = self.masks.outlines.reaches()
+        of_masks = self.masks.distances.reaches()
         return np.vstack([of_masks, x * nx + y * ny + np.sqrt(spread)])
 
     @cached_property
@@ -72,7 +72,7 @@ class Hypotheses:
     def areas(self) -> Singles:
         _, _, across, down, lean = self.ellipses
         cores = np.pi * ELLIPSE_CORE**2 * across * down * np.sqrt(1 - lean**2)
-        return np.concatenate([self.masks.outlines.areas, cores])
+        return np.concatenate([self.masks.distances.areas, cores])
 
 
 def overlaps_of_corners(first: Singles, second: Singles) -> Singles:

@@ -104,7 +104,7 @@ def masks_touch(
     pixel: np.float32,
     softnesses: Floats,
 ) -> Singles:
-    """(probes, masks): the chance that the user means yes, from the arrays of `Outlines`."""
+    """(probes, masks): the chance that the user means yes, from the arrays of `DistanceFields`."""
     chances = np.empty((len(probes), len(frames)), np.float32)
     for i in range(len(frames)):
         points = extremes[i]

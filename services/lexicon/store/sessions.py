@@ -2,7 +2,7 @@
 
 session:<id>              hash of a SessionRecord's fields
 session-log:<id>          list of Turns
-session-proposals:<id>    list of blob keys, in order of arrival
+session-candidates:<id>    list of blob keys, in order of arrival
 session-refinements:<id>  hash: turn number -> Refinement
 session-snapshot:<id>     the posterior, for an hour
 sessions                  sorted set of ids, by time of creation
@@ -18,9 +18,12 @@ from typing import Any, cast, get_args
 
 from ...common.backend import Backend
 from ...common.errors import Conflict, NotFound
-from ...common.jobs.table import ENQUEUE_LUA, Job, Stop
-from ..dialogue.sessions import Refinement, Screen, SessionRecord, Setup, State, TaskStatus
+from ...common.jobs.table import ENQUEUE_LUA, Job
+from ...common.messages.payloads import TaskStatus
+from ...common.messages.step import Step
+from ..dialogue.sessions import Refinement, Screen, SessionRecord, Setup, State
 from ..model.moves import Move, Turn
+from .payloads import FreeSession, Think
 
 CHANGES_CHANNEL = "session-changes"
 _SNAPSHOT_SECONDS = 3600
@@ -41,7 +44,7 @@ class History:
 
     record: SessionRecord
     turns: list[Turn]
-    proposal_keys: list[str]
+    candidate_keys: list[str]
     refinements: dict[int, Refinement]
     snapshot: bytes
 
@@ -93,36 +96,38 @@ class SessionRecords:
         pipeline = self._redis.pipeline()
         pipeline.hgetall(session_key(session_id))
         pipeline.lrange(f"session-log:{session_id}", 0, -1)
-        pipeline.lrange(f"session-proposals:{session_id}", 0, -1)
+        pipeline.lrange(f"session-candidates:{session_id}", 0, -1)
         pipeline.hgetall(f"session-refinements:{session_id}")
         pipeline.get(f"session-snapshot:{session_id}")
-        fields, turns, proposal_keys, refinements, snapshot = pipeline.execute()
+        fields, turns, candidate_keys, refinements, snapshot = pipeline.execute()
         return History(
             _read(session_id, fields),
             [Turn.model_validate_json(turn) for turn in turns],
-            proposal_keys,
+            candidate_keys,
             {int(turn): Refinement.model_validate_json(body) for turn, body in refinements.items()},
             base64.b64decode(snapshot or ""),
         )
 
-    def show(self, record: SessionRecord, screen: Screen, delivery: Job | None = None) -> None:
+    def show(
+        self, record: SessionRecord, screen: Screen, delivery: Job[Step] | None = None
+    ) -> None:
         """Replace the screen of `record` if it is still current, and queue its task's answer."""
         state: State = "done" if screen.outcome else "asking"
         arguments = [record.turn, record.state, state, screen.model_dump_json(exclude_none=True)]
         jobs = [delivery] if delivery else []
-        waited = self._run("show", record.id, *arguments, *(job.model_dump_json() for job in jobs))
+        waited = self._run("show", record.id, *arguments, *(job.to_json() for job in jobs))
         if waited and not screen.outcome:
             self._backend.metrics.observe("session_answer_seconds", float(waited))
         for job in jobs:
-            self._backend.jobs.wake(job.route[0].queue)
+            self._backend.jobs.dispatch(job.step.queue)
 
-    def request_proposals(self, session_id: str, joined: int, job: Job) -> None:
+    def request_candidates(self, session_id: str, joined: int, job: Job[Step]) -> None:
         """Queue `job`, unless one is in flight or has come back since `joined` were counted."""
-        self._run("request_proposals", session_id, joined, job.model_dump_json())
-        self._backend.jobs.wake(job.route[0].queue)
+        self._run("request_candidates", session_id, joined, job.to_json())
+        self._backend.jobs.dispatch(job.step.queue)
 
     def join(self, session_id: str, joined: int, key: str, failure: str) -> None:
-        """Record stored proposals, or why there will be no more."""
+        """Record stored candidates, or why there will be no more."""
         self._run_then_think("join", session_id, joined, key, failure)
 
     def keep_refinement(self, session_id: str, turn: int, refinement: Refinement) -> None:
@@ -136,12 +141,8 @@ class SessionRecords:
 
     def delete(self, record: SessionRecord) -> None:
         """Forget a session. A job queued in the same step frees what a crash here leaves."""
-        job = Job(
-            id=f"free:{record.id}",
-            route=[Stop(queue="lexicon", step="free_session")],
-            data={"session": record.id, "image": record.setup.image},
-        )
-        self._run("delete", record.id, job.model_dump_json())
+        job = Job(f"free:{record.id}", FreeSession(session=record.id, image=record.setup.image))
+        self._run("delete", record.id, job.to_json())
         self.free(record.id, record.setup.image)
 
     def free(self, session_id: str, image_id: str) -> None:
@@ -155,14 +156,9 @@ class SessionRecords:
 
     def _run_then_think(self, operation: str, session_id: str, *arguments: Any) -> Any:
         """Run an operation that, in the same step, asks a worker for the next screen."""
-        job = Job(
-            id=f"think:{session_id}",
-            route=[Stop(queue="lexicon", step="think")],
-            data={"session": session_id},
-            guard=session_key(session_id),
-        )
-        result = self._run(operation, session_id, *arguments, job.model_dump_json())
-        self._backend.jobs.wake("lexicon")
+        job = Job(f"think:{session_id}", Think(session=session_id), guard=session_key(session_id))
+        result = self._run(operation, session_id, *arguments, job.to_json())
+        self._backend.jobs.dispatch("lexicon")
         return result
 
 

@@ -11,10 +11,10 @@ from ...common.arrays import Singles
 from ...common.imaging.picture import fit_within
 from ...common.masks.geometry import Box, Mask, Shape, bounding_box
 from ...common.masks.overlap import box_overlaps, overlaps, shared_areas
-from ...common.messages.segmentation import CandidateSet, Order
+from ...common.messages.segmentation import CandidateSet, MaskRequest
 from ..shape import shape_features
 
-Guide = Literal["none", "hint", "mask"]  # what an order gives to say which object is meant
+HintKind = Literal["none", "hint", "mask"]  # what a request gives to say which object is meant
 
 SIDE = 128  # masks are measured at this size at most
 ORIGINS = (
@@ -37,7 +37,7 @@ SCORE, VOTES = 0, 3  # columns of the segmenter's measures
 class Description:
     """A candidate set as the model reads it, with one row for each candidate."""
 
-    guide: Guide
+    hint_kind: HintKind
     features: Singles
     packed_masks: NDArray[np.uint8]  # over the view, at `grid`
     grid: Shape
@@ -59,7 +59,7 @@ def grid_over(view: Box, side: int = SIDE) -> Shape:
 
 
 def describe(candidates: CandidateSet) -> Description:
-    order, view, evidence = candidates.order, view_of(candidates), candidates.evidence
+    request, view, evidence = candidates.request, view_of(candidates), candidates.evidence
     grid, measures = grid_over(view), evidence["measures"]
     masks = np.array([patch.render(grid, view) for patch in candidates.masks])
     shared = shared_areas(masks)
@@ -68,15 +68,15 @@ def describe(candidates: CandidateSet) -> Description:
         measures,
         [_geometry(mask) for mask in masks],
         _relations(shared, measures[:, SCORE], measures[:, VOTES]),
-        _fit_to_guide(order, view, masks, shared),
+        _fit_to_hint(request, view, masks, shared),
     ]
     eligible = np.ones(len(masks), bool)
-    if order.mask:  # prominent regions are only there for comparison
+    if request.mask:  # prominent regions are only there for comparison
         eligible = np.array([name != "sam-region" for name in candidates.origins])
-        eligible[1:] &= order.kind != "score"
+        eligible[1:] &= request.kind != "score"
     patches = evidence.get("patches")
     return Description(
-        guide="mask" if order.mask else "hint" if order.box or order.point else "none",
+        hint_kind="mask" if request.mask else "hint" if request.box or request.point else "none",
         features=np.hstack(columns, dtype=np.float32),
         packed_masks=np.packbits(masks, axis=2),
         grid=grid,
@@ -148,32 +148,34 @@ def _relations(shared: Singles, scores: Singles, votes: Singles) -> Singles:
     )
 
 
-def _fit_to_guide(order: Order, view: Box, masks: Mask, shared: Singles) -> Singles:
-    """How each mask matches the order's mask or box, and how well the best other one does."""
+def _fit_to_hint(request: MaskRequest, view: Box, masks: Mask, shared: Singles) -> Singles:
+    """How each mask matches the request's mask or box, and how well the best other one does."""
     count, rows, columns = masks.shape
     areas = np.maximum(shared.diagonal(), 1)
     boxes = np.array([bounding_box(mask) for mask in masks], np.float32)
-    if order.mask:
-        guide, guide_area, inside, match = boxes[0], areas[0], shared[0], overlaps(shared)[0]
-    elif order.box:
+    if request.mask:
+        hint_kind, hint_area, inside, match = boxes[0], areas[0], shared[0], overlaps(shared)[0]
+    elif request.box:
         scale = np.tile([columns / view[2], rows / view[3]], 2)
-        guide = (np.array(order.box) - (view[0], view[1], 0, 0)) * scale
+        hint_kind = (np.array(request.box) - (view[0], view[1], 0, 0)) * scale
         left, top, right, bottom = (
-            guide.reshape(2, 2).cumsum(axis=0).round().clip(0).astype(int).flat
+            hint_kind.reshape(2, 2).cumsum(axis=0).round().clip(0).astype(int).flat
         )
         inside = masks[:, top:bottom, left:right].sum(axis=(1, 2))
-        guide_area, match = max(guide[2] * guide[3], 1), box_overlaps(boxes, guide)
+        hint_area, match = max(hint_kind[2] * hint_kind[3], 1), box_overlaps(boxes, hint_kind)
     else:
-        return np.full((count, 10 if order.point else 0), -1, np.float32)
+        return np.full((count, 10 if request.point else 0), -1, np.float32)
     is_first, rest = np.arange(count) == 0, match[min(1, count - 1) :]
-    is_unvouched = order.kind == "score" or order.seeks_primary  # no person stands behind the guide
-    whole_set = (rest.max(), rest.mean(), is_unvouched, np.log(guide_area))
+    is_unvouched = (
+        request.kind == "score" or request.seeks_primary
+    )  # no person stands behind the hint
+    whole_set = (rest.max(), rest.mean(), is_unvouched, np.log(hint_area))
     return np.column_stack(
         [
             match,
-            box_overlaps(boxes, guide),
+            box_overlaps(boxes, hint_kind),
             inside / areas,
-            inside / guide_area,
+            inside / hint_area,
             match - rest.max(),
             is_first,
             np.tile(whole_set, (count, 1)),

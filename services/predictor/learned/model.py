@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 
 from ...common.arrays import Singles
 from ...common.choices import TaskKind
+from ...common.files import replacing
 from ...common.masks.geometry import Mask
 from ...common.masks.patch import MaskPatch
-from ...common.messages.segmentation import CandidateSet, Order, Outcome, RatedMask
+from ...common.messages.segmentation import Candidate, CandidateSet, MaskRequest, Ranking
 from ...common.values import Value
 from ..intervals import Intervals
 from ..model_files import load_model
-from .features import Description, Guide, describe, grid_over, view_of
+from .features import Description, HintKind, describe, grid_over, view_of
 from .finalists import MAJORITIES, Finalists, choose_finalists, shortlist, tally
 from .forest import Forest
 from .perceptron import Perceptron
@@ -49,7 +50,7 @@ class Panel(Value):
 
 
 class Judge(Value):
-    """The parts of the model that serve orders with one kind of guide."""
+    """The parts of the model that serve requests with one kind of hint."""
 
     first_round: Perceptron
     final_round: Panel
@@ -61,19 +62,18 @@ class LearnedModel(Value):
     format: Literal["maskwright-learned-1"] = "maskwright-learned-1"
     general_saliency: Perceptron
     saliency: Perceptron
-    judges: dict[Guide, Judge]
+    judges: dict[HintKind, Judge]
 
     def save(self, path: Path) -> None:
-        unfinished = path.with_name(f"{path.name}.part")
-        unfinished.write_text(self.model_dump_json())
-        unfinished.replace(path)
+        with replacing(path) as file:
+            file.write(self.model_dump_json().encode())
 
 
-class Verdict(NamedTuple):
+class Ratings(NamedTuple):
     """Entries are the candidates, then the voted masks."""
 
     qualities: Singles
-    ranking: NDArray[np.intp]  # the entries that may be the answer, best first
+    best_first: NDArray[np.intp]  # the entries that may be the answer, best first
     shortlist: list[int]  # places in the ranking
     summary: Singles  # the best entry's features and quality, from which prospects are foreseen
 
@@ -83,40 +83,40 @@ def load_learned_model(path: Path | None = None) -> LearnedModel:
     return load_model(path or SHIPPED_MODEL, LearnedModel.model_validate_json, complaint)
 
 
-def rate(candidates: CandidateSet, model: LearnedModel) -> Outcome:
+def rate(candidates: CandidateSet, model: LearnedModel) -> Ranking:
     if not candidates.evidence:
         mask, origin = candidates.masks[0], candidates.origins[0]
-        unknown = RatedMask(mask=mask, origin=origin, quality=0, low=0, high=1)
-        return Outcome(ranked=[unknown])
+        unknown = Candidate(mask=mask, origin=origin, quality=0, low=0, high=1)
+        return Ranking(ranked=[unknown])
     description = describe(candidates)
-    judge = model.judges[description.guide]
-    finalists, verdict = deliberate(description, model)
+    judge = model.judges[description.hint_kind]
+    finalists, ratings = deliberate(description, model)
     masks = [*candidates.masks, *_voted_patches(candidates, finalists)]
     origins = [*candidates.origins, *["sam-vote"] * len(finalists.voted)]
     ranked = []
-    for entry in verdict.ranking:
-        quality = float(verdict.qualities[entry])
+    for entry in ratings.best_first:
+        quality = float(ratings.qualities[entry])
         low, high = judge.intervals.around(quality)
         ranked.append(
-            RatedMask(mask=masks[entry], origin=origins[entry], quality=quality, low=low, high=high)
+            Candidate(mask=masks[entry], origin=origins[entry], quality=quality, low=low, high=high)
         )
     prospects = {
-        kind: float(forest.predict(verdict.summary[None])[0])
+        kind: float(forest.predict(ratings.summary[None])[0])
         for kind, forest in judge.prospects.items()
     }
     # An expert who picks can always keep the best mask, and gains nothing without a choice.
-    least, most = ranked[0].quality, 1 if len(verdict.shortlist) > 1 else ranked[0].quality
+    least, most = ranked[0].quality, 1 if len(ratings.shortlist) > 1 else ranked[0].quality
     prospects["pick"] = float(np.clip(prospects.get("pick", 0), least, most))
-    return Outcome(
+    return Ranking(
         ranked=ranked,
-        shortlist=verdict.shortlist,
+        shortlist=ratings.shortlist,
         prospects=prospects,
         follow_up=_sharpening(candidates, ranked[0].mask),
     )
 
 
-def deliberate(description: Description, model: LearnedModel) -> tuple[Finalists, Verdict]:
-    judge, maps = model.judges[description.guide], []
+def deliberate(description: Description, model: LearnedModel) -> tuple[Finalists, Ratings]:
+    judge, maps = model.judges[description.hint_kind], []
     if description.patches is not None:
         patches = description.patches.astype(np.float32)
         heads = (model.general_saliency, True), (model.saliency, False)
@@ -134,18 +134,18 @@ def first_features(description: Description, maps: list[Singles]) -> Singles:
 
 def conclude(
     description: Description, rough: Singles, finalists: Finalists, final: Singles
-) -> Verdict:
+) -> Ratings:
     voted = len(rough) + np.arange(len(finalists.voted))
     entries = np.r_[finalists.rows, voted]
     # Those that went out in the first round cannot win.
     qualities = np.minimum(np.r_[rough, final[len(finalists.rows) :]], final.max() * 0.99)
     qualities[entries] = final
     eligible = np.r_[np.flatnonzero(description.eligible), voted]
-    ranking = eligible[np.argsort(-qualities[eligible], kind="stable")]
+    best_first = eligible[np.argsort(-qualities[eligible], kind="stable")]
     masks: Mask = np.concatenate([description.masks(np.arange(len(rough))), finalists.voted])
-    offered = shortlist(masks[ranking], qualities[ranking])
+    offered = shortlist(masks[best_first], qualities[best_first])
     summary = np.append(finalists.features[final.argmax()], final.max())
-    return Verdict(qualities, ranking, offered, summary)
+    return Ratings(qualities, best_first, offered, summary)
 
 
 def _voted_patches(candidates: CandidateSet, finalists: Finalists) -> list[MaskPatch]:
@@ -162,10 +162,10 @@ def _voted_patches(candidates: CandidateSet, finalists: Finalists) -> list[MaskP
     return [MaskPatch.of(coverage, shape, view) for coverage in voted]
 
 
-def _sharpening(candidates: CandidateSet, best: MaskPatch) -> Order | None:
+def _sharpening(candidates: CandidateSet, best: MaskPatch) -> MaskRequest | None:
     """Ask for a zoomed pass if the best mask is small, and the picture has more detail to give."""
     _, _, width, height = view_of(candidates)
     is_small = max(best.window[2] / width, best.window[3] / height) < SHARPEN_BELOW
-    if candidates.order.kind == "score" or not is_small or max(width, height) <= SHARPEN_ABOVE:
+    if candidates.request.kind == "score" or not is_small or max(width, height) <= SHARPEN_ABOVE:
         return None
-    return Order(kind="sharpen", mask=best, primary=False)
+    return MaskRequest(kind="sharpen", mask=best, primary=False)

@@ -17,7 +17,7 @@ CONTRAST, TIE = 3, 0.04  # how sharply log odds, and true values, are turned int
 
 
 @dataclass(frozen=True)
-class Schooling:
+class Hyperparameters:
     units: int
     steps: int
     rate: float = 0.01  # at its peak
@@ -32,18 +32,23 @@ class Perceptron(Value):
 
     @classmethod
     def fit(
-        cls, blocks: Sequence[NDArray[Any]], targets: Sequence[Singles], schooling: Schooling
+        cls,
+        blocks: Sequence[NDArray[Any]],
+        targets: Sequence[Singles],
+        hyperparameters: Hyperparameters,
     ) -> Self:
         """Minimise cross-entropy by AdamW. scikit-learn's has no ranking loss and no dropout."""
         rng = np.random.default_rng(0)
         rows, truths = np.concatenate(blocks), np.concatenate(targets)
-        sizes = np.array([len(block) for block in blocks] if schooling.ranking else [1] * len(rows))
-        steps = min(schooling.steps, 100 + MOST_PASSES * len(rows) // BATCH)
+        sizes = np.array(
+            [len(block) for block in blocks] if hyperparameters.ranking else [1] * len(rows)
+        )
+        steps = min(hyperparameters.steps, 100 + MOST_PASSES * len(rows) // BATCH)
         starts, count = np.cumsum(sizes) - sizes, round(BATCH / sizes.mean())
         sample = rows[rng.integers(len(rows), size=8 * BATCH)].astype(np.float32)
         bounds = np.quantile(sample, [0.005, 0.995], axis=0).astype(np.float32)
         mean, spread = sample.clip(*bounds).mean(axis=0), sample.clip(*bounds).std(axis=0) + 1e-3
-        shapes = (rows.shape[1] + 1, schooling.units), (schooling.units + 1,)
+        shapes = (rows.shape[1] + 1, hyperparameters.units), (hyperparameters.units + 1,)
         layers = [rng.normal(0, (3 * s[0]) ** -0.5, s).astype(np.float32) for s in shapes]
         moments = [np.zeros((2, *shape), np.float32) for shape in shapes]
 
@@ -53,11 +58,13 @@ class Perceptron(Value):
             chosen = np.repeat(starts[drawn] + lengths - lengths.cumsum(), lengths)
             chosen += np.arange(len(chosen))
             inputs = (rows[chosen].astype(np.float32).clip(*bounds) - mean) / spread
-            if schooling.dropout:
-                kept = rng.random((count, len(mean)), np.float32) >= schooling.dropout
-                inputs *= np.repeat(kept / np.float32(1 - schooling.dropout), lengths, axis=0)
-            gradients = _gradients(layers, inputs, truths[chosen], lengths, schooling.ranking)
-            rate = schooling.rate * min(step / (0.2 * steps), (steps + 1 - step) / (0.8 * steps))
+            if hyperparameters.dropout:
+                kept = rng.random((count, len(mean)), np.float32) >= hyperparameters.dropout
+                inputs *= np.repeat(kept / np.float32(1 - hyperparameters.dropout), lengths, axis=0)
+            gradients = _gradients(layers, inputs, truths[chosen], lengths, hyperparameters.ranking)
+            rate = hyperparameters.rate * min(
+                step / (0.2 * steps), (steps + 1 - step) / (0.8 * steps)
+            )
             for layer, gradient, (drift, power) in zip(layers, gradients, moments, strict=True):
                 drift += 0.1 * (gradient - drift)
                 power += 0.01 * (gradient**2 - power)

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from ...common.arrays import Floats
 from ...common.choices import TaskKind, Tool
 from ...common.errors import InvalidInput
+from ...common.files import replacing
 from ...common.imaging.picture import CLASSIC_SIDE, fit_within
 from ...common.masks.geometry import Mask
 from ...common.masks.overlap import jaccard
-from ...common.messages.segmentation import CandidateSet, Outcome, RatedMask
+from ...common.messages.segmentation import Candidate, CandidateSet, Ranking
 from ...common.values import Value
 from ..intervals import ENDS, Intervals
 from ..model_files import load_model
@@ -78,7 +79,8 @@ class LinearModel(Value):
         return Spread(mean=quality, low=low, high=high)
 
     def save(self, path: Path) -> None:
-        path.write_text(self.model_dump_json(indent=2) + "\n")
+        with replacing(path) as file:
+            file.write(f"{self.model_dump_json(indent=2)}\n".encode())
 
 
 def load_linear_model(path: Path | None = None) -> LinearModel:
@@ -86,12 +88,12 @@ def load_linear_model(path: Path | None = None) -> LinearModel:
     return load_model(path or SHIPPED_MODEL, LinearModel.model_validate_json, complaint)
 
 
-def assess_classic(candidates: CandidateSet, model: Path | None = None) -> Outcome:
+def assess_classic(candidates: CandidateSet, model: Path | None = None) -> Ranking:
     """Rank candidates by their shape alone, with the shipped model or the one in a file."""
     return rank_by_shape(candidates, load_linear_model(model))
 
 
-def rank_by_shape(candidates: CandidateSet, model: LinearModel) -> Outcome:
+def rank_by_shape(candidates: CandidateSet, model: LinearModel) -> Ranking:
     masks = [
         patch.render(fit_within(patch.image_shape, CLASSIC_SIDE)) for patch in candidates.masks
     ]
@@ -99,16 +101,16 @@ def rank_by_shape(candidates: CandidateSet, model: LinearModel) -> Outcome:
     if min(masks[0].shape) < THINNEST_IMAGE:
         qualities = np.zeros_like(qualities)
     best_first = np.argsort(-qualities, kind="stable")
-    order = candidates.order
-    record = model.after_person.get(order.tool or "grabcut", {})
+    request = candidates.request
+    record = model.after_person.get(request.tool or "grabcut", {})
     known = None
-    if order.kind == "refine" and not order.primary and masks[0].any():
-        known = record.get("outline" if order.mask else "box")
+    if request.kind == "refine" and not request.primary and masks[0].any():
+        known = record.get("outline" if request.mask else "box")
     ranked = []
     for index in best_first:
         spread = known or model.spread(float(qualities[index]))
         ranked.append(
-            RatedMask(
+            Candidate(
                 mask=candidates.masks[index],
                 origin=candidates.origins[index],
                 quality=spread.mean,
@@ -116,7 +118,7 @@ def rank_by_shape(candidates: CandidateSet, model: LinearModel) -> Outcome:
                 high=spread.high,
             )
         )
-    return Outcome(
+    return Ranking(
         ranked=ranked,
         shortlist=_distinct([masks[index] for index in best_first]),
         prospects={kind: spread.mean for kind, spread in record.items()},

@@ -17,21 +17,21 @@ from ...common.choices import ACCEPTABLE, TaskKind
 from ...common.errors import InvalidInput
 from ...common.masks.geometry import Mask
 from ..intervals import Intervals
-from ..learned.features import Description, Guide
+from ..learned.features import Description, HintKind
 from ..learned.finalists import Finalists, choose_finalists
 from ..learned.forest import Forest
-from ..learned.model import Judge, LearnedModel, Panel, Verdict, conclude, first_features
-from ..learned.perceptron import Perceptron, Schooling
+from ..learned.model import Judge, LearnedModel, Panel, Ratings, conclude, first_features
+from ..learned.perceptron import Hyperparameters, Perceptron
 from ..learned.saliency import patch_inputs
 
 Part = TypeVar("Part", Panel, Perceptron)
 
 FOLDS = 3
 LEAST_GROUPS = 6
-GENERAL_SALIENCY = Schooling(units=16, steps=600, rate=0.005)
-SALIENCY = Schooling(units=48, steps=1500, rate=0.005)
-FIRST_ROUND = Schooling(units=96, steps=1500, dropout=0.25, ranking=0.08)
-FINAL_NETWORK = Schooling(units=48, steps=600, dropout=0.15)
+GENERAL_SALIENCY = Hyperparameters(units=16, steps=600, rate=0.005)
+SALIENCY = Hyperparameters(units=48, steps=1500, rate=0.005)
+FIRST_ROUND = Hyperparameters(units=96, steps=1500, dropout=0.25, ranking=0.08)
+FINAL_NETWORK = Hyperparameters(units=48, steps=600, dropout=0.15)
 TREES = {"learning_rate": 0.06, "max_features": 0.3, "max_bins": 127, "l2_regularization": 5}
 FINAL_TREES = TREES | {"max_iter": 100, "max_depth": 5, "min_samples_leaf": 40}
 PROSPECT_TREES = TREES | {"max_iter": 60, "max_depth": 3, "min_samples_leaf": 20}
@@ -54,33 +54,35 @@ class Truth:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Example:
     description: Description
     qualities: Singles  # each candidate's true Jaccard index
     truth: Truth
     group: str  # related images share one
-    subject: Hashable  # lessons about one object in one picture share one
-    task: Literal["box", "outline"] | None = None  # if the order carries an expert's answer
+    subject: Hashable  # examples of one object in one picture share one
+    task: Literal["box", "outline"] | None = None  # if the request carries an expert's answer
 
 
-def fit_model(lessons: Sequence[Lesson]) -> LearnedModel:
-    searches = [lesson for lesson in lessons if lesson.description.guide == "none"]
-    fold_of = _folds(searches, lessons)
-    general, general_maps = _fit_saliency(lessons, fold_of, general=True)
-    saliency, maps = _fit_saliency(lessons, fold_of, general=False)
+def fit_model(examples: Sequence[Example]) -> LearnedModel:
+    searches = [example for example in examples if example.description.hint_kind == "none"]
+    fold_of = _folds(searches, examples)
+    general, general_maps = _fit_saliency(examples, fold_of, general=True)
+    saliency, maps = _fit_saliency(examples, fold_of, general=False)
     both = {subject: [general_maps[subject], maps[subject]] for subject in maps}
 
-    judges, verdicts = {}, {}
-    for guide in get_args(Guide):
-        own = [lesson for lesson in lessons if lesson.description.guide == guide]
-        judges[guide], verdicts[guide] = _fit_judge(own, both, fold_of)
+    judges, all_ratings = {}, {}
+    for hint_kind in get_args(HintKind):
+        own = [example for example in examples if example.description.hint_kind == hint_kind]
+        judges[hint_kind], all_ratings[hint_kind] = _fit_judge(own, both, fold_of)
     answers = {
-        (lesson.subject, lesson.task): true[verdict.ranking[0]]
-        for results in verdicts.values()
-        for lesson, verdict, true in results
+        (example.subject, example.task): true[ratings.best_first[0]]
+        for results in all_ratings.values()
+        for example, ratings, true in results
     }
-    for guide, results in verdicts.items():
-        judges[guide] = judges[guide].model_copy(update={"prospects": _prospects(results, answers)})
+    for hint_kind, results in all_ratings.items():
+        judges[hint_kind] = judges[hint_kind].model_copy(
+            update={"prospects": _prospects(results, answers)}
+        )
     return LearnedModel(general_saliency=general, saliency=saliency, judges=judges)
 
 
@@ -92,10 +94,10 @@ def check_groups(groups: Iterable[str]) -> None:
         )
 
 
-def _folds(searches: Sequence[Lesson], lessons: Sequence[Lesson]) -> dict[str, int]:
-    searched = sorted({lesson.group for lesson in searches})
+def _folds(searches: Sequence[Example], examples: Sequence[Example]) -> dict[str, int]:
+    searched = sorted({example.group for example in searches})
     check_groups(searched)
-    groups = searched + sorted({lesson.group for lesson in lessons}.difference(searched))
+    groups = searched + sorted({example.group for example in examples}.difference(searched))
     return {group: index % FOLDS for index, group in enumerate(groups)}
 
 
@@ -115,17 +117,17 @@ def _cross_fit(
 
 
 def _fit_saliency(
-    lessons: Sequence[Lesson], fold_of: dict[str, int], general: bool
+    examples: Sequence[Example], fold_of: dict[str, int], general: bool
 ) -> tuple[Perceptron, dict[Hashable, Singles]]:
     """The head, and its held-out map for each subject."""
     pictures = {
-        lesson.subject: (patches, lesson.truth.on_patches, fold_of[lesson.group])
-        for lesson in lessons
-        if (patches := lesson.description.patches) is not None
+        example.subject: (patches, example.truth.on_patches, fold_of[example.group])
+        for example in examples
+        if (patches := example.description.patches) is not None
     }
     all_patches, truths, folds = zip(*pictures.values(), strict=True)
     head, maps = _cross_fit(
-        partial(Perceptron.fit, schooling=GENERAL_SALIENCY if general else SALIENCY),
+        partial(Perceptron.fit, hyperparameters=GENERAL_SALIENCY if general else SALIENCY),
         [patch_inputs(patches, general) for patches in all_patches],
         truths,
         folds,
@@ -133,23 +135,23 @@ def _fit_saliency(
     return head, dict(zip(pictures, maps, strict=True))
 
 
-Result = tuple[Lesson, Verdict, Singles]  # with each entry's true quality
+Result = tuple[Example, Ratings, Singles]  # with each entry's true quality
 
 
 def _fit_judge(
-    lessons: Sequence[Lesson], maps: dict[Hashable, list[Singles]], fold_of: dict[str, int]
+    examples: Sequence[Example], maps: dict[Hashable, list[Singles]], fold_of: dict[str, int]
 ) -> tuple[Judge, list[Result]]:
-    folds = [fold_of[lesson.group] for lesson in lessons]
-    descriptions = [lesson.description for lesson in lessons]
-    qualities = [lesson.qualities for lesson in lessons]
+    folds = [fold_of[example.group] for example in examples]
+    descriptions = [example.description for example in examples]
+    qualities = [example.qualities for example in examples]
     features = [
-        first_features(lesson.description, maps.get(lesson.subject, [])) for lesson in lessons
+        first_features(example.description, maps.get(example.subject, [])) for example in examples
     ]
     first_round, rough = _cross_fit(
-        partial(Perceptron.fit, schooling=FIRST_ROUND), features, qualities, folds
+        partial(Perceptron.fit, hyperparameters=FIRST_ROUND), features, qualities, folds
     )
     finalists = list(map(choose_finalists, descriptions, features, rough))
-    entries = list(map(_true_qualities, lessons, finalists))
+    entries = list(map(_true_qualities, examples, finalists))
     final_truths = [
         np.r_[true[chosen.rows], true[len(true) - len(chosen.voted) :]]
         for chosen, true in zip(finalists, entries, strict=True)
@@ -160,8 +162,8 @@ def _fit_judge(
         final_truths,
         folds,
     )
-    verdicts = list(map(conclude, descriptions, rough, finalists, final))
-    results = list(zip(lessons, verdicts, entries, strict=True))
+    all_ratings = list(map(conclude, descriptions, rough, finalists, final))
+    results = list(zip(examples, all_ratings, entries, strict=True))
     judge = Judge(
         first_round=first_round,
         final_round=final_round,
@@ -177,23 +179,23 @@ def _fit_panel(blocks: Sequence[Singles], targets: Sequence[Singles]) -> Panel:
     )
 
 
-def _true_qualities(lesson: Lesson, finalists: Finalists) -> Singles:
-    return np.concatenate([lesson.qualities, lesson.truth.jaccards(finalists.voted)])
+def _true_qualities(example: Example, finalists: Finalists) -> Singles:
+    return np.concatenate([example.qualities, example.truth.jaccards(finalists.voted)])
 
 
 def _intervals(results: Sequence[Result]) -> Intervals:
     """Learn from each set's best mask, which matters most, and one other for the low levels."""
     pairs = [
-        (verdict.qualities[entry], true[entry])
-        for index, (_, verdict, true) in enumerate(results)
-        for entry in {verdict.ranking[0], verdict.ranking[index % len(verdict.ranking)]}
+        (ratings.qualities[entry], true[entry])
+        for index, (_, ratings, true) in enumerate(results)
+        for entry in {ratings.best_first[0], ratings.best_first[index % len(ratings.best_first)]}
     ]
     predicted, actual = np.transpose(pairs)
     return Intervals.fit(predicted, actual, bins=min(1 + len(pairs) // 60, 24))
 
 
-def _after_pick(verdict: Verdict, true: Singles) -> float:
-    offered = true[verdict.ranking[verdict.shortlist]]
+def _after_pick(ratings: Ratings, true: Singles) -> float:
+    offered = true[ratings.best_first[ratings.shortlist]]
     return float(offered.max() if offered.max() >= ACCEPTABLE else offered[0])
 
 
@@ -202,12 +204,12 @@ def _prospects(
 ) -> dict[TaskKind, Forest]:
     """Learn what an expert's answer would bring, from how it went for the same object."""
     examples: dict[TaskKind, list[tuple[Singles, float]]] = {"pick": [], "box": [], "outline": []}
-    for lesson, verdict, true in results:
-        if len(verdict.shortlist) > 1:
-            examples["pick"].append((verdict.summary, _after_pick(verdict, true)))
+    for example, ratings, true in results:
+        if len(ratings.shortlist) > 1:
+            examples["pick"].append((ratings.summary, _after_pick(ratings, true)))
         for task in ("box", "outline"):
-            if (lesson.subject, task) in answers:
-                examples[task].append((verdict.summary, answers[lesson.subject, task]))
+            if (example.subject, task) in answers:
+                examples[task].append((ratings.summary, answers[example.subject, task]))
     return {
         kind: Forest.fit(
             np.array([x for x, _ in pairs]), np.array([y for _, y in pairs]), **PROSPECT_TREES

@@ -1,4 +1,4 @@
-"""Trains the learned predictor: runs made-up orders on labelled images, and fits to the results."""
+"""Trains the learned predictor on what made-up requests find in labelled images."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -16,22 +16,29 @@ from ...common.masks.patch import MaskPatch
 from ...common.messages.segmentation import CandidateSet, Segmenter
 from ...common.progress import progress
 from ..learned.features import describe, shares_of_cells, view_of
-from .fitting import Lesson, Truth, check_groups, fit_model
-from .requests import Draw, Exercise, blunders, exercises, generator_for, score_machine_mask
+from .fitting import Example, Truth, check_groups, fit_model
+from .requests import (
+    Draw,
+    TrainingRequest,
+    blunders,
+    generator_for,
+    score_machine_mask,
+    training_requests,
+)
 
 OBJECTS_PER_IMAGE = 2
 
 
 def train_neural(samples: Sequence[Sample], out: Path, segment: Segmenter) -> None:
     check_groups(sample.group for sample in samples)
-    fit_model(make_lessons(samples, segment)).save(out)
+    fit_model(make_examples(samples, segment)).save(out)
 
 
-def make_lessons(samples: Sequence[Sample], segment: Segmenter) -> list[Lesson]:
+def make_examples(samples: Sequence[Sample], segment: Segmenter) -> list[Example]:
     return [
-        lesson
+        example
         for sample, primary in progress(choose_objects(samples), "Running the networks")
-        for lesson in lessons_from(sample, primary, segment)
+        for example in examples_from(sample, primary, segment)
     ]
 
 
@@ -51,27 +58,27 @@ def choose_objects(samples: Sequence[Sample]) -> list[tuple[Sample, bool]]:
     return chosen
 
 
-def lessons_from(sample: Sample, primary: bool, segment: Segmenter) -> Iterator[Lesson]:
-    waiting = deque([*exercises(sample, primary), *blunders(sample, primary)])
+def examples_from(sample: Sample, primary: bool, segment: Segmenter) -> Iterator[Example]:
+    waiting = deque([*training_requests(sample, primary), *blunders(sample, primary)])
     rng = generator_for(sample, Draw.MACHINE)
     patches: dict[Picture, NDArray[np.float16]] = {}  # one copy for each picture
     while waiting:
-        exercise = waiting.popleft()
-        candidates = segment(exercise.picture, exercise.order)
+        trial = waiting.popleft()
+        candidates = segment(trial.picture, trial.request)
         if not candidates.evidence:
             continue
-        lesson = _lesson(sample, exercise, candidates)
-        if (own := lesson.description.patches) is not None:
-            shared = patches.setdefault(exercise.picture, own)
-            lesson = replace(lesson, description=replace(lesson.description, patches=shared))
-        yield lesson
-        is_search = lesson.description.guide == "none" and not exercise.recropped
-        if is_search or (primary and exercise.task == "box" and rng.random() < 0.5):
-            waiting.append(score_machine_mask(exercise, candidates, lesson.qualities, rng))
+        example = _example(sample, trial, candidates)
+        if (own := example.description.patches) is not None:
+            shared = patches.setdefault(trial.picture, own)
+            example = replace(example, description=replace(example.description, patches=shared))
+        yield example
+        is_search = example.description.hint_kind == "none" and not trial.recropped
+        if is_search or (primary and trial.task == "box" and rng.random() < 0.5):
+            waiting.append(score_machine_mask(trial, candidates, example.qualities, rng))
 
 
-def _lesson(sample: Sample, exercise: Exercise, candidates: CandidateSet) -> Lesson:
-    description, reference, view = describe(candidates), exercise.reference, view_of(candidates)
+def _example(sample: Sample, trial: TrainingRequest, candidates: CandidateSet) -> Example:
+    description, reference, view = describe(candidates), trial.reference, view_of(candidates)
     left, top, width, height = map(round, view)
     in_view = np.count_nonzero(reference.mask[top : top + height, left : left + width])
     patches = description.patches
@@ -82,11 +89,11 @@ def _lesson(sample: Sample, exercise: Exercise, candidates: CandidateSet) -> Les
         on_patches=None if patches is None else shares_of_cells(reference.mask, len(patches)),
     )
     qualities = [reference.jaccard(mask.render()) for mask in candidates.masks]
-    return Lesson(
+    return Example(
         description,
         np.array(qualities, np.float32),
         truth,
         sample.group,
-        subject=(sample.set, sample.id, exercise.recropped),
-        task=exercise.task,
+        subject=(sample.set, sample.id, trial.recropped),
+        task=trial.task,
     )

@@ -16,7 +16,7 @@ from ...common.imaging.picture import CLASSIC_SIDE, Picture, shrink
 from ...common.masks.distortions import SLIP, rough_box, rough_outline
 from ...common.masks.geometry import Box, Mask
 from ...common.masks.patch import MaskPatch, resize_mask
-from ...common.messages.segmentation import Order, Segmenter
+from ...common.messages.segmentation import MaskRequest, Segmenter
 from ...common.progress import progress
 from ..linear.model import LinearModel, Spread
 from ..shape import shape_features
@@ -49,7 +49,7 @@ def at_paper_size(sample: Sample) -> tuple[Picture, Reference]:
 def training_masks(picture: Picture, reference: Reference, segment: Segmenter) -> list[Mask]:
     truth = reference.mask.astype(np.uint8)
     nudged = [cv2.dilate(truth, NUDGE) > 0, cv2.erode(truth, NUDGE) > 0]
-    found = segment(picture, Order(method="classic")).masks
+    found = segment(picture, MaskRequest(method="classic")).masks
     return [*(mask.render() for mask in found), reference.mask, *nudged]
 
 
@@ -77,8 +77,8 @@ def fit_examples(examples: Sequence[Example]) -> LinearModel:
 
 def refine(picture: Picture, start: MaskPatch | Box, tool: Tool, segment: Segmenter) -> MaskPatch:
     mask, box = (start, None) if isinstance(start, MaskPatch) else (None, start)
-    order = Order(kind="refine", method="classic", tool=tool, mask=mask, box=box)
-    return segment(picture, order).masks[0]
+    request = MaskRequest(kind="refine", method="classic", tool=tool, mask=mask, box=box)
+    return segment(picture, request).masks[0]
 
 
 def measure_tools(

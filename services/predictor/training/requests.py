@@ -1,4 +1,4 @@
-"""The orders that the learned predictor is trained on, made up from labelled images."""
+"""The requests that the learned predictor is trained on, made up from labelled images."""
 
 import math
 import zlib
@@ -17,7 +17,7 @@ from ...common.imaging.picture import Picture
 from ...common.masks.distortions import SLIP, deform, rough_box, rough_outline
 from ...common.masks.geometry import Mask, bounding_box
 from ...common.masks.patch import MaskPatch
-from ...common.messages.segmentation import CandidateSet, Order
+from ...common.messages.segmentation import CandidateSet, MaskRequest
 from ..learned.features import SCORE
 
 EXPERT, CROWD, CARELESS = SLIP["expert"], SLIP["crowd"], SLIP["careless"]
@@ -26,7 +26,7 @@ EXPERT, CROWD, CARELESS = SLIP["expert"], SLIP["crowd"], SLIP["careless"]
 class Draw(IntEnum):
     """Each use of chance has its own stream, so that no scored damage was ever trained on."""
 
-    ORDERS = 0
+    REQUESTS = 0
     OBJECTS = 1
     VICTIMS = 2
     DAMAGE = 3
@@ -35,51 +35,55 @@ class Draw(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Exercise:
+class TrainingRequest:
     picture: Picture
     reference: Reference
-    order: Order
-    task: Literal["box", "outline"] | None = None  # if the order carries an expert's answer
+    request: MaskRequest
+    task: Literal["box", "outline"] | None = None  # if the request carries an expert's answer
     recropped: bool = False
 
 
-def exercises(sample: Sample, primary: bool) -> Iterator[Exercise]:
-    """A seeded mix of orders about one object, which is or is not its image's primary one."""
+def training_requests(sample: Sample, primary: bool) -> Iterator[TrainingRequest]:
+    """A seeded mix of requests about one object, which is or is not its image's primary one."""
     picture, reference = sample.picture(), sample.reference()
-    truth, rng = reference.mask, generator_for(sample, Draw.ORDERS)
+    truth, rng = reference.mask, generator_for(sample, Draw.REQUESTS)
     if not truth.any():
         return
 
-    def box(slip: float) -> Order:
-        return Order(kind="refine", tool="sam", box=rough_box(truth, slip, rng), primary=False)
+    def box(slip: float) -> MaskRequest:
+        return MaskRequest(
+            kind="refine", tool="sam", box=rough_box(truth, slip, rng), primary=False
+        )
 
-    def outline(slip: float) -> Order:
+    def outline(slip: float) -> MaskRequest:
         mask = MaskPatch.of(rough_outline(truth, slip, rng))
-        return Order(kind="refine", tool="sam", mask=mask, primary=False)
+        return MaskRequest(kind="refine", tool="sam", mask=mask, primary=False)
 
-    def score(truth: Mask, primary: bool) -> Order:
-        return Order(kind="score", mask=MaskPatch.of(flawed(truth, rng)), primary=primary)
+    def score(truth: Mask, primary: bool) -> MaskRequest:
+        return MaskRequest(kind="score", mask=MaskPatch.of(flawed(truth, rng)), primary=primary)
 
     def amateur() -> float:
         return CARELESS if rng.random() < 0.15 else CROWD
 
-    yield Exercise(picture, reference, box(EXPERT), "box")
-    yield Exercise(picture, reference, outline(EXPERT), "outline")
-    yield Exercise(picture, reference, score(truth, primary=False))
+    yield TrainingRequest(picture, reference, box(EXPERT), "box")
+    yield TrainingRequest(picture, reference, outline(EXPERT), "outline")
+    yield TrainingRequest(picture, reference, score(truth, primary=False))
     if rng.random() < 0.5:
         y, x = rng.choice(np.argwhere(truth)) + 0.5
-        yield Exercise(picture, reference, Order(point=(x, y), primary=False))
+        yield TrainingRequest(picture, reference, MaskRequest(point=(x, y), primary=False))
     if primary:
-        yield Exercise(picture, reference, box(amateur()))
-        yield Exercise(picture, reference, outline(amateur()))
-        yield Exercise(picture, reference, Order())
-        yield Exercise(picture, reference, score(truth, primary=True))
+        yield TrainingRequest(picture, reference, box(amateur()))
+        yield TrainingRequest(picture, reference, outline(amateur()))
+        yield TrainingRequest(picture, reference, MaskRequest())
+        yield TrainingRequest(picture, reference, score(truth, primary=True))
         picture, reference = off_centre(picture, reference, rng)
-        yield Exercise(picture, reference, Order(), recropped=True)
-        yield Exercise(picture, reference, score(reference.mask, primary=True), recropped=True)
+        yield TrainingRequest(picture, reference, MaskRequest(), recropped=True)
+        yield TrainingRequest(
+            picture, reference, score(reference.mask, primary=True), recropped=True
+        )
 
 
-def blunders(sample: Sample, primary: bool) -> Iterator[Exercise]:
+def blunders(sample: Sample, primary: bool) -> Iterator[TrainingRequest]:
     """Now and then, a mask from a tool that failed outright."""
     rng = generator_for(sample, Draw.BLUNDERS)
     if rng.random() > 0.3 or not (reference := sample.reference()).mask.any():
@@ -87,27 +91,31 @@ def blunders(sample: Sample, primary: bool) -> Iterator[Exercise]:
     picture, truth = sample.picture(), reference.mask
     boxed = filled_box(bounding_box(truth), picture.shape).render()
     mask = [np.ones_like(truth), ~truth, boxed][rng.integers(3)]
-    order = Order(kind="score", mask=MaskPatch.of(mask), primary=primary and rng.random() < 0.6)
-    yield Exercise(picture, reference, order)
+    request = MaskRequest(
+        kind="score", mask=MaskPatch.of(mask), primary=primary and rng.random() < 0.6
+    )
+    yield TrainingRequest(picture, reference, request)
 
 
 def score_machine_mask(
-    exercise: Exercise,
+    trial: TrainingRequest,
     found: CandidateSet,
     qualities: NDArray[np.float32],
     rng: np.random.Generator,
-) -> Exercise:
+) -> TrainingRequest:
     """Score one of an exercise's candidates as if another tool had made it.
 
     Where the primary object is wanted, it is often a clean mask of some other object.
     """
-    primary, scores = exercise.order.seeks_primary, found.evidence["measures"][:, SCORE]
+    primary, scores = trial.request.seeks_primary, found.evidence["measures"][:, SCORE]
     if primary and rng.random() < 0.45 and qualities.min() < 0.1:
         chosen = np.argmax(scores * (qualities < 0.1))
     else:
         chosen = rng.integers(min(len(qualities), 6) if rng.random() < 0.7 else len(qualities))
-    order = Order(kind="score", mask=MaskPatch.of(found.masks[chosen].render()), primary=primary)
-    return replace(exercise, order=order, task=None)
+    request = MaskRequest(
+        kind="score", mask=MaskPatch.of(found.masks[chosen].render()), primary=primary
+    )
+    return replace(trial, request=request, task=None)
 
 
 def generator_for(sample: Sample, draw: Draw) -> np.random.Generator:

@@ -16,15 +16,15 @@ from .tensors import Ops, Tensor
 PATCH, GRID = 14, 16
 
 
-class Gist(NamedTuple):
+class DinoFeatures(NamedTuple):
     patches: Singles  # (GRID², channels), row by row
     whole: Singles  # (channels,), the class token
     attention: Singles  # (GRID², heads), where the class token last looked
 
 
-def gist_of(pixels: Pixels) -> Gist:
+def dino_features(pixels: Pixels) -> DinoFeatures:
     tokens, attention = load_dino().encode(pixels, PATCH * GRID)
-    return Gist(tokens[0, 1:], tokens[0, 0], attention[0, :, 0, 1:].T)
+    return DinoFeatures(tokens[0, 1:], tokens[0, 0], attention[0, :, 0, 1:].T)
 
 
 @cache

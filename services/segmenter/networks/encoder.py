@@ -7,12 +7,12 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from uuid import uuid4
 
 import cv2
 import numpy as np
 
 from ...common.arrays import Singles
+from ...common.files import replacing
 from ...common.imaging.picture import Pixels, shrink
 from ...common.settings import Settings
 from .batcher import Batcher
@@ -67,10 +67,8 @@ class Encoder:
 
     def _save(self, key: str, features: Features) -> None:
         if self.disk_cache:
-            self.disk_cache.mkdir(parents=True, exist_ok=True)
-            unfinished = self.disk_cache / f"{uuid4().hex}.npz"
-            np.savez(unfinished, *features)
-            unfinished.replace(self.disk_cache / f"{key}.npz")
+            with replacing(self.disk_cache / f"{key}.npz") as file:
+                np.savez(file, *features)
 
 
 def square(pixels: Pixels, side: int) -> Pixels:

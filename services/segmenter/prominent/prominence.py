@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ...common.arrays import Singles
-from ..networks.dino import GRID, Gist
+from ..networks.dino import GRID, DinoFeatures
 from ..prompted.cleaning import box_of
 
 LIKENESS = 8  # how sharply resemblance falls with the angle between two patches
@@ -19,13 +19,13 @@ _RADII = np.linalg.norm(2 * _CENTRES - 1, axis=1)
 _ON_BORDER = (np.abs(_CENTRES - 0.5) > 0.5 - 1 / GRID).any(axis=1)
 
 
-def cues(gist: Gist) -> Singles:
+def cues(dino: DinoFeatures) -> Singles:
     """Describe each patch in ways that hold for any kind of picture. The first is the guess."""
-    directions = gist.patches / np.linalg.norm(gist.patches, axis=1, keepdims=True)
+    directions = dino.patches / np.linalg.norm(dino.patches, axis=1, keepdims=True)
     cosines = directions @ directions.T
     peers = np.exp(LIKENESS * (cosines - 1))
     peers /= peers.sum(axis=1, keepdims=True)
-    attention = np.log(GRID**2 * gist.attention + 0.05)
+    attention = np.log(GRID**2 * dino.attention + 0.05)
     like_border = np.sort(cosines[:, _ON_BORDER])[:, -5:].mean(axis=1)
     signs = peers @ attention.mean(axis=1), peers @ np.exp(-2 * _RADII**2), -like_border
     guess = peers @ sum((sign - sign.mean()) / (sign.std() + 1e-6) for sign in signs)
@@ -33,7 +33,7 @@ def cues(gist: Gist) -> Singles:
         [
             (guess - guess.min()) / (np.ptp(guess) + 1e-6),
             attention,
-            directions @ gist.whole / np.linalg.norm(gist.whole),
+            directions @ dino.whole / np.linalg.norm(dino.whole),
             _RADII**2,
             np.exp(-6 * _RADII**2),
             _ON_BORDER,

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...common.arrays import Singles
 from ..prompted.cleaning import box_of, distinct, main_part, tidy
-from ..prompted.views import Candidate, Look, classic
+from ..prompted.views import EncodedView, GridCandidate, classic
 from . import prominence
 
 CENTRAL_POINTS = [(0.5, 0.5), (0.37, 0.37), (0.63, 0.37), (0.37, 0.63), (0.63, 0.63)]
@@ -18,47 +18,47 @@ SECOND_TRIES = 3
 SAME, MOST, MOST_CLASSIC = 0.94, 32, 4
 
 
-def search(look: Look, guess: Singles) -> list[Candidate]:
+def search(encoded: EncodedView, guess: Singles) -> list[GridCandidate]:
     """Prompt where `guess`, a map of prominence, and the picture's centre suggest."""
-    weights = _weights(look, guess)
+    weights = _weights(encoded, guess)
     points = prominence.peaks(guess, PEAKS)
     corners = points[:PEAK_BOXES] - PEAK_BOX_SIDE / 2
     fixed = [*CENTRAL_BOXES, *np.hstack([corners, np.full_like(corners, PEAK_BOX_SIDE)])]
     pool = [
-        *look.prompt("sam-point", points=[*points, *CENTRAL_POINTS]),
-        *look.prompt("sam-box", boxes=fixed),
-        *prominent_regions(look, guess),
+        *encoded.prompt("sam-point", points=[*points, *CENTRAL_POINTS]),
+        *encoded.prompt("sam-box", boxes=fixed),
+        *prominent_regions(encoded, guess),
     ]
     leaders = distinct(_best_first(pool, weights), 0.8, 12)
     if leaders:
         pool += [_union(leaders, weights), *(main_part(leader, weights) for leader in leaders[:4])]
         again = distinct(_best_first(pool, weights), 0.8, SECOND_TRIES)
-        pool += look.prompt("sam-again", boxes=[box_of(candidate.mask) for candidate in again])
+        pool += encoded.prompt("sam-again", boxes=[box_of(candidate.mask) for candidate in again])
     neural = map(tidy, distinct(_best_first(pool, weights), SAME, MOST))
-    return [*neural, *distinct(_best_first(classic(look), weights), SAME, MOST_CLASSIC)]
+    return [*neural, *distinct(_best_first(classic(encoded), weights), SAME, MOST_CLASSIC)]
 
 
-def prominent_regions(look: Look, guess: Singles) -> list[Candidate]:
-    return look.prompt("sam-region", boxes=prominence.boxes(guess, LEVELS))
+def prominent_regions(encoded: EncodedView, guess: Singles) -> list[GridCandidate]:
+    return encoded.prompt("sam-region", boxes=prominence.boxes(guess, LEVELS))
 
 
-def _weights(look: Look, guess: Singles) -> Singles:
-    return np.asarray(np.clip(2 * cv2.resize(guess, look.grid) - 0.5, 0, 1))
+def _weights(encoded: EncodedView, guess: Singles) -> Singles:
+    return np.asarray(np.clip(2 * cv2.resize(guess, encoded.grid) - 0.5, 0, 1))
 
 
-def _match(candidate: Candidate, weights: Singles) -> float:
+def _match(candidate: GridCandidate, weights: Singles) -> float:
     """The soft Jaccard index of a mask and a map."""
     area = np.count_nonzero(candidate.mask)
     shared = cv2.mean(weights, candidate.mask.view(np.uint8))[0] * area
     return float(shared / (area + cv2.sumElems(weights)[0] - shared + 1e-6))
 
 
-def _best_first(pool: Sequence[Candidate], weights: Singles) -> list[Candidate]:
+def _best_first(pool: Sequence[GridCandidate], weights: Singles) -> list[GridCandidate]:
     """A rough order, which only decides what is kept. The predictor does the ranking."""
     return sorted(pool, key=lambda c: -(_match(c, weights) + 0.1) * (c.score * c.stability + 0.1))
 
 
-def _union(parts: Sequence[Candidate], weights: Singles) -> Candidate:
+def _union(parts: Sequence[GridCandidate], weights: Singles) -> GridCandidate:
     """Add to the first mask every other that brings it closer to the map."""
     whole = parts[0]
     for part in parts[1:]:

@@ -9,24 +9,24 @@ import numpy as np
 from ...common.arrays import Singles
 from ...common.masks.geometry import Mask, bounding_box
 from ...common.masks.overlap import overlaps, shared_areas
-from .views import SURE, Candidate
+from .views import SURE, GridCandidate
 
 SPECK, PINHOLE = 0.01, 0.003  # as shares of a mask's area
 
 
 def box_of(mask: Mask) -> Singles:
-    """The tight box of a mask on a look's grid, as a prompt."""
+    """The tight box of a mask on a view's grid, as a prompt."""
     return np.divide(bounding_box(mask), len(mask), dtype=np.float32)
 
 
-def distinct(pool: Sequence[Candidate], same: float, most: int) -> list[Candidate]:
+def distinct(pool: Sequence[GridCandidate], same: float, most: int) -> list[GridCandidate]:
     """Keep the first of any masks that overlap by more than `same`, with a vote for each."""
     pool = [candidate for candidate in pool if candidate.mask.any()]
     if not pool:
         return []
     alike = overlaps(shared_areas(np.array([candidate.mask for candidate in pool]))) > same
     unclaimed = np.ones(len(pool), bool)
-    kept: list[Candidate] = []
+    kept: list[GridCandidate] = []
     while unclaimed.any() and len(kept) < most:
         first = unclaimed.argmax()
         kept.append(replace(pool[first], votes=int((alike[first] & unclaimed).sum())))
@@ -34,7 +34,7 @@ def distinct(pool: Sequence[Candidate], same: float, most: int) -> list[Candidat
     return kept
 
 
-def tidy(candidate: Candidate) -> Candidate:
+def tidy(candidate: GridCandidate) -> GridCandidate:
     """Drop specks and fill pinholes. Real holes and separate parts stay."""
     contours, nesting = cv2.findContours(
         candidate.mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
@@ -51,7 +51,7 @@ def tidy(candidate: Candidate) -> Candidate:
     return replace(candidate, logits=logits)
 
 
-def main_part(candidate: Candidate, importance: Singles) -> Candidate:
+def main_part(candidate: GridCandidate, importance: Singles) -> GridCandidate:
     """The connected part that holds most of `importance`."""
     _, labels = cv2.connectedComponents(candidate.mask.view(np.uint8))
     weights = np.bincount(labels[candidate.mask], importance[candidate.mask] + 1e-6, minlength=1)
@@ -59,7 +59,7 @@ def main_part(candidate: Candidate, importance: Singles) -> Candidate:
     return candidate.variant(np.where(others, np.float32(-SURE), candidate.logits), "sam-part")
 
 
-def average(pool: Sequence[Candidate]) -> Candidate:
+def average(pool: Sequence[GridCandidate]) -> GridCandidate:
     """Average logits, weighted by SAM's own scores."""
     weights = np.array([candidate.score**2 + 1e-6 for candidate in pool], np.float32)
     logits = np.tensordot(weights / weights.sum(), [candidate.logits for candidate in pool], 1)

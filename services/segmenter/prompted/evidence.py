@@ -8,36 +8,38 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...common.arrays import Singles
-from ..networks.dino import GRID, Gist
+from ..networks.dino import GRID, DinoFeatures
 from ..networks.sam_decoder import raster_order
-from .views import Candidate, Look
+from .views import EncodedView, GridCandidate
 
 COLOUR_GRID = 32
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
-def gather(look: Look, pool: Sequence[Candidate], gist: Gist | None) -> dict[str, NDArray[Any]]:
-    """The look's `view`, and a row of `measures` for each candidate."""
+def gather(
+    encoded: EncodedView, pool: Sequence[GridCandidate], dino: DinoFeatures | None
+) -> dict[str, NDArray[Any]]:
+    """The view's `view`, and a row of `measures` for each candidate."""
     masks = np.array([candidate.mask for candidate in pool]).view(np.uint8)
-    small = cv2.resize(look.pixels, look.grid, interpolation=cv2.INTER_AREA)
+    small = cv2.resize(encoded.pixels, encoded.grid, interpolation=cv2.INTER_AREA)
     colours = cv2.cvtColor(small, cv2.COLOR_RGB2Lab).astype(np.float32)
-    fine = look.embedding.features[2][0, raster_order(look.embedding.side // 16)]
-    cells = look.embedding.cells
+    fine = encoded.embedding.features[2][0, raster_order(encoded.embedding.side // 16)]
+    cells = encoded.embedding.cells
     measures: list[ArrayLike] = [
         [_own_measures(candidate) for candidate in pool],
         _edges(masks, [colours, fine]),
         _contrasts(masks, _directions(cells - cells.mean(axis=(0, 1)))),
         _contrasts(masks, _standardised(cv2.resize(colours, (COLOUR_GRID, COLOUR_GRID)))),
     ]
-    if gist:
-        measures.append(_contrasts(masks, _directions(gist.patches.reshape(GRID, GRID, -1))))
+    if dino:
+        measures.append(_contrasts(masks, _directions(dino.patches.reshape(GRID, GRID, -1))))
     return {
-        "view": np.array(look.view, np.float64),
+        "view": np.array(encoded.view, np.float64),
         "measures": np.hstack(measures, dtype=np.float32),
     }
 
 
-def _own_measures(candidate: Candidate) -> list[float]:
+def _own_measures(candidate: GridCandidate) -> list[float]:
     area = max(int(np.count_nonzero(candidate.mask)), 1)
     depth = np.abs(candidate.logits)
     return [

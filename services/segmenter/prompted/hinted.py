@@ -8,7 +8,7 @@ from ...common.arrays import Singles
 from ...common.masks.geometry import Box, Mask, Point
 from ...common.masks.overlap import box_overlaps, jaccard
 from .cleaning import average, box_of, distinct, main_part, tidy
-from .views import SURE, Candidate, Look, classic
+from .views import SURE, EncodedView, GridCandidate, classic
 
 SAME, MOST = 0.98, 14
 SLACK = 0.06  # how far each side of a person's box may be out, as a share of its extent
@@ -18,18 +18,18 @@ PULLS = (15, 45, 130)  # logits for each of an outline's widths away from it, ge
 SHARPENED = 0.6  # a zoomed mask that overlaps the first one less than this is another object
 
 
-def from_point(look: Look, point: Point) -> list[Candidate]:
-    spot = look.locate((*point, 0, 0))[:2]
+def from_point(encoded: EncodedView, point: Point) -> list[GridCandidate]:
+    spot = encoded.locate((*point, 0, 0))[:2]
     corners = np.clip([(spot - side / 2, spot + side / 2) for side in POINT_BOX_SIDES], 0, 1)
     boxes = np.hstack([corners[:, 0], corners[:, 1] - corners[:, 0]])
-    pool = look.prompt("sam-point", points=[spot])
-    pool += look.prompt("sam-again", [box_of(first.mask) for first in pool], [spot] * len(pool))
-    pool += _by_score(look.prompt("sam-box", boxes, [spot] * len(boxes)))
+    pool = encoded.prompt("sam-point", points=[spot])
+    pool += encoded.prompt("sam-again", [box_of(first.mask) for first in pool], [spot] * len(pool))
+    pool += _by_score(encoded.prompt("sam-box", boxes, [spot] * len(boxes)))
     pool = [_without_lookalikes(candidate, spot) for candidate in pool]
     return [tidy(candidate) for candidate in distinct(pool, 0.95, 20)]
 
 
-def _without_lookalikes(candidate: Candidate, spot: Singles) -> Candidate:
+def _without_lookalikes(candidate: GridCandidate, spot: Singles) -> GridCandidate:
     """SAM can answer a point with every object of its kind. The point means only its own."""
     side = len(candidate.mask)
     column, row = np.clip(spot * side, 0, side - 1).astype(int)
@@ -43,18 +43,20 @@ def _without_lookalikes(candidate: Candidate, spot: Singles) -> Candidate:
     return candidate.variant(part.logits, candidate.origin)
 
 
-def from_box(look: Look, box: Box) -> list[Candidate]:
-    prompt = look.locate(box)
-    exact = look.prompt("sam-box", [prompt])
-    loose = look.prompt("sam-again", [_grown(prompt, SLACK), _grown(prompt, -SLACK)])
+def from_box(encoded: EncodedView, box: Box) -> list[GridCandidate]:
+    prompt = encoded.locate(box)
+    exact = encoded.prompt("sam-box", [prompt])
+    loose = encoded.prompt("sam-again", [_grown(prompt, SLACK), _grown(prompt, -SLACK)])
     pool = _by_score([*exact, *loose])
     filling = sorted(
         pool, key=lambda c: -c.score * float(box_overlaps(box_of(c.mask), prompt)) ** 2
     )
     mean = average(filling[:5])
-    centres = (np.indices(look.grid, np.float32)[::-1].transpose(1, 2, 0) + 0.5) / look.grid[0]
+    centres = (np.indices(encoded.grid, np.float32)[::-1].transpose(1, 2, 0) + 0.5) / encoded.grid[
+        0
+    ]
     offsets = (2 * (centres - prompt[:2]) - prompt[2:]) / np.maximum(prompt[2:], 1e-6)
-    within = (1 - np.abs(offsets)) * prompt[2:] * (look.grid[0] * SURE)
+    within = (1 - np.abs(offsets)) * prompt[2:] * (encoded.grid[0] * SURE)
     fence, oval = within.min(axis=2), 1 - np.linalg.norm(offsets, axis=2)
     fenced = [
         mean.variant(np.minimum(logits, fence), origin)
@@ -66,13 +68,13 @@ def from_box(look: Look, box: Box) -> list[Candidate]:
         )
     ]
     pool = [*fenced, main_part(fenced[0], np.ones_like(oval)), mean, *filling]
-    fitting = [c for c in classic(look) if float(box_overlaps(box_of(c.mask), prompt)) > 0.7]
+    fitting = [c for c in classic(encoded) if float(box_overlaps(box_of(c.mask), prompt)) > 0.7]
     return [*map(tidy, distinct(pool, SAME, MOST)), *distinct(fitting, SAME, 2)]
 
 
-def from_mask(look: Look, given: Candidate) -> list[Candidate]:
+def from_mask(encoded: EncodedView, given: GridCandidate) -> list[GridCandidate]:
     """SAM's masks of the same object, and blends of the closest with the given one."""
-    pool = _same_object(look, given.mask)
+    pool = _same_object(encoded, given.mask)
     mean = average(pool[:3])
     inside = given.mask.view(np.uint8)
     depth = _distance(inside) - _distance(1 - inside)
@@ -84,20 +86,20 @@ def from_mask(look: Look, given: Candidate) -> list[Candidate]:
     return [tidy(candidate) for candidate in distinct([mean, *blends, *pool], SAME, MOST - 4)]
 
 
-def sharpen(look: Look, given: Candidate) -> Candidate:
-    closest = tidy(_same_object(look, given.mask)[0])
+def sharpen(encoded: EncodedView, given: GridCandidate) -> GridCandidate:
+    closest = tidy(_same_object(encoded, given.mask)[0])
     return closest if jaccard(closest.mask, given.mask) >= SHARPENED else given
 
 
-def _same_object(look: Look, mask: Mask) -> list[Candidate]:
+def _same_object(encoded: EncodedView, mask: Mask) -> list[GridCandidate]:
     """SAM's masks for the box and the heart of a mask, most like it first."""
     box = box_of(mask)
     depth = _distance(np.pad(mask.view(np.uint8), 1))[1:-1, 1:-1]
     heart = (np.array(cv2.minMaxLoc(depth)[3]) + 0.5) / len(mask)
     pool = [
-        *look.prompt("sam-box", [box, _grown(box, SLACK)]),
-        *look.prompt("sam-again", [box], [heart]),
-        *look.prompt("sam-point", points=[heart]),
+        *encoded.prompt("sam-box", [box, _grown(box, SLACK)]),
+        *encoded.prompt("sam-again", [box], [heart]),
+        *encoded.prompt("sam-point", points=[heart]),
     ]
     return sorted(pool, key=lambda candidate: -jaccard(candidate.mask, mask))
 
@@ -110,5 +112,5 @@ def _grown(box: Singles, share: float) -> Singles:
     return np.concatenate([box[:2] - share * box[2:], box[2:] * (1 + 2 * share)])
 
 
-def _by_score(pool: list[Candidate]) -> list[Candidate]:
+def _by_score(pool: list[GridCandidate]) -> list[GridCandidate]:
     return sorted(pool, key=lambda candidate: -candidate.score)

@@ -12,7 +12,7 @@ import numpy as np
 from ...common.arrays import Singles
 from ...common.imaging.picture import Pixels
 from ...common.masks.geometry import Mask
-from .views import Candidate
+from .views import GridCandidate
 
 LEAST_HOLE = 0.03  # of the area of the object with its holes filled
 PLAINNESS = 0.25  # how far the background's colour may stray, against the object's contrast
@@ -21,7 +21,9 @@ ENCLOSED = 0.9  # a mask that holds this much of a ring and of its hole is that 
 _STEP = np.ones((3, 3), np.uint8)
 
 
-def open_holes(pixels: Pixels, pool: Sequence[Candidate], spared: int = 0) -> list[Candidate]:
+def open_holes(
+    pixels: Pixels, pool: Sequence[GridCandidate], spared: int = 0
+) -> list[GridCandidate]:
     """Cut each sure hole of any candidate from all the others, except the first `spared`."""
     pool = list(pool)
     colours = cv2.resize(pixels, pool[0].mask.shape[::-1]).astype(np.float32)

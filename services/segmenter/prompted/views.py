@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...common.arrays import Singles
-from ...common.imaging.crops import look_round
+from ...common.imaging.crops import crop_round
 from ...common.imaging.picture import CLASSIC_SIDE, WORKING_SIDE, Picture, Pixels, shrink
 from ...common.masks.geometry import Box, Mask, Shape
 from ...common.masks.patch import MaskPatch
@@ -26,8 +26,8 @@ BOLDNESS = 0.25  # added to logits, since SAM draws masks a little too tight at 
 
 
 @dataclass(eq=False)
-class Candidate:
-    logits: Singles  # over the look's grid; positive is inside
+class GridCandidate:
+    logits: Singles  # over the view's grid; positive is inside
     origin: str
     score: float = 0  # SAM's own estimate of its quality
     output: int = -1  # which of a prompt's four masks it is
@@ -44,12 +44,12 @@ class Candidate:
         tight, loose = (int(np.count_nonzero(self.logits > level)) for level in (0.5, -0.5))
         return tight / max(loose, 1)
 
-    def variant(self, logits: Singles, origin: str) -> "Candidate":
-        return Candidate(logits, origin, self.score, self.output)
+    def variant(self, logits: Singles, origin: str) -> "GridCandidate":
+        return GridCandidate(logits, origin, self.score, self.output)
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class EncodedView:
     """Prompts and grids here span the view, whatever its shape: positions run from 0 to 1."""
 
     pixels: Pixels
@@ -67,7 +67,7 @@ class Look:
 
     @classmethod
     def zoomed(cls, picture: Picture, box: Box) -> Self:
-        pixels, view = look_round(picture, box, ZOOM_MARGIN, LEAST_ZOOM, WORKING_SIDE)
+        pixels, view = crop_round(picture, box, ZOOM_MARGIN, LEAST_ZOOM, WORKING_SIDE)
         return cls._of(pixels, view, picture.shape)
 
     @classmethod
@@ -85,7 +85,7 @@ class Look:
 
     def prompt(
         self, origin: str, boxes: ArrayLike | None = None, points: ArrayLike | None = None
-    ) -> list[Candidate]:
+    ) -> list[GridCandidate]:
         """SAM's four masks for each prompt."""
         size = np.array(self.pixels.shape[1::-1])
         logits, scores, _ = load_network().decode(
@@ -95,7 +95,7 @@ class Look:
         )
         logits += BOLDNESS
         return [
-            Candidate(logits[at], origin, float(scores[at]), at[1])
+            GridCandidate(logits[at], origin, float(scores[at]), at[1])
             for at in np.ndindex(scores.shape)
         ]
 
@@ -105,21 +105,21 @@ class Look:
         shares = (np.array(box) - (left, top, 0, 0)) / (width, height, width, height)
         return np.asarray(shares, np.float32)
 
-    def adopt(self, patch: MaskPatch, origin: str) -> Candidate:
+    def adopt(self, patch: MaskPatch, origin: str) -> GridCandidate:
         """Bring a mask that was made some other way onto the grid."""
         logits = np.where(patch.render(self.grid, self.view), np.float32(SURE), np.float32(-SURE))
-        return Candidate(logits, origin, patch=patch)
+        return GridCandidate(logits, origin, patch=patch)
 
-    def patch(self, candidate: Candidate) -> MaskPatch:
+    def patch(self, candidate: GridCandidate) -> MaskPatch:
         if candidate.patch:
             return candidate.patch
         coverage = cv2.add(candidate.logits * LEVELS_PER_LOGIT, 127.5, dtype=cv2.CV_8U)
         return MaskPatch.of(coverage, self.image_shape, self.view)
 
 
-def classic(look: Look) -> list[Candidate]:
-    masks = classic_candidates(shrink(look.pixels, CLASSIC_SIDE))
+def classic(encoded: EncodedView) -> list[GridCandidate]:
+    masks = classic_candidates(shrink(encoded.pixels, CLASSIC_SIDE))
     return [
-        look.adopt(MaskPatch.of(mask, look.image_shape, look.view), name)
+        encoded.adopt(MaskPatch.of(mask, encoded.image_shape, encoded.view), name)
         for name, mask in masks.items()
     ]

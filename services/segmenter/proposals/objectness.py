@@ -26,7 +26,7 @@ Weights = dict[str, Singles]
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class WindowFeatures:
     """What the networks saw in the whole image or in a zoomed window of it."""
 
     embedding: Embedding
@@ -34,7 +34,7 @@ class Scene:
     zoomed: bool
 
     @classmethod
-    def of(cls, pixels: Pixels, zoomed: bool, weights: Weights) -> "Scene":
+    def of(cls, pixels: Pixels, zoomed: bool, weights: Weights) -> "WindowFeatures":
         embedding, cells = raw_cells(pixels, zoomed)
         return cls(embedding, (cells - weights["cell_mean"]) @ weights["cell_axes"], zoomed)
 
@@ -61,9 +61,9 @@ def raw_cells(pixels: Pixels, zoomed: bool) -> tuple[Embedding, Singles]:
     return embedding, np.concatenate([level.reshape(size, size, -1) for level in levels], axis=2)
 
 
-def object_density(scene: Scene, weights: Weights) -> Singles:
+def object_density(features: WindowFeatures, weights: Weights) -> Singles:
     """(SIZE_BANDS, side / 8, side / 8): the expected number of object centres in each cell."""
-    hidden = np.maximum(_affine(scene.density_inputs(), weights, "density_in"), 0)
+    hidden = np.maximum(_affine(features.density_inputs(), weights, "density_in"), 0)
     size = len(hidden)
     for layer, gap in enumerate(DILATIONS):
         padded = np.pad(hidden, ((gap, gap), (gap, gap), (0, 0)))
@@ -82,10 +82,10 @@ def soft_masks(decoded: Decoded) -> Singles:
     return _halve(np.clip(planes * 0.5 + 0.5, 0, 1))
 
 
-def mask_inputs(scene: Scene, decoded: Decoded, soft: Singles) -> Singles:
+def mask_inputs(features: WindowFeatures, decoded: Decoded, soft: Singles) -> Singles:
     """A row for each mask: SAM's token, the features within and around it, and its shape."""
-    count, size = len(soft), len(scene.cells)
-    cells = scene.cells.reshape(size * size, -1)
+    count, size = len(soft), len(features.cells)
+    cells = features.cells.reshape(size * size, -1)
     within = _halve(soft)
     grown = np.stack([cv2.dilate(plane, np.ones((3, 3), np.uint8)) for plane in within])
     inside, around = (
@@ -108,7 +108,7 @@ def mask_inputs(scene: Scene, decoded: Decoded, soft: Singles) -> Singles:
         columns[:, 0] + columns[:, -1],
         rows[:, 0],
         rows[:, -1],
-        np.full(count, scene.zoomed),
+        np.full(count, features.zoomed),
         *(np.arange(count) % 4 == np.arange(4)[:, None]),
     ]
     tokens = decoded.tokens.reshape(count, -1)

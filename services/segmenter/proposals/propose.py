@@ -11,9 +11,16 @@ from ...common.arrays import Singles
 from ...common.imaging.picture import Picture, Pixels
 from ...common.masks.geometry import Shape
 from ...common.masks.patch import MaskPatch
-from ...common.messages.windows import ProposalRequest, Proposals, Window
+from ...common.messages.windows import Window, WindowCandidates, WindowRequest
 from ..networks.sam import Decoded, load_network
-from .objectness import Scene, load_weights, mask_inputs, object_chances, object_density, soft_masks
+from .objectness import (
+    WindowFeatures,
+    load_weights,
+    mask_inputs,
+    object_chances,
+    object_density,
+    soft_masks,
+)
 
 WHOLE_POINTS, ZOOMED_POINTS = 96, 32
 GPU_DENSITY = 4  # a GPU surveys with this many times the points
@@ -23,26 +30,26 @@ SAME_MASK = 0.9  # a Dice score
 FULLER = 0.4  # added to SAM's logits, since people outline objects more generously
 PATCH_SIDE = 64  # small masks are interpolated up to this, for a precise edge
 
-# A picture's recent scenes go when it does, so that a worker keeps no old photo's pixels.
-_SCENES: WeakKeyDictionary[Picture, Callable[[Window], Scene]] = WeakKeyDictionary()
+# A picture's recent features go when it does, so that a worker keeps no old photo's pixels.
+_FEATURES: WeakKeyDictionary[Picture, Callable[[Window], WindowFeatures]] = WeakKeyDictionary()
 
 
-def propose(picture: Picture, request: ProposalRequest) -> Proposals:
+def propose(picture: Picture, request: WindowRequest) -> WindowCandidates:
     weights, network = load_weights(), load_network()
-    scene = _scene(picture, request.window)
+    features = _features(picture, request.window)
     density = None
     if request.boxes:
         x, y, _, _ = request.window
-        decoded = network.decode(scene.embedding, boxes=np.subtract(request.boxes, (x, y, 0, 0)))
+        decoded = network.decode(features.embedding, boxes=np.subtract(request.boxes, (x, y, 0, 0)))
     else:
-        density = object_density(scene, weights)
-        count = ZOOMED_POINTS if scene.zoomed else WHOLE_POINTS
+        density = object_density(features, weights)
+        count = ZOOMED_POINTS if features.zoomed else WHOLE_POINTS
         count *= GPU_DENSITY if network.engine.batch_size > 1 else 1
         points = likely_centres(density, count) * request.window[2:]
-        decoded = network.decode(scene.embedding, points=points)
+        decoded = network.decode(features.embedding, points=points)
 
     soft = soft_masks(decoded)
-    chances = object_chances(mask_inputs(scene, decoded, soft), weights)
+    chances = object_chances(mask_inputs(features, decoded, soft), weights)
     chances[cut_off(soft, request.window, picture.shape)] = 0
     patches = {
         index: patch
@@ -50,8 +57,8 @@ def propose(picture: Picture, request: ProposalRequest) -> Proposals:
         if (patch := _patch(decoded, index, request.window, picture.shape))
     }
     kept_chances = chances[list(patches)].tolist()
-    return Proposals.of(
-        request, list(patches.values()), kept_chances, None if scene.zoomed else density
+    return WindowCandidates.of(
+        request, list(patches.values()), kept_chances, None if features.zoomed else density
     )
 
 
@@ -79,30 +86,30 @@ def cut_off(soft: Singles, window: Window, shape: Shape) -> np.ndarray:
     return np.asarray(sides[is_inner].any(axis=0))
 
 
-def _scene(picture: Picture, window: Window) -> Scene:
-    if picture not in _SCENES:
-        _SCENES[picture] = lru_cache(maxsize=4)(partial(_look_through, picture.pixels))
-    return _SCENES[picture](window)
+def _features(picture: Picture, window: Window) -> WindowFeatures:
+    if picture not in _FEATURES:
+        _FEATURES[picture] = lru_cache(maxsize=4)(partial(_encode_window, picture.pixels))
+    return _FEATURES[picture](window)
 
 
-def _look_through(pixels: Pixels, window: Window) -> Scene:
+def _encode_window(pixels: Pixels, window: Window) -> WindowFeatures:
     x, y, width, height = window
     is_zoomed = (height, width) != pixels.shape[:2]
-    return Scene.of(pixels[y : y + height, x : x + width], is_zoomed, load_weights())
+    return WindowFeatures.of(pixels[y : y + height, x : x + width], is_zoomed, load_weights())
 
 
 def _distinct(soft: Singles, chances: Singles) -> list[int]:
     """The likeliest masks, without those that nearly repeat a likelier one."""
-    order = np.argsort(-chances, kind="stable")[: 3 * MOST_MASKS]
-    order = order[chances[order] >= LEAST_CHANCE]
-    flat = soft.reshape(len(soft), -1)[order]
+    sequence = np.argsort(-chances, kind="stable")[: 3 * MOST_MASKS]
+    sequence = sequence[chances[sequence] >= LEAST_CHANCE]
+    flat = soft.reshape(len(soft), -1)[sequence]
     shared = flat @ flat.T
     same = 2 * shared > SAME_MASK * np.add.outer(shared.diagonal(), shared.diagonal())
     kept: list[int] = []
-    for rank in range(len(order)):
+    for rank in range(len(sequence)):
         if not same[rank, kept].any():
             kept.append(rank)
-    return [int(index) for index in order[kept[:MOST_MASKS]]]
+    return [int(index) for index in sequence[kept[:MOST_MASKS]]]
 
 
 def _patch(decoded: Decoded, index: int, window: Window, shape: Shape) -> MaskPatch | None:

@@ -22,8 +22,8 @@ from ..networks.sam import Decoded, load_network
 from .objectness import (
     DILATIONS,
     MEASURES,
-    Scene,
     Weights,
+    WindowFeatures,
     mask_inputs,
     object_density,
     raw_cells,
@@ -122,7 +122,7 @@ def density_examples(
     """For each view, the network's input, the objects' blurred centres, and their extents."""
     examples = []
     for view in views(images, "Encoding"):
-        inputs = Scene.of(view.crop(view.image), view.zoomed, weights).density_inputs()
+        inputs = WindowFeatures.of(view.crop(view.image), view.zoomed, weights).density_inputs()
         size, sides = 2 * len(inputs), np.array(view.window[2:])
         centres = np.zeros((SIZE_BANDS, size, size), np.float32)
         covered = np.zeros((SIZE_BANDS, size // 2, size // 2), np.float32)
@@ -179,17 +179,17 @@ def mask_examples(images: Sequence[list[Sample]], weights: Weights) -> tuple[Sin
     for view in views(images, "Prompting"):
         if view.mirrored:
             continue
-        scene = Scene.of(view.crop(view.image), view.zoomed, weights)
-        centres = likely_centres(object_density(scene, weights), 2 * POINTS) * view.window[2:]
+        features = WindowFeatures.of(view.crop(view.image), view.zoomed, weights)
+        centres = likely_centres(object_density(features, weights), 2 * POINTS) * view.window[2:]
         centres = rng.permutation(centres)
         decoded = [
-            network.decode(scene.embedding, points=centres[:POINTS]),
-            network.decode(scene.embedding, boxes=_rough_boxes(view, centres[POINTS:], rng)),
+            network.decode(features.embedding, points=centres[:POINTS]),
+            network.decode(features.embedding, boxes=_rough_boxes(view, centres[POINTS:], rng)),
         ]
         both = Decoded(*map(np.concatenate, zip(*decoded, strict=True)))
         soft = soft_masks(both)
         usable = ~cut_off(soft, view.window, view.shape) & (soft.sum(axis=(1, 2)) > 0.1)
-        rows.append(mask_inputs(scene, both, soft)[usable])
+        rows.append(mask_inputs(features, both, soft)[usable])
         labels.append(np.interp(_best_dice(soft, view), MATCH, (0, 1))[usable])
     return np.concatenate(rows), np.concatenate(labels, dtype=np.float32)
 

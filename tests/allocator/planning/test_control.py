@@ -25,10 +25,10 @@ def test_control_recovers_most_of_what_careless_workers_cost():
 
 
 def test_nobody_is_barred_for_the_computers_mistakes():
-    scenes = squares([0] * 80, predicted=0.4)
-    for scene in scenes:
-        scene.found.ranked.pop()  # no candidate is anywhere near the object
-    result = simulation(scenes, team(crowd=6)).run(600)
+    images = squares([0] * 80, predicted=0.4)
+    for image in images:
+        image.found.ranked.pop()  # no candidate is anywhere near the object
+    result = simulation(images, team(crowd=6)).run(600)
     assert result.report.barred == []
     assert result.quality > 0.8
 
@@ -69,8 +69,8 @@ def test_gold_exposes_a_careless_worker_and_is_never_overwritten():
 
 def test_a_bad_drawing_gets_a_second_opinion_from_someone_else():
     hasty = Person("crowd", np.array([0.1]))
-    scenes = squares([0.8], prospects=ONLY_DRAWINGS_HELP)
-    batch = simulation(scenes, Workforce({"hasty": hasty, **team(experts=1).people}))
+    images = squares([0.8], prospects=ONLY_DRAWINGS_HELP)
+    batch = simulation(images, Workforce({"hasty": hasty, **team(experts=1).people}))
     batch.run(0)
     batch.workers_seen.append("expert0")
     batch.commit(batch.items[0], batch.events.send_to_person(batch.items[0]))

@@ -7,15 +7,15 @@ from maskwright.allocator.model.budgets import Budget
 from maskwright.allocator.model.options import BatchOptions
 from maskwright.allocator.model.plan import Situation
 from maskwright.allocator.model.summaries import summarise
-from maskwright.allocator.planning.forecast import Outlook, forecast
+from maskwright.allocator.planning.forecast import Prediction, forecast
 from maskwright.allocator.planning.planner import plan
 from tests.support.squares import Square, simulation, squares, team
 
 MIXED = np.random.default_rng(0).beta(3, 1, 120).clip(0.05, 1)
 
 
-def segmented(scenes, **options):
-    batch = simulation(scenes, **options)
+def segmented(images, **options):
+    batch = simulation(images, **options)
     for item in batch.items:
         batch.commit(item, batch.events.begin(item))
     return batch
@@ -31,20 +31,20 @@ def codes(result):
 
 
 def test_coarse_outlines_the_worst_and_runs_the_tool_once_on_every_image():
-    scenes = squares([0.9, 0.2, 0.6, 0.1, 0.8])
-    result = simulation(scenes, strategy="coarse").run(59)
+    images = squares([0.9, 0.2, 0.6, 0.1, 0.8])
+    result = simulation(images, strategy="coarse").run(59)
     sources = [item.current.source for item in result.items]
     assert sources == ["auto", "outline", "auto", "outline", "auto"]
-    for scene in scenes:
-        steps = [(order.kind, order.method, order.tool) for order in scene.orders]
+    for image in images:
+        steps = [(order.kind, order.method, order.tool) for order in image.requests]
         assert steps == [("find", "classic", None), ("refine", "classic", "grabcut")]
 
 
 def test_fine_ranks_the_tools_results_and_has_the_worst_drawn():
-    scenes = [Square("a", 0.9, predicted=0.1), Square("b", 0.3, predicted=0.95)]
-    result = simulation(scenes, strategy="fine").run(54)
+    images = [Square("a", 0.9, predicted=0.1), Square("b", 0.3, predicted=0.95)]
+    result = simulation(images, strategy="fine").run(54)
     assert [item.current.source for item in result.items] == ["auto", "draw"]
-    assert [order.tool for order in scenes[0].orders] == [None, "lankton"]
+    assert [order.tool for order in images[0].requests] == [None, "lankton"]
 
 
 @pytest.mark.parametrize("strategy", ["coarse", "fine"])
@@ -57,22 +57,22 @@ def test_the_papers_systems_use_no_control_unless_asked(strategy):
 
 
 def test_adaptive_matches_the_task_to_the_image():
-    scenes = [
+    images = [
         Square("good", 0.97),
         Square("wrong favourite", 0.4, runner_up=0.95),
         Square("needs a box", 0.3),
         Square("hopeless", 0.2, prospects={"pick": 0.2, "box": 0.22, "outline": 0.25}),
     ]
-    outlooks = [Outlook.of(scene.found) for scene in scenes]
-    assert forecast(outlooks, Budget(seconds=66)).tasks == [None, "pick", "box", "draw"]
-    assert forecast(outlooks, Budget(seconds=4)).tasks == [None, "pick", None, None]
-    assert forecast(outlooks).tasks == [None] * 4
+    predictions = [Prediction.of(image.found) for image in images]
+    assert forecast(predictions, Budget(seconds=66)).tasks == [None, "pick", "box", "draw"]
+    assert forecast(predictions, Budget(seconds=4)).tasks == [None, "pick", None, None]
+    assert forecast(predictions).tasks == [None] * 4
 
 
 def test_a_forecast_is_the_first_plans_curve():
     batch = segmented(squares(MIXED))
     planned = first_plan(batch, 500, started=False)
-    alone = forecast([Outlook.of(scene.found) for scene in batch.scenes], Budget(seconds=500))
+    alone = forecast([Prediction.of(image.found) for image in batch.images], Budget(seconds=500))
     assert (planned.directives, planned.done) == ([], False)
     assert planned.report.expected_quality == pytest.approx(alone.expected_quality, abs=1e-3)
     seconds, quality = np.array([(point.seconds, point.quality) for point in alone.curve]).T
@@ -82,21 +82,21 @@ def test_a_forecast_is_the_first_plans_curve():
 
 
 def test_prices_change_the_choice():
-    outlooks = [Outlook(quality=0.3, prospects={"box": 0.9})]
+    predictions = [Prediction(quality=0.3, prospects={"box": 0.9})]
     cheap_drawing = BatchOptions(prices={"draw": 5})
-    assert forecast(outlooks, Budget(seconds=7), cheap_drawing).tasks == ["draw"]
+    assert forecast(predictions, Budget(seconds=7), cheap_drawing).tasks == ["draw"]
 
 
 def test_nothing_is_bought_that_would_make_a_mask_worse():
-    scenes = squares([0.93] * 30)
-    result = simulation(scenes, team(crowd=3), workforce_quality=0.81).run(10_000)
+    images = squares([0.93] * 30)
+    result = simulation(images, team(crowd=3), workforce_quality=0.81).run(10_000)
     assert {kind for kind, _ in result.answered} == {"pick"}
     assert result.quality == pytest.approx(0.93)
 
 
 def test_a_cheap_answer_that_falls_short_is_escalated():
-    scenes = [Square("a", 0.5, prospects={"pick": 0.9, "box": 0.9})]
-    result = simulation(scenes).run(12)
+    images = [Square("a", 0.5, prospects={"pick": 0.9, "box": 0.9})]
+    result = simulation(images).run(12)
     assert [task.kind for task in result.items[0].tasks] == ["pick", "box"]
     assert result.quality == 1
 
@@ -150,10 +150,10 @@ def test_a_batch_in_which_everything_failed_is_done():
 def test_any_batch_finishes_within_its_budget(seed):
     rng = np.random.default_rng(seed)
     count = rng.choice([1, 3, 25])
-    scenes = [Square(n, *rng.uniform(0, 1, 3).round(1)) for n in range(count)]
+    images = [Square(n, *rng.uniform(0, 1, 3).round(1)) for n in range(count)]
     redundancy = int(rng.choice([1, 1, 2, 3]))
     batch = simulation(
-        scenes,
+        images,
         team(experts=1, crowd=rng.integers(3), careless=rng.integers(3)),
         strategy=rng.choice(["adaptive", "adaptive", "coarse", "fine"]).item(),
         target_quality=rng.choice([None, 0.8, 0.99]),

@@ -44,8 +44,8 @@ def test_spending_stops_at_the_target_and_an_audit_backs_it():
 
 
 def test_an_audit_that_falls_short_brings_more_work_and_a_fresh_sample():
-    scenes = squares([0.74] * 150, predicted=0.93)
-    result = simulation(scenes, target_quality=0.88, audit_size=15).run(8000)
+    images = squares([0.74] * 150, predicted=0.93)
+    result = simulation(images, target_quality=0.88, audit_size=15).run(8000)
     assert len({task.audit for task in audits(result)}) >= 2
     assert result.report.quality.basis == "audited"
     assert result.quality >= 0.87

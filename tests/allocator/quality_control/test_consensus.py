@@ -37,13 +37,13 @@ def test_the_standing_mask_decides_between_two_boxes():
 
 def test_drawings_are_a_vote_on_each_pixel_and_keep_their_holes():
     ring = rectangle(OBJECT) & ~rectangle((20, 20, 5, 5))
-    verdict = agree(drawing(ring), drawing(rectangle(ELSEWHERE)), drawing(ring))
-    assert np.array_equal(MASKS.get(verdict.mask).render(), ring)
+    agreed = agree(drawing(ring), drawing(rectangle(ELSEWHERE)), drawing(ring))
+    assert np.array_equal(MASKS.get(agreed.mask).render(), ring)
 
 
 def test_the_standing_mask_decides_between_two_drawings():
-    verdict = agree(drawing(rectangle((10, 10, 45, 40))), drawing(rectangle((10, 10, 30, 40))))
-    assert np.array_equal(MASKS.get(verdict.mask).render(), rectangle(OBJECT))
+    agreed = agree(drawing(rectangle((10, 10, 45, 40))), drawing(rectangle((10, 10, 30, 40))))
+    assert np.array_equal(MASKS.get(agreed.mask).render(), rectangle(OBJECT))
 
 
 def test_no_object_needs_a_majority():

@@ -7,16 +7,18 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 import pytest
 from redis import ConnectionError
 
-from maskwright.allocator.model.answers import Submission
+from maskwright.allocator.model.answers import AnswerBody
 from maskwright.allocator.model.plan import Directive
 from maskwright.allocator.store.batches import BatchRecords
+from maskwright.allocator.store.item_edits import ItemEdits
 from maskwright.allocator.store.items import ItemRecords
 from maskwright.allocator.store.leases import TaskRecords
 from maskwright.allocator.store.scripts import Scripts
-from maskwright.common.jobs.runner import STEPS
-from maskwright.common.jobs.table import Job, Stop
+from maskwright.common.jobs.runner import HANDLERS
+from maskwright.common.jobs.table import Job
 from maskwright.common.masks import rle
 from maskwright.common.masks.patch import MaskPatch
+from maskwright.common.messages.payloads import AnswerTask
 from tests.support.batch_rig import TRUTH, Rig
 from tests.support.squares import OBJECT, rectangle
 
@@ -35,16 +37,16 @@ def test_fifty_workers_never_share_a_task_or_overspend(rig):
     def work(worker):
         gate.wait()
         while not stop.is_set() and not (offered := tasks.lease(worker, batch.id)).is_finished:
-            for grant in offered.grants:
-                given.append(grant.terms)
+            for lease in offered.leases:
+                given.append(lease.terms)
                 answer = (
-                    Submission(choice=0) if grant.terms.kind == "pick" else Submission(mask=TRUTH)
+                    AnswerBody(choice=0) if lease.terms.kind == "pick" else AnswerBody(mask=TRUTH)
                 )
                 for _ in range(2):
-                    assert tasks.answer(grant.terms.id, grant.lease, answer) is None
+                    assert tasks.answer(lease.terms.id, lease.secret, answer) is None
             committed.append(records.get(batch.id).committed_ms)
             rig.settle()  # so there are fifty allocators too
-            stop.wait(0 if offered.grants else 0.5)
+            stop.wait(0 if offered.leases else 0.5)
 
     with ThreadPoolExecutor(50) as pool:
         shifts = [pool.submit(work, f"worker{number}") for number in range(50)]
@@ -61,25 +63,30 @@ def test_fifty_workers_never_share_a_task_or_overspend(rig):
     assert sum(row["answers"] for row in batch.get("/workers")["workers"]) == len(given)
 
 
+def records_of(rig, batch):
+    stored = BatchRecords(rig.backend).get(batch.id)
+    return ItemRecords(rig.backend, stored), ItemEdits(rig.backend, stored)
+
+
 def test_the_ledger_refuses_what_a_plan_cannot_pay_for(rig):
     batch = rig.batch([0.1, 0.2, 0.3], 107.999, start=False)
-    items = ItemRecords(rig.backend, BatchRecords(rig.backend).get(batch.id))
-    items.follow([Directive(item.index, item.revision, "buy") for item in items])
+    items, edits = records_of(rig, batch)
+    edits.follow([Directive(item.index, item.revision, "buy") for item in items])
     assert batch.ledger() == (54, 0)
     assert [len(item.tasks) for item in items] == [1, 0, 0]
 
 
 def test_an_edit_is_redone_if_another_came_first(rig):
     batch = rig.batch([0.5], 0)
-    items = ItemRecords(rig.backend, BatchRecords(rig.backend).get(batch.id))
+    items, edits = records_of(rig, batch)
 
     def rename_slowly(item):
         if not item.accepted:
-            items.accept(item, None)
+            edits.accept(item, None)
         item.name = "renamed"
-        return items.events.withdraw(item)
+        return edits.events.withdraw(item)
 
-    items.edit(0, rename_slowly)
+    edits.edit(0, rename_slowly)
     assert [(item.name, item.accepted) for item in items] == [("renamed", True)]
     assert batch.get()["counts"]["accepted"] == 1
 
@@ -128,12 +135,12 @@ def test_a_sessions_mask_answers_a_task(rig, kind):
 
     mask = rig.backend.blobs.put("test", MaskPatch.of(rectangle(OBJECT)).model_dump_json().encode())
     data = {"task": task["id"], "lease": task["lease"], "seconds": 9, "mask": mask}
-    job = Job(id="job", route=[Stop(queue="allocate", step="answer_task")], data=data)
+    job = Job("job", AnswerTask(session="s", **data))
     for _ in range(2):
-        assert STEPS["answer_task"](rig.backend, job) == {"task_outcome": "accepted"}
+        assert HANDLERS["answer_task"](rig.backend, job).status == "accepted"
     rig.settle()
     [item] = batch.items()
     assert (item["source"], item["mask"]) == (kind, rle.encode(rectangle(OBJECT)))
 
     rig.client.delete(batch.path)
-    assert STEPS["answer_task"](rig.backend, job) == {"task_outcome": "gone"}
+    assert HANDLERS["answer_task"](rig.backend, job).status == "gone"

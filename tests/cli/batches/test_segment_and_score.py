@@ -43,8 +43,8 @@ def photos(tmp_path):
 
 @pytest.fixture
 def orders(monkeypatch):
-    """The orders that reach the real pipeline."""
-    seen, real = [], pipeline.run_order
+    """The requests that reach the real pipeline."""
+    seen, real = [], pipeline.run_request
     monkeypatch.setattr(pipeline, "run_order", lambda *given: seen.append(given[1]) or real(*given))
     return seen
 
@@ -183,7 +183,7 @@ def test_a_second_run_does_only_what_changed(run, photos, tmp_path, orders):
 
 
 def test_an_interrupted_run_keeps_what_it_finished(run, photos, orders, monkeypatch):
-    recording = pipeline.run_order
+    recording = pipeline.run_request
 
     def interrupt_the_second(*given):
         if len(orders) == 1:

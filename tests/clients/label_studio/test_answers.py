@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from maskwright.clients.label_studio.answers import MAX_REGIONS, answer_from
-from maskwright.clients.label_studio.project import CUT_OUT, OBJECT, Ticket
+from maskwright.clients.label_studio.project import CUT_OUT, OBJECT, HeldTask
 from maskwright.common.errors import InvalidInput
 from maskwright.common.formats import brush
 from maskwright.common.masks import rle
@@ -18,10 +18,10 @@ RECORDED = recorded("annotations")
 
 
 def answer(kind, annotation, shape=SHAPE, shown=SHAPE):
-    ticket = Ticket(
+    held = HeldTask(
         task="t", lease="l", lease_seconds=1, kind=kind, shape=shape, shown=shown, linked_at=0
     )
-    return answer_from(annotation, ticket)
+    return answer_from(annotation, held)
 
 
 def made_of(*result, **fields):

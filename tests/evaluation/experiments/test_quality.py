@@ -11,13 +11,13 @@ from maskwright.common.imaging.picture import Picture
 from maskwright.common.masks import rle
 from maskwright.common.masks.geometry import bounding_box
 from maskwright.common.masks.overlap import jaccard
-from maskwright.common.messages.segmentation import Order
+from maskwright.common.messages.segmentation import MaskRequest
 from maskwright.evaluation import held_out
 from maskwright.evaluation.experiments.quality import boundary_jaccard, worst_first_share
-from maskwright.local.pipeline import run_order
+from maskwright.local.pipeline import run_request
 from maskwright.predictor.training.learned import choose_objects, train_neural
 from maskwright.predictor.training.requests import flawed, off_centre
-from maskwright.segmenter.requests import carry_out
+from maskwright.segmenter.requests import find_candidates
 from tests.support.pictures import blob, colour_scene, grey_scene, save
 
 
@@ -87,8 +87,8 @@ def test_the_largest_object_stands_in_for_the_primary_one_only_if_it_must(tmp_pa
 @pytest.mark.parametrize("split", ["groups", "sets"])
 def test_no_image_is_run_with_a_model_that_saw_it(tmp_path, monkeypatch, split):
     class Remembers:
-        def __init__(self, lessons):
-            self.groups = [lesson.group for lesson in lessons]
+        def __init__(self, examples):
+            self.groups = [example.group for example in examples]
 
         def save(self, path):
             path.write_text(json.dumps(self.groups))
@@ -108,7 +108,7 @@ def test_no_image_is_run_with_a_model_that_saw_it(tmp_path, monkeypatch, split):
 def test_too_few_images_are_refused_before_any_work(tmp_path):
     with pytest.raises(InvalidInput, match="at least 6"):
         train_neural(
-            load_samples(labelled_set(tmp_path, range(2))), tmp_path / "model.json", carry_out
+            load_samples(labelled_set(tmp_path, range(2))), tmp_path / "model.json", find_candidates
         )
     assert not (tmp_path / "model.json").exists()
 
@@ -119,8 +119,8 @@ def test_a_model_trained_on_a_folder_finds_such_objects(tmp_path):
     assert result.exit_code == 0, result.exception
     truth = ellipse(99)
     picture = Picture(np.dstack([grey_scene(truth)] * 3))
-    for order in Order(), Order(box=bounding_box(truth)):
-        assert jaccard(run_order(picture, order, model).best.mask.render(), truth) > 0.85
+    for request in MaskRequest(), MaskRequest(box=bounding_box(truth)):
+        assert jaccard(run_request(picture, request, model).best.mask.render(), truth) > 0.85
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from maskwright.common.formats.labelled import load_objects
 from maskwright.common.masks import rle
 from maskwright.evaluation.experiments.sessions import report_sessions
 from maskwright.evaluation.simulation.session_runs import Condition, draw_objects, play_all
-from maskwright.evaluation.simulation.session_users import STUCK_ON_YES, Device, Target
+from maskwright.evaluation.simulation.session_users import STUCK_ON_YES, Device, WantedObject
 from tests.support.talks import SHAPE, blob, bracket
 
 
@@ -74,7 +74,7 @@ def test_a_shifted_object_touches_what_its_pixels_do(dx, dy):
     for x in range(5, 130, 12):
         for y in range(60, 150, 12):
             region = blob(x, y, 3, 3)
-            assert Target(bracket()).touches(region, dx, dy) == (region & shifted).any()
+            assert WantedObject(bracket()).touches(region, dx, dy) == (region & shifted).any()
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from maskwright.evaluation.papers.folds import group_folds, held_out_models
 from maskwright.evaluation.papers.systems import budget_curve
 from maskwright.predictor.linear.model import load_linear_model
 from maskwright.predictor.training.linear import fit_examples, make_examples, train_classic
-from maskwright.segmenter.requests import carry_out
+from maskwright.segmenter.requests import find_candidates
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +50,7 @@ def test_the_budget_goes_to_the_lowest_ranked_first():
 
 
 def test_an_image_gives_eleven_masks_ending_with_the_reference_and_its_two_nudges(data):
-    (example,) = make_examples(load_samples(data)[:1], carry_out)
+    (example,) = make_examples(load_samples(data)[:1], find_candidates)
     assert example.features.shape == (11, 9)
     assert example.qualities[8] == 1
     radii = example.features[8:, 0]
@@ -58,7 +58,7 @@ def test_an_image_gives_eleven_masks_ending_with_the_reference_and_its_two_nudge
 
 
 def test_no_image_is_scored_by_a_model_that_saw_its_set(data):
-    examples = make_examples(load_samples(data), carry_out)
+    examples = make_examples(load_samples(data), find_candidates)
     models = held_out_models(examples, [example.sample.set for example in examples])
     assert (models[0], models[-1]) == (fit_examples(examples[8:]), fit_examples(examples[:8]))
     with pytest.raises(InvalidInput, match="at least two"):
@@ -66,7 +66,7 @@ def test_no_image_is_scored_by_a_model_that_saw_its_set(data):
 
 
 def test_training_saves_a_model_that_loads(data, tmp_path):
-    model = train_classic(load_samples(data), tmp_path / "model.json", carry_out)
+    model = train_classic(load_samples(data), tmp_path / "model.json", find_candidates)
     assert load_linear_model(tmp_path / "model.json") == model
     assert model.after_person["lankton"]["outline"].mean > 0.5
 
@@ -91,8 +91,8 @@ def coco_file(path, samples, masks_of):
 def test_a_lesser_object_in_a_coco_file_is_not_taken_for_the_primary_one(data, tmp_path):
     samples, corner = load_samples(data / "bright"), np.pad(np.ones((5, 5), bool), (0, 59))
     file = coco_file(data / "bright/two.json", samples, lambda s: [corner, s.reference().mask])
-    model = train_classic(load_samples(file), tmp_path / "model.json", carry_out)
-    assert model.regression == fit_examples(make_examples(samples, carry_out)).regression
+    model = train_classic(load_samples(file), tmp_path / "model.json", find_candidates)
+    assert model.regression == fit_examples(make_examples(samples, find_candidates)).regression
 
 
 def test_training_refuses_empty_masks_and_a_misspelt_split(data, tmp_path):

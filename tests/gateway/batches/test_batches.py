@@ -8,9 +8,9 @@ import pytest
 from maskwright.allocator import tasks
 from maskwright.allocator.store import batches, items
 from maskwright.allocator.store.totals import read_totals
-from maskwright.common.jobs.runner import run_next
 from maskwright.common.masks import rle
 from tests.support.batch_rig import TRUTH, error_of
+from tests.support.system import run_next
 
 
 def names(items):
@@ -96,7 +96,7 @@ def test_cancelling_stops_the_machine(rig):
     run_next(rig.backend, "allocate")
     batch.post("/cancel")
     rig.settle()
-    assert [scene.orders for scene in rig.scenes.values()] == [[], [], []]
+    assert [square.requests for square in rig.squares.values()] == [[], [], []]
 
 
 def test_a_bad_image_fails_alone(rig):
@@ -160,7 +160,7 @@ def test_hints_reach_the_machine_and_the_worker(rig):
     rig.create([image], hints={image: {"point": [20, 30]}}, instruction="The cat", category="cat")
     rig.settle()
     task = rig.lease()
-    assert rig.scenes[image].orders[0].point == (20, 30)
+    assert rig.squares[image].requests[0].point == (20, 30)
     assert (task["hint"]["point"], task["instruction"], task["category"]) == (
         [20, 30],
         "The cat",

@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 
 from maskwright.common.errors import NotFound
-from maskwright.common.jobs.table import Job, Stop
+from maskwright.common.jobs.table import Job
+from maskwright.common.messages.payloads import Display
 from maskwright.gateway.images.urls import image_url
 from tests.support.pictures import encoded
 from tests.support.system import run_jobs
@@ -20,8 +21,7 @@ def upload(client, data=None, name="a.png", **headers):
 
 
 def prepare(backend, image):
-    route = [Stop(queue="refine", step="display")]
-    backend.jobs.add(Job(id="display", route=route, data={"image": image["id"]}))
+    backend.jobs.add(Job("display", Display(image=image["id"])))
     run_jobs(backend, ["refine"])
 
 

@@ -9,11 +9,11 @@ import pytest
 from PIL import Image
 
 from maskwright.common.errors import ModelUnavailable
-from maskwright.common.jobs.runner import STEPS
+from maskwright.common.jobs.runner import HANDLERS
 from maskwright.common.jobs.worker import presence_key
 from maskwright.common.masks import rle
 from maskwright.common.masks.patch import MaskPatch
-from maskwright.common.messages.windows import Proposals
+from maskwright.common.messages.windows import WindowCandidates
 from maskwright.lexicon import tasks
 from maskwright.lexicon.dialogue import sessions as rules
 from maskwright.lexicon.model.log import Options
@@ -210,7 +210,7 @@ def test_finishing_with_grabcut_needs_no_neural_model(start, monkeypatch):
     def missing(*_, **__):
         raise ModelUnavailable("There is no model.")
 
-    monkeypatch.setattr("maskwright.segmenter.neural.carry_out_neural", missing)
+    monkeypatch.setattr("maskwright.segmenter.neural.find_neural", missing)
     player = start(tool="grabcut")
     rough = player.play(14)
     player.move("accept")
@@ -230,13 +230,13 @@ def test_a_failed_refinement_keeps_the_estimate_and_says_why(start, backend, ima
 
 
 def propose_the_object(picture, request):
-    return Proposals.of(request, [MaskPatch.of(OBJECT)], [0.9])
+    return WindowCandidates.of(request, [MaskPatch.of(OBJECT)], [0.9])
 
 
-def test_questions_never_wait_for_proposals_which_join_without_changing_the_question(
+def test_questions_never_wait_for_candidates_which_join_without_changing_the_question(
     start, backend, monkeypatch
 ):
-    monkeypatch.setattr(segmenter_tasks, "propose", propose_the_object)
+    monkeypatch.setattr(segmenter_tasks, "propose_candidates", propose_the_object)
     backend.redis.set(presence_key("refine"), 1)
     player = start(lexicon="objects", error_rate=0)
     before = player.play(10)
@@ -250,7 +250,7 @@ def test_a_missing_model_or_worker_is_reported_and_the_session_goes_on(start, ba
     def fail(picture, request):
         raise ModelUnavailable("The weights cannot be downloaded.")
 
-    monkeypatch.setattr(segmenter_tasks, "propose", fail)
+    monkeypatch.setattr(segmenter_tasks, "propose_candidates", fail)
     player = start(lexicon="objects")
     assert "No worker" in player.play(1)["notices"][0]
     assert "The weights cannot be downloaded." in player.work("refine")["notices"][0]
@@ -271,7 +271,7 @@ def test_a_step_that_cannot_succeed_ends_the_session_with_its_cause(start, monke
 
 
 def test_deleting_frees_the_blobs_the_keys_and_the_image(start, backend, image, monkeypatch):
-    monkeypatch.setattr(segmenter_tasks, "propose", propose_the_object)
+    monkeypatch.setattr(segmenter_tasks, "propose_candidates", propose_the_object)
     player = start(lexicon="objects")
     player.work("refine")
     player.play(6)
@@ -311,7 +311,7 @@ def test_a_link_opens_only_its_session_until_it_expires(start, app, monkeypatch)
 
 
 def test_steps_that_run_twice_after_a_crash_take_effect_once(start, backend, monkeypatch):
-    monkeypatch.setattr(segmenter_tasks, "propose", propose_the_object)
+    monkeypatch.setattr(segmenter_tasks, "propose_candidates", propose_the_object)
     backend.redis.set(presence_key("refine"), 1)
 
     def play():
@@ -319,9 +319,11 @@ def test_steps_that_run_twice_after_a_crash_take_effect_once(start, backend, mon
         while player.work("refine", "predict")["state"] == "asking":
             player.play(1)
         history = SessionRecords(backend).history(player.id)
-        return player.session["estimate"], len(history.turns), len(history.proposal_keys)
+        return player.session["estimate"], len(history.turns), len(history.candidate_keys)
 
     once = play()
-    for name in ("think", "join_proposals", "keep_refinement"):
-        monkeypatch.setitem(STEPS, name, lambda *given, run=STEPS[name]: run(*given) or run(*given))
+    for name in ("think", "join_candidates", "keep_refinement"):
+        monkeypatch.setitem(
+            HANDLERS, name, lambda *given, run=HANDLERS[name]: run(*given) or run(*given)
+        )
     assert play() == once

@@ -3,7 +3,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from maskwright.common.errors import Conflict
-from maskwright.common.messages.windows import SIZE_BANDS, Proposals
+from maskwright.common.messages.windows import SIZE_BANDS, WindowCandidates
 from maskwright.lexicon.dialogue import engine
 from maskwright.lexicon.dialogue.engine import Dialogue
 from maskwright.lexicon.model.log import Answer, Command, Disc, Entry, Practice, Question
@@ -11,8 +11,8 @@ from tests.support.talks import (
     SHAPE,
     blob,
     bracket,
+    candidates_of,
     f1,
-    proposals_of,
     reply,
     say,
     start,
@@ -130,19 +130,19 @@ def test_the_log_alone_rebuilds_a_session_whatever_the_snapshot(lexicon):
         assert picture_of(rebuilt) == picture_of(dialogue)
 
 
-def test_late_proposals_improve_the_estimate_and_leave_the_question():
+def test_late_candidates_improve_the_estimate_and_leave_the_question():
     dialogue = start("objects", error_rate=0)
     assert dialogue.wanted().boxes == []
     talk(dialogue, user_of(bracket()), 9)
     question, before = dialogue.question, f1(dialogue, bracket())
     density = np.full((SIZE_BANDS, 8, 8), 0.002, np.float32)
-    proposals = proposals_of([blob(), bracket()], density=density)
-    dialogue.join(proposals)
-    dialogue.join(proposals)
-    assert (dialogue.question, len(dialogue.proposals)) == (question, 1)
+    candidates = candidates_of([blob(), bracket()], density=density)
+    dialogue.join(candidates)
+    dialogue.join(candidates)
+    assert (dialogue.question, len(dialogue.candidates)) == (question, 1)
     assert f1(dialogue, bracket()) > 0.85 > before
 
-    stored = [Proposals.model_validate_json(proposals.model_dump_json())]
+    stored = [WindowCandidates.model_validate_json(candidates.model_dump_json())]
     pending = Question.model_validate_json(question.model_dump_json())
     rebuilt = Dialogue(SHAPE, dialogue.options, dialogue.log, stored, pending)
     assert (rebuilt.question, picture_of(rebuilt)) == (question, picture_of(dialogue))
@@ -150,21 +150,21 @@ def test_late_proposals_improve_the_estimate_and_leave_the_question():
 
 def test_an_object_that_the_pool_lacks_is_prompted_for_until_nothing_is_new():
     dialogue = start("objects", error_rate=0)
-    dialogue.join(proposals_of([bracket(), blob(40, 30)]))
+    dialogue.join(candidates_of([bracket(), blob(40, 30)]))
     talk(dialogue, user_of(blob()), 25)
     assert f1(dialogue, blob()) > 0.8
     x, y, width, height = dialogue.wanted().boxes[0]
     assert (x + width / 2, y + height / 2) == pytest.approx((150, 50), abs=6)
     while request := dialogue.wanted():
-        dialogue.join(Proposals.of(request, [], []))
-    assert len(dialogue.proposals) < 10
+        dialogue.join(WindowCandidates.of(request, [], []))
+    assert len(dialogue.candidates) < 10
 
 
 def test_a_small_object_is_looked_at_in_a_zoomed_window():
     target = np.zeros((600, 900), bool)
     target[400:420, 700:730] = True
     dialogue = start("objects", error_rate=0, shape=target.shape)
-    dialogue.join(Proposals.of(dialogue.wanted(), [], []))
+    dialogue.join(WindowCandidates.of(dialogue.wanted(), [], []))
     talk(dialogue, user_of(target), 25)
     x, y, width, height = dialogue.wanted().window
     assert width <= 300
@@ -175,11 +175,11 @@ def test_a_small_object_is_looked_at_in_a_zoomed_window():
 def test_spare_time_goes_on_surveying_zoomed_windows():
     dialogue = start("objects", shape=(600, 900))
     while request := dialogue.wanted():
-        dialogue.join(Proposals.of(request, [], []))
+        dialogue.join(WindowCandidates.of(request, [], []))
     windows = []
     while request := dialogue.wanted(spare_time=True):
         windows.append(request.window)
-        dialogue.join(Proposals.of(request, [], []))
+        dialogue.join(WindowCandidates.of(request, [], []))
     assert 1 <= len(windows) == len(set(windows)) <= 9
     assert {window[2:] for window in windows} == {(300, 300)}
 

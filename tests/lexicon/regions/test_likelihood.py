@@ -6,10 +6,10 @@ import pytest
 from maskwright.common.messages.windows import DIRECTIONS
 from maskwright.lexicon.model.channels import Channels, capacity
 from maskwright.lexicon.model.log import Disc, HalfPlane
-from maskwright.lexicon.regions.candidates import Pool
+from maskwright.lexicon.regions.candidates import CandidatePool
 from maskwright.lexicon.regions.likelihood import ellipses_touch, information, to_probes
 from maskwright.lexicon.regions.particles import COUNT, Evidence, Particles, Prior
-from tests.support.talks import SHAPE, blob, bracket, proposals_of
+from tests.support.talks import SHAPE, blob, bracket, candidates_of
 
 PIXEL = np.float32(0.35)
 
@@ -32,7 +32,7 @@ def assert_predicts(chances, mask):
 
 @pytest.mark.parametrize("mask", [blob(), bracket(), blob(20, 20, 3, 9)])
 def test_masks_predict_the_answers(mask):
-    masks = Pool([proposals_of([mask])]).as_proposed
+    masks = CandidatePool([candidates_of([mask])]).as_proposed
     assert_predicts(masks.touch(to_probes(random_areas()), PIXEL)[:, 0], mask)
 
 
@@ -45,7 +45,7 @@ def test_ellipses_predict_the_answers(lean):
 
 
 def test_copies_of_a_mask_share_its_prior():
-    prior = Pool([proposals_of([blob(), blob(), blob(), bracket()])]).as_proposed.prior
+    prior = CandidatePool([candidates_of([blob(), blob(), blob(), bracket()])]).as_proposed.prior
     assert prior[:3].sum() == pytest.approx(prior[3])
 
 

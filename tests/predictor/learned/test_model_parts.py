@@ -6,7 +6,7 @@ from maskwright.common.masks.overlap import box_overlaps, jaccard, overlaps, sha
 from maskwright.predictor.intervals import Intervals
 from maskwright.predictor.learned.finalists import shortlist
 from maskwright.predictor.learned.forest import Forest
-from maskwright.predictor.learned.perceptron import Perceptron, Schooling
+from maskwright.predictor.learned.perceptron import Hyperparameters, Perceptron
 
 RNG = np.random.default_rng(0)
 ROWS = RNG.random((600, 5), np.float32)
@@ -27,7 +27,7 @@ def test_merged_forests_predict_their_mean():
 
 def test_a_perceptron_learns_what_no_line_can_whatever_the_scale():
     rows = ROWS * 100 + 500
-    fitted = Perceptron.fit([rows] * 30, [TARGETS] * 30, Schooling(units=32, steps=1200))
+    fitted = Perceptron.fit([rows] * 30, [TARGETS] * 30, Hyperparameters(units=32, steps=1200))
     assert np.abs(fitted.predict(rows) - TARGETS).mean() < 0.12
     twice = Perceptron.mean([fitted, fitted])
     np.testing.assert_allclose(twice.predict(rows), fitted.predict(rows), atol=1e-4)
@@ -41,7 +41,9 @@ def test_the_ranking_loss_teaches_which_row_of_a_block_is_best():
     targets = [0.7 * block[:, 0] ** 3 + 0.1 * block[:, 1] for block in blocks]
 
     def hits(ranking):
-        fitted = Perceptron.fit(blocks, targets, Schooling(8, 200, dropout=0.2, ranking=ranking))
+        fitted = Perceptron.fit(
+            blocks, targets, Hyperparameters(8, 200, dropout=0.2, ranking=ranking)
+        )
         return np.mean([fitted.predict(block).argmax() == block[:, 1].argmax() for block in blocks])
 
     assert hits(ranking=0.3) > max(0.85, hits(ranking=0))

@@ -3,7 +3,7 @@ import pytest
 
 from maskwright.common.errors import InvalidInput
 from maskwright.common.masks.patch import MaskPatch
-from maskwright.common.messages.segmentation import CandidateSet, Order
+from maskwright.common.messages.segmentation import CandidateSet, MaskRequest
 from maskwright.predictor.linear.model import LinearModel, assess_classic, load_linear_model
 from maskwright.predictor.linear.regression import Regression
 
@@ -12,9 +12,9 @@ DISC = np.hypot(ROWS - 100, COLUMNS - 100) < 50
 COMB = (ROWS < 4) | (COLUMNS % 20 == 0)
 
 
-def candidates(order=None, **masks):
+def candidates(request=None, **masks):
     patches = [MaskPatch.of(mask) for mask in masks.values()]
-    return CandidateSet(order=order or Order(), masks=patches, origins=list(masks))
+    return CandidateSet(request=request or MaskRequest(), masks=patches, origins=list(masks))
 
 
 def test_m5_keeps_the_attributes_that_matter_and_drops_the_rest():
@@ -47,18 +47,18 @@ def test_intervals_hold_nine_in_ten_fresh_masks():
 
 def test_the_shipped_model_ranks_by_shape_and_offers_only_distinct_masks():
     found = candidates(none=DISC & False, comb=COMB, disc=DISC, twin=DISC, all=DISC | True)
-    outcome = assess_classic(found)
-    assert [rated.origin for rated in outcome.ranked[:2]] == ["disc", "twin"]
-    assert outcome.best.quality > 0.6
-    assert all(rated.quality < 0.3 for rated in outcome.ranked[2:])
-    assert [outcome.ranked[index].origin for index in outcome.shortlist] == ["disc", "comb"]
+    ranking = assess_classic(found)
+    assert [rated.origin for rated in ranking.ranked[:2]] == ["disc", "twin"]
+    assert ranking.best.quality > 0.6
+    assert all(rated.quality < 0.3 for rated in ranking.ranked[2:])
+    assert [ranking.ranked[index].origin for index in ranking.shortlist] == ["disc", "comb"]
 
 
 def test_a_refined_outline_gets_the_quality_that_was_promised_for_it():
     promised = assess_classic(candidates(disc=DISC)).prospects
-    order = Order(kind="refine", tool="grabcut", mask=MaskPatch.of(DISC), primary=False)
-    assert assess_classic(candidates(order, disc=DISC)).best.quality == promised["outline"]
-    assert assess_classic(candidates(order, none=DISC & False)).best.quality == 0
+    request = MaskRequest(kind="refine", tool="grabcut", mask=MaskPatch.of(DISC), primary=False)
+    assert assess_classic(candidates(request, disc=DISC)).best.quality == promised["outline"]
+    assert assess_classic(candidates(request, none=DISC & False)).best.quality == 0
     assert promised["box"] < promised["outline"]
 
 

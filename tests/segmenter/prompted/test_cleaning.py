@@ -1,7 +1,7 @@
 import numpy as np
 
 from maskwright.segmenter.prompted.cleaning import distinct, main_part, tidy
-from maskwright.segmenter.prompted.views import Candidate
+from maskwright.segmenter.prompted.views import GridCandidate
 
 
 def candidate(*boxes, holes=()):
@@ -9,7 +9,7 @@ def candidate(*boxes, holes=()):
     for areas, logit in ((boxes, 3), (holes, -3)):
         for x, y, width, height in areas:
             logits[y : y + height, x : x + width] = logit
-    return Candidate(logits, "sam-box")
+    return GridCandidate(logits, "sam-box")
 
 
 def test_tidying_drops_specks_and_pinholes_but_keeps_holes_and_parts():

@@ -3,7 +3,7 @@ import numpy as np
 import maskwright
 from maskwright.common.masks.overlap import jaccard
 from maskwright.segmenter.prompted.holes import open_holes
-from maskwright.segmenter.prompted.views import Candidate
+from maskwright.segmenter.prompted.views import GridCandidate
 from tests.support.pictures import colour_scene
 
 RADIUS = np.hypot(*(np.indices((120, 160)) - np.array([58, 84])[:, None, None]))
@@ -11,7 +11,7 @@ DISC, RING = RADIUS < 45, (RADIUS < 45) & (RADIUS > 18)
 
 
 def opened(pixels, spared=0):
-    pool = [Candidate(np.where(mask, 6, -6).astype(np.float32), "sam") for mask in (DISC, RING)]
+    pool = [GridCandidate(np.where(mask, 6, -6).astype(np.float32), "sam") for mask in (DISC, RING)]
     return open_holes(pixels, pool, spared)[0].mask
 
 

@@ -7,13 +7,13 @@ from skimage import data
 
 from maskwright.common.imaging.loading import load_picture
 from maskwright.common.masks.overlap import jaccard
-from maskwright.common.messages.windows import SIZE_BANDS, ProposalRequest, whole_image
+from maskwright.common.messages.windows import SIZE_BANDS, WindowRequest, whole_image
 from maskwright.segmenter.proposals.propose import likely_centres, propose
 
 
 def test_a_survey_finds_the_astronaut_and_expects_a_large_object_there():
     picture = load_picture(data.astronaut())
-    found = propose(picture, ProposalRequest(turn=0, window=whole_image(picture.shape)))
+    found = propose(picture, WindowRequest(turn=0, window=whole_image(picture.shape)))
     assert found.chances == sorted(found.chances, reverse=True)
     face, chest, flag = (120, 220), (330, 180), (60, 30)
     masks = [mask.render() for mask in found.masks[:8]]
@@ -25,11 +25,11 @@ def test_a_survey_finds_the_astronaut_and_expects_a_large_object_there():
 def test_masks_from_a_zoomed_window_land_in_the_image():
     image = data.coins()
     coin = cv2.circle(np.zeros_like(image), (347, 186), 31, 1, -1) > 0
-    request = ProposalRequest(turn=5, window=(256, 128, 128, 128), boxes=[(312, 158, 66, 60)])
+    request = WindowRequest(turn=5, window=(256, 128, 128, 128), boxes=[(312, 158, 66, 60)])
     found = propose(load_picture(image), request)
     assert (found.request, found.density) == (request, None)
     assert jaccard(found.masks[0].render(), coin) > 0.85
-    assert found.outlines.areas[0] == pytest.approx(found.masks[0].render().sum(), rel=0.03)
+    assert found.distances.areas[0] == pytest.approx(found.masks[0].render().sum(), rel=0.03)
 
 
 def test_prompts_go_to_each_peak_in_turn():
@@ -40,7 +40,7 @@ def test_prompts_go_to_each_peak_in_turn():
 
 def test_no_pixels_are_kept_once_their_picture_has_gone():
     picture = load_picture(data.coins())
-    propose(picture, ProposalRequest(turn=5, window=(0, 0, 128, 128), boxes=[(20, 30, 50, 50)]))
+    propose(picture, WindowRequest(turn=5, window=(0, 0, 128, 128), boxes=[(20, 30, 50, 50)]))
     pixels = weakref.ref(picture.pixels)
     del picture
     assert pixels() is None

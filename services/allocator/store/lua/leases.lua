@@ -73,10 +73,10 @@ end
 local function hold(task, seconds)
   local expires_at = clock() + seconds
   move_task(task, 'leased', expires_at)
-  return {lease = task.holder, terms = task.terms, seconds = seconds, expires_at = expires_at}
+  return {secret = task.holder, terms = task.terms, seconds = seconds, expires_at = expires_at}
 end
 
-local function grant(task, secret, call)
+local function give_lease(task, secret, call)
   local seconds = call.seconds or number(task.batch, 'lease_seconds')
   write_lease(task, secret, {worker = call.worker, link = call.link, seconds = seconds})
   task.holder = secret
@@ -85,18 +85,18 @@ local function grant(task, secret, call)
   return hold(task, seconds)
 end
 
-local function grant_from(batch, call, search, grants)
+local function lease_from(batch, call, search, leases)
   meet_worker(batch, call.worker)
-  local had = #grants
+  local had = #leases
   search.was_refused = is_barred(batch, call.worker)
   if not search.was_refused then
-    while #grants < call.count do
+    while #leases < call.count do
       local task = find_task(batch, call, search)
       if not task then break end
-      table.insert(grants, grant(task, call.secrets[#grants + 1], call))
+      table.insert(leases, give_lease(task, call.secrets[#leases + 1], call))
     end
   end
-  if search.was_refused and #grants == had and number(batch, 'waiting') > 0 then
+  if search.was_refused and #leases == had and number(batch, 'waiting') > 0 then
     redis.call('ZADD', 'batches:stalling', 'NX', clock() + number(batch, 'patience_seconds'), batch)
   end
 end
@@ -135,24 +135,24 @@ function operations.lease(call)
   if call.batch and not exists(call.batch) then return {refused = 'unknown_batch'} end
   local receipt = call.request and 'lease-receipt:' .. call.request
   local earlier = receipt and redis.call('GET', receipt)
-  if earlier then return {grants = cjson.decode(earlier)} end
+  if earlier then return {leases = cjson.decode(earlier)} end
   if link and link.is_worker_done then return {finished = true} end
   if link and link.is_full then return {refused = 'link_full'} end
 
   expire_leases(clock())
   if link and not read_link(call.link, call.worker).has_room then return {finished = false} end
-  local grants, search = {}, {ranks = {}, looks = 0}
+  local leases, search = {}, {ranks = {}, looks = 0}
   for _, batch in ipairs(call.batch and {call.batch} or redis.call('ZRANGE', 'batches:offering', 0, 99)) do
-    if #grants < call.count and not flag(batch, 'cancelled') then grant_from(batch, call, search, grants) end
+    if #leases < call.count and not flag(batch, 'cancelled') then lease_from(batch, call, search, leases) end
   end
-  if #grants < call.count then
+  if #leases < call.count then
     for _, batch in ipairs(call.batch and {call.batch} or redis.call('SRANDMEMBER', 'batches:running', 10)) do
       nudge(batch, call.worker)
     end
   end
-  if #grants == 0 then return {finished = is_finished(call.batch, call.worker)} end
-  if receipt then redis.call('SET', receipt, cjson.encode(grants), 'EX', math.ceil(grants[1].seconds)) end
-  return {grants = grants}
+  if #leases == 0 then return {finished = is_finished(call.batch, call.worker)} end
+  if receipt then redis.call('SET', receipt, cjson.encode(leases), 'EX', math.ceil(leases[1].seconds)) end
+  return {leases = leases}
 end
 
 -- Wraps an operation on a lease that was really given, through a link that is still open.

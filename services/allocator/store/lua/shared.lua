@@ -1,12 +1,11 @@
--- What the other scripts in this folder share. scripts.py joins them and lists the keys.
+-- What the other scripts in this folder share. scripts.py joins them, sets KINDS and
+-- PURPOSES, and lists the keys.
 --
 -- An operation takes one table and returns one, with `refused` set if it declined. Redis does not
 -- roll a script back, so each makes all its checks before its first write.
 
 local operations = {}
-local KINDS = {'pick', 'box', 'outline', 'draw'}
-local PURPOSES = {'work', 'redundancy', 'gold', 'audit'}
-local queues_to_wake = {}
+local queues_to_dispatch = {}
 
 local function key(batch, part)
   return 'batch:' .. batch .. (part and ':' .. part or '')
@@ -21,7 +20,7 @@ local function add(batch, field, amount) return redis.call('HINCRBY', key(batch)
 
 local function start_job(body)
   enqueue(body)
-  queues_to_wake[cjson.decode(body).route[1].queue] = true
+  queues_to_dispatch[cjson.decode(body).step.queue] = true
 end
 
 -- Planning. `changes` counts everything that could alter a plan, and `planned` is the count that
@@ -110,6 +109,6 @@ end
 
 local function run()
   local reply = {cjson.encode(operations[ARGV[1]](cjson.decode(ARGV[2])) or {})}
-  for queue in pairs(queues_to_wake) do table.insert(reply, queue) end
+  for queue in pairs(queues_to_dispatch) do table.insert(reply, queue) end
   return reply
 end

@@ -3,7 +3,7 @@
 -- jobs                 hash: id -> job
 -- jobs:claims          hash: id -> the claim of the worker that runs it
 -- jobs:again           hash: id -> job that was added while its namesake ran
--- jobs:attempts        hash: id -> starts at the current stop
+-- jobs:attempts        hash: id -> starts at the current step
 -- jobs:<queue>:waiting sorted set, by turn
 -- jobs:<queue>:since   sorted set of the same ids, by arrival
 -- jobs:<queue>:running sorted set, by the time at which the worker is given up for dead
@@ -21,7 +21,7 @@ end
 local function enqueue(body)
   local job = cjson.decode(body)
   if redis.call('HSETNX', 'jobs', job.id, body) == 1 then
-    line_up(job.route[1].queue, job.id, clock() + job.lag_seconds)
+    line_up(job.step.queue, job.id, clock() + job.lag_seconds)
   elseif redis.call('HEXISTS', 'jobs:claims', job.id) == 1 then
     redis.call('HSET', 'jobs:again', job.id, body)
   end

@@ -5,9 +5,20 @@ function operations.add(...)
   for _, body in ipairs({...}) do enqueue(body) end
 end
 
-function operations.claim(queue, claim, seconds)
-  local id = redis.call('ZPOPMIN', 'jobs:' .. queue .. ':waiting')[1]
-  if not id then return nil end
+-- The step and the id of the job whose turn it is.
+local function head(queue)
+  local id = redis.call('ZRANGE', 'jobs:' .. queue .. ':waiting', 0, 0)[1]
+  if id then return cjson.decode(redis.call('HGET', 'jobs', id)).step.name, id end
+end
+
+function operations.due(queue, messages)
+  if redis.call('LLEN', messages) == 0 then return {head(queue)} end
+end
+
+function operations.claim(queue, step, id, claim, seconds)
+  local due_step, due_id = head(queue)
+  if due_step ~= step or due_id ~= id then return nil end
+  redis.call('ZREM', 'jobs:' .. queue .. ':waiting', id)
   local waited = clock() - redis.call('ZSCORE', 'jobs:' .. queue .. ':since', id)
   redis.call('ZREM', 'jobs:' .. queue .. ':since', id)
   redis.call('ZADD', 'jobs:' .. queue .. ':running', clock() + seconds, id)
@@ -16,7 +27,6 @@ function operations.claim(queue, claim, seconds)
     redis.call('HGET', 'jobs', id),
     redis.call('HINCRBY', 'jobs:attempts', id, 1),
     tostring(waited),
-    redis.call('ZCARD', 'jobs:' .. queue .. ':waiting'),
   }
 end
 
@@ -27,7 +37,7 @@ function operations.extend(queue, id, claim, seconds, refund)
   return 1
 end
 
--- `successor` is the job at its next stop, or empty at the end of its route.
+-- `successor` is the job at its next step, or empty after its last.
 function operations.finish(queue, id, claim, successor)
   if redis.call('HGET', 'jobs:claims', id) ~= claim then return {0, false} end
   redis.call('ZREM', 'jobs:' .. queue .. ':running', id)
@@ -37,7 +47,7 @@ function operations.finish(queue, id, claim, successor)
     redis.call('HDEL', 'jobs:again', id)
   end
   if successor then enqueue(successor) end
-  return {1, successor and cjson.decode(successor).route[1].queue}
+  return {1, successor and cjson.decode(successor).step.queue}
 end
 
 function operations.recover(queue, ahead_seconds)

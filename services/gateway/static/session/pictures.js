@@ -46,7 +46,7 @@ function pointAt(context, [x, y, width, height], view) {
   });
 }
 
-function questionScene({ region, view, kind }) {
+function questionLayers({ region, view, kind }) {
   const mask = Mask.fromRle(region);
   const [, , width, height] = mask.box ?? view;
   const isSpot = kind === "region" && width < view[2] / 3 && height < view[3] / 3;
@@ -54,7 +54,7 @@ function questionScene({ region, view, kind }) {
 }
 
 export class SessionPictures {
-  #scene = null;
+  #layers = null;
   #box = null; // the part of the image that the zoom shows at this moment
   #frame = 0;
 
@@ -62,7 +62,7 @@ export class SessionPictures {
     this.picture = picture;
     this.size = size;
     this.whole = [0, 0, size.width, size.height];
-    const resizing = new ResizeObserver(() => this.#scene && this.#drawAll());
+    const resizing = new ResizeObserver(() => this.#layers && this.#drawAll());
     for (const id of ["zoom", "overview", "estimate"]) resizing.observe(byId(id));
   }
 
@@ -72,15 +72,15 @@ export class SessionPictures {
     const selection = hasSelection ? Mask.fromRle(estimate.mask) : null;
     const selectionBox = selection?.box ? this.#clipped(padded(selection.box, 0.3)) : this.whole;
     const asks = question && !reviewing;
-    const shown = asks ? questionScene(question) : { mask: selection, style: SELECTION, box: selectionBox };
-    this.#scene = { ...shown, selection, selectionBox, marked: task?.marked };
+    const shown = asks ? questionLayers(question) : { mask: selection, style: SELECTION, box: selectionBox };
+    this.#layers = { ...shown, selection, selectionBox, hint: task?.marked };
     byId("zoom").setAttribute("aria-label", this.#describe(asks ? "The highlighted area" : "The selection"));
     this.#drawInsets();
     this.#glide();
   }
 
   #describe(subject) {
-    const box = this.#scene.mask?.box;
+    const box = this.#layers.mask?.box;
     if (!box) return "The image";
     const span = (from, length, size) => [from, from + length].map((at) => Math.round((100 * at) / size)).join(" to ");
     const [across, down] = [span(box[0], box[2], this.size.width), span(box[1], box[3], this.size.height)];
@@ -95,7 +95,7 @@ export class SessionPictures {
   /** Move smoothly to the new view, so that people keep track of their object. */
   #glide() {
     cancelAnimationFrame(this.#frame);
-    const to = this.#scene.box;
+    const to = this.#layers.box;
     const from = matchMedia("(prefers-reduced-motion)").matches ? to : (this.#box ?? to);
     const started = performance.now();
     const advance = () => {
@@ -113,17 +113,17 @@ export class SessionPictures {
   }
 
   #drawZoom() {
-    const { mask, style } = this.#scene;
+    const { mask, style } = this.#layers;
     const [context, view] = this.#draw("zoom", this.#box, mask, style);
     if (style === SPOT) pointAt(context, mask.box, view);
   }
 
   #drawInsets() {
-    const { mask, style, box, selection, selectionBox, marked } = this.#scene;
+    const { mask, style, box, selection, selectionBox, hint } = this.#layers;
     this.#draw("estimate", selectionBox, selection, { ...SELECTION, ...THIN });
     const [context, view] = this.#draw("overview", this.whole, mask, { ...style, ...THIN });
     if (box[2] * box[3] < 0.9 * this.size.width * this.size.height) frame(context, box, view, "#fff", 0);
-    if (marked) frame(context, marked, view, "#ff8ad8", 5 * devicePixelRatio);
+    if (hint) frame(context, hint, view, "#ff8ad8", 5 * devicePixelRatio);
   }
 
   #draw(id, box, mask, style) {

@@ -1,7 +1,7 @@
 -- ARGV: an operation, the session's id, then that function's arguments. records.py lists the keys.
 -- Every operation can be repeated after a lost reply.
 local id = ARGV[2]
-local session, log, proposals = 'session:' .. id, 'session-log:' .. id, 'session-proposals:' .. id
+local session, log, candidates = 'session:' .. id, 'session-log:' .. id, 'session-candidates:' .. id
 local operations = {}
 
 local function field(name) return redis.call('HGET', session, name) end
@@ -52,19 +52,19 @@ function operations.show(number, was, state, screen, job)
   return moved_at and tostring(clock() - moved_at)
 end
 
-function operations.request_proposals(joined, job)
-  if not field('state') or redis.call('LLEN', proposals) ~= tonumber(joined) then return end
+function operations.request_candidates(joined, job)
+  if not field('state') or redis.call('LLEN', candidates) ~= tonumber(joined) then return end
   if redis.call('HSETNX', session, 'proposing', 1) == 1 then enqueue(job) end
 end
 
 -- `joined` is how many there were when these were requested, which tells a repeat.
 function operations.join(joined, key, failure, job)
-  if not field('state') or redis.call('LLEN', proposals) ~= tonumber(joined) then return end
+  if not field('state') or redis.call('LLEN', candidates) ~= tonumber(joined) then return end
   redis.call('HDEL', session, 'proposing')
   if failure == '' then
-    redis.call('RPUSH', proposals, key)
+    redis.call('RPUSH', candidates, key)
   else
-    redis.call('HSET', session, 'proposal_error', failure)
+    redis.call('HSET', session, 'propose_error', failure)
   end
   enqueue(job)
 end
@@ -87,7 +87,7 @@ end
 function operations.delete(job)
   set_state(nil)
   redis.call('ZREM', 'sessions', id)
-  redis.call('DEL', session, log, proposals, 'session-refinements:' .. id, 'session-snapshot:' .. id)
+  redis.call('DEL', session, log, candidates, 'session-refinements:' .. id, 'session-snapshot:' .. id)
   enqueue(job)
   announce()
 end

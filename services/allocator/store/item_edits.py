@@ -1,0 +1,149 @@
+"""Changing a batch's items. An event runs here, and its change commits if nothing came between."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from ...common.backend import Backend
+from ...common.choices import KINDS, TaskKind
+from ...common.jobs.table import Job
+from ...common.messages.payloads import ForItem, Segment
+from ...common.messages.segmentation import MaskRequest
+from ..events import Change, Events
+from ..model.batches import Batch
+from ..model.items import Item, Task
+from ..model.plan import Directive
+from .item_forms import counts_of, places_of, stored_form, task_id, totals_of
+from .items import CHUNK, ItemRecords
+from .leases import TaskTerms, task_fields
+from .masks import batch_owner
+from .scripts import Scripts, batch_key, refusal
+
+Event = Callable[[Item], Change | None]
+_LAG_SECONDS = 0.05  # for each job of a wave, so that other batches' work gets in between
+
+
+def _difference(before: Mapping[str, float], after: Mapping[str, float]) -> dict[str, float]:
+    changes = {name: after.get(name, 0) - before.get(name, 0) for name in {*before, *after}}
+    return {name: change for name, change in changes.items() if change}
+
+
+class ItemEdits:
+    def __init__(self, backend: Backend, batch: Batch) -> None:
+        self._redis = backend.redis
+        self._scripts = Scripts(backend)
+        self._batch = batch
+        self._items = ItemRecords(backend, batch)
+        self.events = Events(batch.options, self._items.masks)
+
+    def edit(self, index: int, event: Event, **flags: bool) -> None:
+        while True:
+            call = self._prepare(self._items.bodies([index])[0], event)
+            refused = call and self._scripts.attempt("edit_item", **call, **flags).get("refused")
+            if refused == "unknown_batch":
+                self._items.masks.delete_all()  # the event may have stored some after the purge
+            if not refused:
+                return
+            if refused != "stale":
+                raise refusal(refused)
+
+    def begin(self, indices: Iterable[int]) -> None:
+        """Ask for the first masks of those items that exist and have not begun."""
+
+        def begin_once(item: Item) -> Change | None:
+            return None if item.job_number else self.events.begin(item)
+
+        self._edit_each([(index, begin_once) for index in indices if index < self._batch.images])
+
+    def follow(self, directives: Sequence[Directive]) -> None:
+        follow = self.events.follow
+        self._edit_each([(int(d.item), partial(follow, directive=d)) for d in directives])
+
+    def withdraw_waiting(self) -> None:
+        """Take back every task that nobody holds."""
+        indices = {
+            int(waiting.split("-")[-2])
+            for kind in KINDS
+            for waiting, _ in self._redis.zscan_iter(
+                batch_key(self._batch.id, f"waiting:{kind}"), count=CHUNK
+            )
+        }
+        self._edit_each([(index, self.events.withdraw) for index in indices])
+
+    def accept(self, item: Item, version: int | None) -> None:
+        """With `version`, only if that is still the mask that stands."""
+
+        def accept_as_shown(stored: Item) -> Change:
+            if version not in (None, len(stored.versions)):
+                raise refusal("mask_changed")
+            return self.events.accept(stored)
+
+        self.edit(item.index, accept_as_shown, by_operator=True)
+
+    def send_to_person(self, item: Item, kind: TaskKind) -> None:
+        send = partial(self.events.send_to_person, kind=kind)
+        self.edit(item.index, send, by_operator=True, reopens=True)
+
+    def _edit_each(self, edits: Sequence[tuple[int, Event]]) -> None:
+        """An edit that is refused is dropped: whatever got in its way leads to a new plan."""
+        for first in range(0, len(edits), CHUNK):
+            indices, events = zip(*edits[first : first + CHUNK], strict=True)
+            calls = (
+                self._prepare(body, event, first * _LAG_SECONDS)
+                for body, event in zip(self._items.bodies(indices), events, strict=True)
+            )
+            self._scripts.attempt_each("edit_item", [call for call in calls if call])
+
+    def _prepare(self, body: str, event: Event, lag_seconds: float = 0) -> dict[str, Any] | None:
+        item = Item.model_validate_json(body)
+        places, counts, totals = places_of(item), counts_of(item), totals_of(item)
+        change = event(item)
+        if change is None:
+            return None
+        batch_id = self._batch.id
+        return {
+            "batch": batch_id,
+            "index": item.index,
+            "before": body,
+            "item": stored_form(item),
+            "old_places": places,
+            "counts": _difference(counts, counts_of(item)),
+            "totals": _difference(totals, totals_of(item)),
+            "opened": change.opened and self._task(item, change.opened),
+            "withdrawn": change.withdrawn and task_id(batch_id, item, change.withdrawn),
+            "job": change.request and self._job(item, change.request, change.urgent, lag_seconds),
+        }
+
+    def _task(self, item: Item, task: Task) -> dict[str, Any]:
+        terms = TaskTerms(
+            id=task_id(self._batch.id, item, task),
+            batch=self._batch.id,
+            index=item.index,
+            number=task.number,
+            kind=task.kind,
+            price_ms=task.price_ms,
+            image=item.image,
+            shape=item.shape,
+            hint=item.hint,
+            candidates=task.candidates,
+            instruction=self._batch.options.instruction,
+            category=self._batch.options.category,
+        )
+        return task_fields(terms, task)
+
+    def _job(self, item: Item, request: MaskRequest, is_urgent: bool, lag_seconds: float) -> str:
+        batch_id = self._batch.id
+        step = Segment(
+            queue="refine" if is_urgent else "segment",
+            image=item.image,
+            request=request,
+            recipient=ForItem(batch=batch_id, index=item.index, job_number=item.job_number),
+        )
+        return Job(
+            f"masks:{batch_id}:{item.index}:{item.job_number}",
+            step,
+            owner=batch_owner(batch_id),
+            # Cancelling stops bulk work, but not the refinement of an answer that was paid for.
+            guard=batch_key(batch_id, None if is_urgent else "live"),
+            lag_seconds=lag_seconds,
+        ).to_json()

@@ -1,0 +1,165 @@
+"""The payloads of the steps that one service hands to another."""
+
+from typing import Literal
+
+from ..choices import Queue
+from ..logs import LOGGED_IDS
+from ..masks.patch import MaskPatch
+from ..values import Value
+from .segmentation import MaskRequest
+from .step import FallibleStep, Step
+from .windows import WindowRequest
+
+TaskStatus = Literal["leased", "lost", "sending", "accepted", "late", "gone", "released", "failed"]
+
+
+# Masks for an item or a session: segment, predict, and then the step of whoever asked.
+
+
+class ForItem(Value):
+    batch: str
+    index: int
+    job_number: int
+
+    def deliver(self, ranking: str) -> Step:
+        return TakeRanking(**dict(self), ranking=ranking)
+
+    def fail(self, cause: str) -> Step:
+        return FailItem(**dict(self), cause=cause)
+
+
+class ForSession(Value):
+    session: str
+    turn: int
+
+    def deliver(self, ranking: str) -> Step:
+        return KeepRefinement(**dict(self), ranking=ranking)
+
+    def fail(self, cause: str) -> Step:
+        return FailRefinement(**dict(self), cause=cause)
+
+
+class Segment(FallibleStep):
+    queue: Literal["segment", "refine"]  # `refine` only when a person is waiting
+    image: str
+    request: MaskRequest
+    recipient: ForItem | ForSession
+    earlier: str | None = None  # the blob of the ranking that this request follows up
+
+    def on_failure(self, cause: str) -> Step:
+        return self.recipient.fail(cause)
+
+    def logged_ids(self) -> dict[str, str]:
+        return {"image": self.image, **self.recipient.model_dump(include=set(LOGGED_IDS))}
+
+
+class Predict(FallibleStep):
+    queue: Queue = "predict"
+    segment: Segment
+    candidates: str  # a blob
+
+    def on_failure(self, cause: str) -> Step:
+        return self.segment.on_failure(cause)
+
+    def logged_ids(self) -> dict[str, str]:
+        return self.segment.logged_ids()
+
+
+class TakeRanking(ForItem, FallibleStep):
+    queue: Queue = "allocate"
+    ranking: str  # a blob
+
+    def on_failure(self, cause: str) -> Step:
+        return FailItem(batch=self.batch, index=self.index, job_number=self.job_number, cause=cause)
+
+
+class FailItem(ForItem, Step):
+    queue: Queue = "allocate"
+    cause: str
+
+
+class KeepRefinement(ForSession, FallibleStep):
+    queue: Queue = "lexicon"
+    ranking: str
+
+    def on_failure(self, cause: str) -> Step:
+        return FailRefinement(session=self.session, turn=self.turn, cause=cause)
+
+
+class FailRefinement(ForSession, Step):
+    queue: Queue = "lexicon"
+    cause: str
+
+
+# Candidates for a session.
+
+
+class Propose(FallibleStep):
+    queue: Queue = "refine"
+    session: str
+    image: str
+    request: WindowRequest
+    joined: int  # how many replies the session had had, which tells a repeat
+
+    def on_failure(self, cause: str) -> Step:
+        return FailPropose(session=self.session, joined=self.joined, cause=cause)
+
+
+class JoinCandidates(Step):
+    queue: Queue = "lexicon"
+    session: str
+    joined: int
+    candidates: str  # a blob
+
+
+class FailPropose(Step):
+    queue: Queue = "lexicon"
+    session: str
+    joined: int
+    cause: str
+
+
+# A session's mask, on its way to the task that it answers.
+
+
+class AnswerTask(FallibleStep):
+    queue: Queue = "allocate"
+    session: str
+    task: str
+    lease: str
+    mask: str  # a blob
+    seconds: float
+
+    def on_failure(self, cause: str) -> Step:
+        return NoteDelivery(session=self.session, status="failed")
+
+
+class NoteDelivery(Step):
+    queue: Queue = "lexicon"
+    session: str
+    status: TaskStatus
+
+
+# Pictures that the gateway waits for.
+
+
+class Display(FallibleStep):
+    queue: Queue = "refine"
+    image: str
+
+    def on_failure(self, cause: str) -> Step:
+        return FailImage(image=self.image, cause=cause)
+
+
+class FailImage(Step):
+    queue: Queue = "refine"
+    image: str
+    cause: str
+
+
+class CutOut(FallibleStep):
+    queue: Queue = "refine"
+    session: str
+    image: str
+    mask: MaskPatch
+    key: str  # the blob to write

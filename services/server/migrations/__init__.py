@@ -1,0 +1,1 @@
+"""Bringing stored data from each earlier format to the present one."""
