@@ -45,7 +45,7 @@ def photos(tmp_path):
 def orders(monkeypatch):
     """The requests that reach the real pipeline."""
     seen, real = [], pipeline.run_request
-    monkeypatch.setattr(pipeline, "run_order", lambda *given: seen.append(given[1]) or real(*given))
+    monkeypatch.setattr(pipeline, "run_request", lambda *given: seen.append(given[1]) or real(*given))
     return seen
 
 
@@ -190,9 +190,9 @@ def test_an_interrupted_run_keeps_what_it_finished(run, photos, orders, monkeypa
             raise KeyboardInterrupt
         return recording(*given)
 
-    monkeypatch.setattr(pipeline, "run_order", interrupt_the_second)
+    monkeypatch.setattr(pipeline, "run_request", interrupt_the_second)
     assert run("segment", "photos")[0] == 130
-    monkeypatch.setattr(pipeline, "run_order", recording)
+    monkeypatch.setattr(pipeline, "run_request", recording)
     assert run("segment", "photos")[0] == 0
     assert len(orders) == 3
 
