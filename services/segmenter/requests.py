@@ -1,5 +1,7 @@
 """Turns a request into candidate masks. Each method's code is loaded only if it is asked for."""
 
+from collections.abc import Sequence
+
 from ..common.errors import InvalidInput
 from ..common.imaging.picture import Picture
 from ..common.messages.segmentation import CandidateSet, MaskRequest
@@ -21,6 +23,11 @@ def find_candidates(picture: Picture, request: MaskRequest) -> CandidateSet:
         )
         return find_neural(picture, refined, origin=request.tool)
     return find_neural(picture, request)
+
+
+def find_for_each(picture: Picture, requests: Sequence[MaskRequest]) -> list[CandidateSet]:
+    """Carry out all of an image's requests, in their order. None needs a follow-up."""
+    return [find_candidates(picture, request) for request in requests]
 
 
 def _for_linear_model(picture: Picture, request: MaskRequest) -> CandidateSet:

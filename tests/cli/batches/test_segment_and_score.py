@@ -45,7 +45,9 @@ def photos(tmp_path):
 def orders(monkeypatch):
     """The requests that reach the real pipeline."""
     seen, real = [], pipeline.run_request
-    monkeypatch.setattr(pipeline, "run_request", lambda *given: seen.append(given[1]) or real(*given))
+    monkeypatch.setattr(
+        pipeline, "run_request", lambda *given: seen.append(given[1]) or real(*given)
+    )
     return seen
 
 

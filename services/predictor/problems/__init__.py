@@ -1,0 +1,1 @@
+"""Finds label errors: first within each image, then across each category."""
