@@ -5,6 +5,7 @@ from skimage import data
 
 import maskwright
 from maskwright.common.errors import Conflict, InvalidInput, ModelUnavailable
+from maskwright.common.imaging.loading import load_picture
 from maskwright.common.messages.windows import WindowCandidates
 from maskwright.evaluation.simulation.session_users import WantedObject
 from tests.support.talks import SHAPE, blob, candidates_of
@@ -24,20 +25,31 @@ def play(session, mask, answers):
 def coin():
     """One coin among two dozen."""
     image = data.coins()
-    return image, cv2.circle(np.zeros_like(image), (347, 186), 31, 1, -1) > 0
+    return load_picture(image), cv2.circle(np.zeros_like(image), (347, 186), 31, 1, -1) > 0
 
 
-def test_objects_selects_a_real_object_sooner_than_geometry_and_undoes_exactly(coin):
-    image, mask = coin
-    objects = maskwright.Session(image, auto_finish=False)
-    geometry = maskwright.Session(image, "geometry", auto_finish=False)
-    play(objects, mask, 15)
-    play(geometry, mask, 15)
-    assert WantedObject(mask).f1(objects.mask) > 0.9 > WantedObject(mask).f1(geometry.mask)
+def test_objects_selects_a_real_object_sooner_than_geometry(coin):
+    picture, mask = coin
 
+    def mean_f1(lexicon, runs):
+        scores = []
+        for seed in range(runs):
+            session = maskwright.Session(picture, lexicon, seed=seed, auto_finish=False)
+            play(session, mask, 10)
+            scores.append(WantedObject(mask).f1(session.mask))
+        return np.mean(scores)
+
+    # Geometry's runs lie far apart, at 0.7 ± 0.12.
+    assert mean_f1("objects", runs=3) > 0.9 > mean_f1("geometry", runs=8)
+
+
+def test_objects_undoes_exactly(coin):
+    picture, mask = coin
+    objects = maskwright.Session(picture, auto_finish=False)
+    play(objects, mask, 10)
     region, before = objects.question.region, objects.mask
     objects.answer(not (region & mask).any())
-    assert objects.mask.shape == image.shape
+    assert objects.mask.shape == mask.shape
     objects.undo()
     assert np.array_equal(objects.question.region, region)
     assert np.array_equal(objects.mask, before)
