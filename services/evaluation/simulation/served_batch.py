@@ -5,11 +5,10 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...allocator.model.items import Answer
 from ...allocator.model.options import BatchOptions
 from ...clients.http import Client, batch_path
 from ...common.masks import rle
-from .batch import MemoryMasks, Workforce
+from .batch import MemoryMasks, SimulatedImage, Workforce
 from .images import LabelledImage
 
 _POLL_SECONDS = 0.1
@@ -34,11 +33,8 @@ def run_served(
     masks = MemoryMasks()
     for worker in itertools.cycle(workforce.people):
         if task := client.post("/v1/tasks/lease", {"worker": worker, "batch": batch}):
-            offered = [masks.put(rle.decode_patch(mask)) for mask in task["candidates"]]
-            image = by_id[task["image"]["id"]]
-            answer = workforce.answer(worker, image, task["kind"], offered, masks)
-            reply = {"lease": task["lease"], **_as_json(answer, masks)}
-            client.post(f"/v1/tasks/{task['id']}/answer", reply)
+            body = answer_body(task, worker, by_id[task["image"]["id"]], workforce, masks)
+            client.post(f"/v1/tasks/{task['id']}/answer", {"lease": task["lease"], **body})
         elif client.get(batch_path(batch))["state"] == "running":
             time.sleep(_POLL_SECONDS)
         else:
@@ -50,7 +46,16 @@ def run_served(
     return ServedResult(scores, client.get(batch_path(batch))["spent_seconds"])
 
 
-def _as_json(answer: Answer, masks: MemoryMasks) -> dict[str, Any]:
+def answer_body(
+    task: dict[str, Any],
+    worker: str,
+    image: SimulatedImage,
+    workforce: Workforce,
+    masks: MemoryMasks,
+) -> dict[str, Any]:
+    """What a simulated worker sends for a leased task."""
+    shown = [masks.put(rle.decode_patch(mask)) for mask in task["candidates"]]
+    answer = workforce.answer(worker, image, task["kind"], shown, masks)
     if answer.mask:
         return {"mask": rle.encode(masks.get(answer.mask))}
     return {"box": answer.box} if answer.box else {"choice": answer.choice}

@@ -3,7 +3,7 @@
 import { get, pause, persist, useToken, withQuery } from "../shared/api.js";
 import { attempt, byId, copyFrom, onSubmit, setText } from "../shared/dom.js";
 import { Editor } from "./editor.js";
-import { Notebook } from "./drafts.js";
+import { Drafts } from "./drafts.js";
 import { Stopwatch } from "./stopwatch.js";
 import { TaskFeed } from "./task_feed.js";
 
@@ -100,13 +100,13 @@ async function work() {
   if (link) link = await readLink(worker);
 
   let entry, finishTask;
-  const notebook = new Notebook(`${token || batch}:${worker}`, () => {
+  const drafts = new Drafts(`${token || batch}:${worker}`, () => {
     feed.isStopped = true;
     end("This work is open in another tab", "Carry on there, or continue here.", "resume");
   });
-  if (link) notebook.answered = link.answered + notebook.unsent.length;
+  if (link) drafts.answered = link.answered + drafts.unsent.length;
   const request = { worker, batch: batch || undefined, kinds: usesSwitches ? ["box", "outline", "draw"] : undefined };
-  const feed = new TaskFeed(notebook, request, stopwatch, {
+  const feed = new TaskFeed(drafts, request, stopwatch, {
     connected: showConnection,
     notice: showNotice,
     lost: () => finishTask?.(null),
@@ -117,7 +117,7 @@ async function work() {
   });
   const record = (edits = entry.edits) => {
     Object.assign(entry, { edits, seconds: stopwatch.read() });
-    notebook.save();
+    drafts.save();
   };
   const editor = new Editor({
     onChange: record,
@@ -142,7 +142,7 @@ async function work() {
 
   while (!isOver) {
     const quota = link?.tasks_per_worker;
-    setText("tally", quota ? `${Math.min(quota, notebook.answered)} of ${quota} done` : `${worker} · ${notebook.answered} done`);
+    setText("tally", quota ? `${Math.min(quota, drafts.answered)} of ${quota} done` : `${worker} · ${drafts.answered} done`);
     // A task that is ready replaces the last one with nothing shown in between.
     const slow = byId("editor").hidden ? null : setTimeout(() => tell("One moment…", "Saving your work and fetching a task."), 150);
     byId("editor").inert = true;

@@ -1,6 +1,6 @@
 // A worker's unfinished and unsent work, kept in this browser.
 
-export class Notebook {
+export class Drafts {
   /** `{task, edits, seconds}` for each task on lease. The first is the one being worked on. */
   held = [];
   /** The same, with an `answer`, until the server has acknowledged it. */
@@ -12,7 +12,7 @@ export class Notebook {
   #key;
   #isStored = true;
 
-  /** `onTakeover` is called if another tab opens the same notebook. This one must then stop. */
+  /** `onTakeover` is called if another tab opens the same drafts. This one must then stop. */
   constructor(name, onTakeover) {
     this.#key = `maskwright:work:${name}`;
     try {

@@ -29,8 +29,8 @@ export class TaskFeed {
    * `notice(text)` is for the worker, `lost()` says that the current task is gone, and
    * `closed(error)` that the server has shut this worker out.
    */
-  constructor(notebook, request, stopwatch, listeners) {
-    Object.assign(this, { notebook, request, stopwatch, listeners });
+  constructor(drafts, request, stopwatch, listeners) {
+    Object.assign(this, { drafts, request, stopwatch, listeners });
     this.#send();
     // Tasks from an earlier visit may have been lost since, and their image links may be stale.
     this.#resumed = this.#renewAll();
@@ -39,7 +39,7 @@ export class TaskFeed {
 
   /** The entry to work on and its picture, or null if there is none now. */
   async next() {
-    const { held } = this.notebook;
+    const { held } = this.drafts;
     await this.#resumed;
     if (!held.length) await this.#send();
     if (!held.length) await this.#lease();
@@ -57,8 +57,8 @@ export class TaskFeed {
   }
 
   answer(entry, answer) {
-    this.notebook.unsent.push({ ...entry, answer });
-    this.notebook.answered++;
+    this.drafts.unsent.push({ ...entry, answer });
+    this.drafts.answered++;
     this.#drop(entry);
     this.#send();
   }
@@ -66,7 +66,7 @@ export class TaskFeed {
   /** Hand back the tasks that hold no work, and stop renewing the rest. */
   async rest() {
     this.isStopped = true;
-    const untouched = this.notebook.held.filter(({ edits }) => !edits.length);
+    const untouched = this.drafts.held.filter(({ edits }) => !edits.length);
     await Promise.all(untouched.map((entry) => this.#release(entry)));
   }
 
@@ -88,24 +88,24 @@ export class TaskFeed {
   }
 
   #lease = singleFlight(async () => {
-    const { notebook } = this;
-    const key = (notebook.leaseKey ??= newKey());
-    notebook.save();
+    const { drafts } = this;
+    const key = (drafts.leaseKey ??= newKey());
+    drafts.save();
     const { body: task, headers } = await this.#persist(() => exchange("POST", "/v1/tasks/lease", this.request, { key }));
     this.isFinished = headers.get("Maskwright-No-Task") === "finished";
-    notebook.leaseKey = null;
+    drafts.leaseKey = null;
     if (task) {
       // The server may offer a task that is already in hand, if its lease ran out here.
-      const entry = notebook.held.find((held) => held.task.id === task.id);
+      const entry = drafts.held.find((held) => held.task.id === task.id);
       if (entry) entry.task = task;
-      else notebook.held.push({ task, edits: [], seconds: 0 });
+      else drafts.held.push({ task, edits: [], seconds: 0 });
     }
-    notebook.save();
-    if (this.isStopped && task) await this.#release(notebook.held.at(-1));
+    drafts.save();
+    if (this.isStopped && task) await this.#release(drafts.held.at(-1));
   });
 
   async #preload() {
-    const { held } = this.notebook;
+    const { held } = this.drafts;
     try {
       if (held.length < TASKS_IN_HAND) await this.#lease();
       if (held[1]) await this.#picture(held[1].task);
@@ -122,9 +122,9 @@ export class TaskFeed {
   }
 
   #send = singleFlight(async () => {
-    const { notebook } = this;
-    while (notebook.unsent.length) {
-      const { answer, ...entry } = notebook.unsent[0];
+    const { drafts } = this;
+    while (drafts.unsent.length) {
+      const { answer, ...entry } = drafts.unsent[0];
       const { task, seconds } = entry;
       const body = { lease: task.lease, worker: this.request.worker, seconds, ...answer };
       try {
@@ -132,21 +132,21 @@ export class TaskFeed {
       } catch (error) {
         if (shutsOut(error)) return this.listeners.closed(error);
         if (error.status === 413 || error.status === 422) {
-          notebook.held.push(entry);
-          notebook.answered--;
+          drafts.held.push(entry);
+          drafts.answered--;
           this.listeners.notice(`An answer was not accepted, so its task comes back. ${error.message}`);
         } else {
           this.listeners.notice(error.message);
         }
       }
-      notebook.unsent.shift();
-      notebook.save();
+      drafts.unsent.shift();
+      drafts.save();
     }
   });
 
   async #keepLeases() {
     for (let renewedAt = performance.now(); ; await pause(250)) {
-      const { held } = this.notebook;
+      const { held } = this.drafts;
       const gap = Math.min(LONGEST_RENEWAL_GAP_S, held[0]?.task.lease_seconds / 3);
       const isDue = performance.now() - renewedAt > gap * 1000;
       if (!isDue || this.isStopped || this.stopwatch.idleSeconds > ABSENCE_S) continue;
@@ -156,7 +156,7 @@ export class TaskFeed {
   }
 
   #renewAll() {
-    return Promise.all(this.notebook.held.map((entry) => this.#renew(entry)));
+    return Promise.all(this.drafts.held.map((entry) => this.#renew(entry)));
   }
 
   async #renew(entry) {
@@ -168,7 +168,7 @@ export class TaskFeed {
       if (shutsOut(error)) return this.listeners.closed(error);
       // The task went to someone else. Work that has begun may be finished: it counts as late.
       if (entry.edits.length || entry.task.lease !== lease) return;
-      const wasCurrent = entry === this.notebook.held[0];
+      const wasCurrent = entry === this.drafts.held[0];
       this.#drop(entry);
       if (wasCurrent) this.listeners.lost();
     }
@@ -181,9 +181,9 @@ export class TaskFeed {
   }
 
   #drop(entry) {
-    const { held } = this.notebook;
+    const { held } = this.drafts;
     if (held.includes(entry)) held.splice(held.indexOf(entry), 1);
     this.#pictures.delete(entry.task.id);
-    this.notebook.save();
+    this.drafts.save();
   }
 }
