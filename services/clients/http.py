@@ -73,9 +73,8 @@ class Client:
         params = {name: value for name, value in query.items() if value is not None}
         return self._json(self.request("GET", path, params=params or None))
 
-    def post(self, path: str, body: Any = None, *, key: str | None = None) -> Any:
-        """Pass a stored `key` to make a call count once even across a restart."""
-        return self._json(self.request("POST", path, json=body, headers=_once(key)))
+    def post(self, path: str, body: Any = None) -> Any:
+        return self._json(self.request("POST", path, json=body, headers=_once()))
 
     def upload(self, path: Path, name: str, plane: str | None = None) -> Any:
         fields = {"name": name, "plane": plane} if plane else {"name": name}
@@ -152,8 +151,8 @@ def batch_path(batch: str) -> str:
     return f"/v1/batches/{quote(batch, safe='')}"
 
 
-def _once(key: str | None = None) -> dict[str, str]:
-    return {"Idempotency-Key": key or uuid.uuid4().hex}
+def _once() -> dict[str, str]:
+    return {"Idempotency-Key": uuid.uuid4().hex}
 
 
 def parse_token(token: str) -> str:

@@ -69,10 +69,10 @@ def decode(data: Sequence[int], shape: Shape) -> Mask:
     return np.repeat(opacity > opacity[alphas > 0].max() // 2, alphas).reshape(shape)
 
 
-def region(mask: Mask, label: str, id: str = "mask") -> dict[str, Any]:
+def region(mask: Mask, label: str) -> dict[str, Any]:
     """A result for `<BrushLabels name="mask" toName="image">`."""
     return {
-        "id": id,
+        "id": "mask",
         "from_name": "mask",
         "to_name": "image",
         "type": "brushlabels",

@@ -119,12 +119,12 @@ def load_set(folder: Path) -> list[Sample]:
     return list(samples.values())
 
 
-def load_coco(path: Path, images: Path | None = None) -> list[Sample]:
-    """A sample for each annotation, grouped by image. By default images are beside the file."""
+def load_coco(path: Path) -> list[Sample]:
+    """A sample for each annotation, grouped by image. The images are beside the file."""
     file = read_coco(path)
     home = path.resolve().parent
     home = home.parent if home.name == "annotations" else home
-    folder = images or (home / "images" if (home / "images").is_dir() else home)
+    folder = home / "images" if (home / "images").is_dir() else home
     paths = list_images([folder]).images
     names = match_file_names(file.images, list(paths))
     samples = []

@@ -9,6 +9,7 @@ from .picture import Picture, Pixels, fit_within, shrink
 OUTLINE = (255, 214, 10)
 OUTSIDE_BRIGHTNESS = 0.6
 TINT = 0.15
+JPEG_SIDE = 288
 
 
 def draw_overlay(picture: Picture, mask: MaskPatch, side: int) -> Pixels:
@@ -27,7 +28,7 @@ def draw_overlay(picture: Picture, mask: MaskPatch, side: int) -> Pixels:
     return overlay
 
 
-def overlay_jpeg(picture: Picture, mask: MaskPatch, side: int = 288) -> bytes:
-    blue_first = cv2.cvtColor(draw_overlay(picture, mask, side), cv2.COLOR_RGB2BGR)
+def overlay_jpeg(picture: Picture, mask: MaskPatch) -> bytes:
+    blue_first = cv2.cvtColor(draw_overlay(picture, mask, JPEG_SIDE), cv2.COLOR_RGB2BGR)
     options = [cv2.IMWRITE_JPEG_QUALITY, 70, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
     return bytes(cv2.imencode(".jpg", blue_first, options)[1])

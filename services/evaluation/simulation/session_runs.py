@@ -57,10 +57,10 @@ class Run:
     confirmed_after: int | None = None
 
 
-def draw_objects(samples: Sequence[Sample], split: str, count: int, seed: int = 0) -> list[Sample]:
+def draw_objects(samples: Sequence[Sample], split: str, count: int) -> list[Sample]:
     """A uniform draw from a split, or from all if the data has none. Small objects count too."""
     objects = [s for s in samples if s.split in (split, "") and not s.is_crowd]
-    shuffled = (objects[index] for index in np.random.default_rng(seed).permutation(len(objects)))
+    shuffled = (objects[index] for index in np.random.default_rng(0).permutation(len(objects)))
     drawn: list[Sample] = []
     for sample in shuffled:
         if len(drawn) < count and sample.reference().mask.any():

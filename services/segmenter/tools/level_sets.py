@@ -26,6 +26,7 @@ Sums = NDArray[np.float64]  # (rows, columns, 4): red, green, blue, and the numb
 Places = NDArray[np.int32]  # (n, 2): row, column
 
 STEP = 0.9  # pixels an iteration, at most: the contour cannot jump over the front
+MAX_ITERATIONS = 200
 CHECK_EVERY = 10
 SETTLED = 0.004  # stop once fewer than this share of the front changes sides between checks
 CONTRAST_FLOOR = 1.25  # in standard deviations of the image; fainter contrast pushes more gently
@@ -35,26 +36,21 @@ RADIUS = 0.12
 STABLE_SMOOTHNESS = 0.5  # more would make the contour oscillate
 
 
-def chan_vese(pixels: Pixels, start: Mask, iterations: int = 200) -> Mask:
+def chan_vese(pixels: Pixels, start: Mask) -> Mask:
     """Refine `start` towards one colour inside and another outside."""
-    return _level_set(pixels, start, 0, iterations)
+    return _level_set(pixels, start, 0)
 
 
-def lankton(pixels: Pixels, start: Mask, iterations: int = 200, radius: int | None = None) -> Mask:
-    """Refine `start` by the colours within `radius` pixels, in a square, of each contour point.
-
-    A larger radius finds edges from farther away and behaves more like `chan_vese`. The default
-    follows the size of `start`.
-    """
-    radius = radius or int(np.clip(RADIUS * _size(start), 5, 25))
-    return _level_set(pixels, start, radius, iterations)
+def lankton(pixels: Pixels, start: Mask) -> Mask:
+    """Refine `start` by the colours in a square round each contour point, sized to suit `start`."""
+    return _level_set(pixels, start, int(np.clip(RADIUS * _size(start), 5, 25)))
 
 
 def _size(mask: Mask) -> float:
     return math.sqrt(np.count_nonzero(mask))
 
 
-def _level_set(pixels: Pixels, start: Mask, radius: int, steps: int) -> Mask:
+def _level_set(pixels: Pixels, start: Mask, radius: int) -> Mask:
     start = np.ascontiguousarray(start)
     smoothness = min(SMOOTHNESS * _size(start), STABLE_SMOOTHNESS)
     colours = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
@@ -63,7 +59,8 @@ def _level_set(pixels: Pixels, start: Mask, radius: int, steps: int) -> Mask:
     variance = float(np.square(cv2.meanStdDev(pixels)[1]).sum())
     floor = CONTRAST_FLOOR**2 * variance + 1e-3
     phi = np.where(start, np.float32(0.5), np.float32(-0.5))
-    _evolve(phi, colours, inside, _window_sums(colours, radius), radius, floor, smoothness, steps)
+    total = _window_sums(colours, radius)
+    _evolve(phi, colours, inside, total, radius, floor, smoothness, MAX_ITERATIONS)
     return phi > 0
 
 
