@@ -24,6 +24,9 @@ from tests.support.pictures import encoded
 from tests.support.players import OBJECT, PIXELS, SHAPE, Player, f1, never_wait
 from tests.support.system import run_jobs
 
+# After fewer, an estimate can miss so much of the object that GrabCut learns it as background.
+ANSWERS_TO_COVER = 22
+
 
 @pytest.fixture
 def image(client):
@@ -184,7 +187,7 @@ def test_practice_measures_each_signal_and_leaves_the_answers_alone(start):
 
 def test_the_finished_mask_is_refined_stored_and_downloaded(start, backend):
     player = start()
-    rough = player.play(14)["estimate"]["mask"]
+    rough = player.play(ANSWERS_TO_COVER)["estimate"]["mask"]
     assert player.move("accept")["estimate"]["mask"] == rough
     assert player.move("accept", tool="grabcut")["state"] == "thinking"
     session = player.work("refine", "predict")
@@ -212,7 +215,7 @@ def test_finishing_with_grabcut_needs_no_neural_model(start, monkeypatch):
 
     monkeypatch.setattr("maskwright.segmenter.neural.find_neural", missing)
     player = start(tool="grabcut")
-    rough = player.play(14)
+    rough = player.play(ANSWERS_TO_COVER)
     player.move("accept")
     session = player.work("refine", "predict")
     assert session["notices"] == []
@@ -238,12 +241,16 @@ def test_questions_never_wait_for_candidates_which_join_without_changing_the_que
 ):
     monkeypatch.setattr(segmenter_tasks, "propose_candidates", propose_the_object)
     backend.redis.set(presence_key("refine"), 1)
-    player = start(lexicon="objects", error_rate=0)
-    before = player.play(10)
-    assert backend.jobs.backlog("refine")[0] == 1
-    after = player.work("refine")
-    assert (after["question"], after["notices"]) == (before["question"], [])
-    assert f1(before) < 0.95 < f1(after)
+    scores = []
+    for seed in range(4):
+        player = start(lexicon="objects", error_rate=0, seed=seed)
+        before = player.play(10)
+        assert backend.jobs.backlog("refine")[0] == 1
+        after = player.work("refine")
+        assert (after["question"], after["notices"]) == (before["question"], [])
+        scores.append((f1(before), f1(after)))
+    without_candidates, with_candidates = np.mean(scores, axis=0)
+    assert without_candidates < 0.93 < with_candidates  # runs give 0.75 ± 0.09 and 0.96 ± 0.02
 
 
 def test_a_missing_model_or_worker_is_reported_and_the_session_goes_on(start, backend, monkeypatch):

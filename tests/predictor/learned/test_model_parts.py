@@ -8,9 +8,13 @@ from maskwright.predictor.learned.finalists import shortlist
 from maskwright.predictor.learned.forest import Forest
 from maskwright.predictor.learned.perceptron import Hyperparameters, Perceptron
 
-RNG = np.random.default_rng(0)
-ROWS = RNG.random((600, 5), np.float32)
+ROWS = np.random.default_rng(0).random((600, 5), np.float32)
 TARGETS = np.float32(0.2 + 0.6 * ((ROWS[:, 0] > 0.5) ^ (ROWS[:, 1] > 0.3)))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
 
 
 def test_a_stored_forest_predicts_what_scikit_learn_does():
@@ -33,8 +37,8 @@ def test_a_perceptron_learns_what_no_line_can_whatever_the_scale():
     np.testing.assert_allclose(twice.predict(rows), fitted.predict(rows), atol=1e-4)
 
 
-def test_the_ranking_loss_teaches_which_row_of_a_block_is_best():
-    blocks = np.split(RNG.random((3000, 4), np.float32), 500)
+def test_the_ranking_loss_teaches_which_row_of_a_block_is_best(rng):
+    blocks = np.split(rng.random((3000, 4), np.float32), 500)
     # A difference too slight to matter to the fit of each row, beside one that whole blocks share.
     for block in blocks:
         block[:, 0] = block[0, 0]
@@ -49,9 +53,9 @@ def test_the_ranking_loss_teaches_which_row_of_a_block_is_best():
     assert hits(ranking=0.3) > max(0.85, hits(ranking=0))
 
 
-def test_intervals_cover_nine_in_ten_and_narrow_where_predictions_are_good():
-    predicted = RNG.random(8000)
-    true = predicted + RNG.normal(0, 0.1, 8000) * (1.1 - predicted)
+def test_intervals_cover_nine_in_ten_and_narrow_where_predictions_are_good(rng):
+    predicted = rng.random(8000)
+    true = predicted + rng.normal(0, 0.1, 8000) * (1.1 - predicted)
     intervals = Intervals.fit(predicted[:6000], true[:6000], bins=30)
     lows, highs = np.transpose([intervals.around(q) for q in predicted[6000:]])
     assert np.mean((lows <= true[6000:]) & (true[6000:] <= highs)) == pytest.approx(0.9, abs=0.04)
@@ -64,8 +68,8 @@ def test_the_shortlist_prefers_another_object_to_a_near_copy():
     assert shortlist(masks, np.array([0.8, 0.79, 0.7, 0.6])) == [0, 2, 3]
 
 
-def test_overlaps_of_many_masks_match_those_of_each_pair():
-    masks = RNG.random((5, 13, 7)) < 0.4
+def test_overlaps_of_many_masks_match_those_of_each_pair(rng):
+    masks = rng.random((5, 13, 7)) < 0.4
     expected = [[jaccard(first, second) for second in masks] for first in masks]
     np.testing.assert_allclose(overlaps(shared_areas(masks)), expected, atol=1e-6)
     boxes = [(5, 0, 10, 10), (20, 20, 5, 5), (0, 0, 0, 0)]

@@ -42,7 +42,7 @@ def test_intervals_hold_nine_in_ten_fresh_masks():
     model = LinearModel.fit(features[:4000], truth[:4000], np.ones(4000, bool))
     spreads = map(model.spread, model.predict(features[4000:]))
     held = [s.low <= true <= s.high for s, true in zip(spreads, truth[4000:], strict=True)]
-    assert np.mean(held) == pytest.approx(0.91, abs=0.04)
+    assert 0.9 < np.mean(held) < 0.97  # 0.943 ± 0.006: each bin's own width adds to its interval
 
 
 def test_the_shipped_model_ranks_by_shape_and_offers_only_distinct_masks():
