@@ -94,7 +94,7 @@ def test_no_image_is_run_with_a_model_that_saw_it(tmp_path, monkeypatch, split):
             path.write_text(json.dumps(self.groups))
 
     monkeypatch.setattr(held_out, "fit_model", Remembers)
-    monkeypatch.setattr(held_out, "make_lessons", lambda samples, cache: samples)
+    monkeypatch.setattr(held_out, "make_examples", lambda samples, cache: samples)
     for name in "ab":
         labelled_set(tmp_path / name, range(5))
     runner = held_out.HeldOut.read(tmp_path, tmp_path / "cache")
