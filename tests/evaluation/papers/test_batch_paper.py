@@ -18,13 +18,12 @@ from maskwright.predictor.training.linear import fit_examples, make_examples, tr
 from maskwright.segmenter.requests import find_candidates
 
 
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
+def discs(root, repeats):
     """Two sets of noisy discs, from plain to invisible."""
-    root, rng = tmp_path_factory.mktemp("data"), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     rows, columns = np.ogrid[:64, :64]
     for name, sign in (("bright", 1), ("dark", -1)):
-        for number, contrast in enumerate([0, 0, 0, 0, 60, 80, 100, 120]):
+        for number, contrast in enumerate([0, 0, 0, 0, 60, 80, 100, 120] * repeats):
             y, x, radius = rng.uniform((26, 26, 10), (38, 38, 16))
             mask = np.hypot(rows - y, columns - x) < radius
             grey = rng.normal(128 + sign * contrast * mask, 8).clip(0, 255)
@@ -32,6 +31,17 @@ def data(tmp_path_factory):
                 (root / name / part).mkdir(parents=True, exist_ok=True)
                 cv2.imwrite(str(root / name / part / f"{number}.png"), array.astype(np.uint8))
     return root
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return discs(tmp_path_factory.mktemp("data"), repeats=1)
+
+
+@pytest.fixture(scope="module")
+def ample_data(tmp_path_factory):
+    """Enough to judge a model by: one fitted to eight images can lose to chance."""
+    return discs(tmp_path_factory.mktemp("ample"), repeats=3)
 
 
 def evaluate(topic, data, out, *options):
@@ -106,19 +116,20 @@ def test_training_refuses_empty_masks_and_a_misspelt_split(data, tmp_path):
     assert not out.exists()
 
 
-def test_quality_is_predicted_across_sets(data, tmp_path):
-    rows = evaluate("predictor", data, tmp_path, "--cnn-images", "0")
+def test_quality_is_predicted_across_sets(ample_data, tmp_path):
+    rows = evaluate("predictor", ample_data, tmp_path, "--cnn-images", "0")
     assert [row["set"] for row in rows] == ["bright", "dark", "bright", "dark", "all"]
     assert all(row["cc"] > 0.6 and row["mae"] < 0.25 for row in rows)
 
 
-def test_worst_first_beats_chance_in_the_coarse_system(data, tmp_path):
-    for methods in evaluate("coarse", data, tmp_path)["curves"].values():
+def test_worst_first_beats_chance_in_the_coarse_system(ample_data, tmp_path):
+    for methods in evaluate("coarse", ample_data, tmp_path)["curves"].values():
         assert np.mean(methods["ours"]) > np.mean(methods["chance"])
         assert len({round(curve[-1], 9) for curve in methods.values()}) == 1
 
 
-def test_worst_first_beats_chance_in_the_fine_system(data, tmp_path):
+def test_worst_first_beats_chance_in_the_fine_system(tmp_path):
+    data = discs(tmp_path / "data", repeats=8)  # its lead over chance varies the most
     curves = evaluate("fine", data, tmp_path)["curves"]["best predicted, expert"]
     ours, perfect, chance = (np.mean(curves[name]) for name in ("ours", "perfect", "chance"))
     assert perfect + 1e-9 >= ours > chance
