@@ -38,6 +38,10 @@ def lsl(
     delay: Annotated[
         float, typer.Option(min=0, help="Seconds after a question in which samples are dropped.")
     ] = 0,
+    host: Annotated[
+        list[str] | None,
+        typer.Option(help="Also take answers from this other machine. May be repeated."),
+    ] = None,
     marker_stream: Annotated[str, typer.Option(help="Where questions are marked.")] = "maskwright",
     wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for the stream.")] = 60,
     plane: PlaneChoice = None,
@@ -56,13 +60,14 @@ def lsl(
 
     from ..clients.http import Client
     from ..clients.lsl.bridge import Device, QuestionMarkers, bridge, choose_decoder
+    from ..clients.lsl.senders import Senders
     from ..clients.lsl.session_stream import SessionStream
     from ..clients.lsl.signals import Markers
 
     named = [markers or () for markers in (yes, no, undecided, undo)]
     markers = Markers.of(*named) if any(named) else None
     with Client.from_settings(url) as client:
-        device = Device(stream, channel, say)
+        device = Device(stream, channel, Senders(host or ()), say)
         device.wait(wait)
         decoder = choose_decoder(device, markers, window)
         if image:

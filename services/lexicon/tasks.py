@@ -23,7 +23,7 @@ from ..common.messages.segmentation import Ranking
 from ..common.messages.windows import WindowCandidates
 from ..common.storage.blobs import BlobStore
 from .dialogue.engine import Dialogue, refinement
-from .dialogue.screens import ending_turn, finishing_tool, refined, screen_of
+from .dialogue.screens import ending_turn, finishing_tool, offering, refined, screen_of, steadied
 from .dialogue.sessions import Refinement, Screen, SessionRecord
 from .model.log import Answer, Options
 from .model.moves import FinishingTool
@@ -60,8 +60,8 @@ def think(backend: Backend, job: Job[Think]) -> None:
     )
     screen = screen_of(dialogue, history.turns, _notices(backend, record))
     if screen.outcome:
-        return _finish(backend, history, screen)
-    records.show(record, screen)
+        return _finish(backend, history, dialogue, screen)
+    records.show(record, steadied(screen, record))
     _seek_candidates(backend, history, dialogue)
     if (snapshot := dialogue.snapshot()) != history.snapshot:
         records.keep_snapshot(record.id, snapshot)
@@ -112,7 +112,7 @@ def note_delivery(backend: Backend, job: Job[NoteDelivery]) -> None:
 
 @task
 def free_session(backend: Backend, job: Job[FreeSession]) -> None:
-    SessionRecords(backend).free(job.step.session, job.step.image)
+    SessionRecords(backend).free(job.step)
 
 
 @lru_cache(maxsize=512)
@@ -144,15 +144,19 @@ def _seek_candidates(backend: Backend, history: History, dialogue: Dialogue) -> 
         SessionRecords(backend).request_candidates(record.id, joined, job)
 
 
-def _finish(backend: Backend, history: History, screen: Screen) -> None:
+def _finish(backend: Backend, history: History, dialogue: Dialogue, screen: Screen) -> None:
     record, turn = history.record, ending_turn(history.turns)
     assert screen.estimate
-    if tool := finishing_tool(screen, turn, record.setup.tool):
-        number = turn.move.question
+    number = turn.move.question
+    # In a task a tool's mask is itself put to the person, so the usual tool has one go.
+    has_had_its_go = record.setup.task and history.refinements.keys() - {number}
+    if tool := finishing_tool(screen, turn, None if has_had_its_go else record.setup.tool):
         if number not in history.refinements:
             backend.jobs.add(_refinement_job(record, number, screen.estimate.mask, tool))
             return
         screen = refined(screen, history.refinements[number])
+        if record.setup.task:
+            return SessionRecords(backend).show(record, offering(screen, dialogue))
     SessionRecords(backend).show(record, screen, _delivery(backend, record, screen))
 
 

@@ -6,6 +6,8 @@ import numpy as np
 import websocket
 
 from maskwright.common.masks import rle
+from maskwright.common.masks.patch import MaskPatch
+from maskwright.common.messages.windows import WindowCandidates
 from maskwright.evaluation.simulation.session_users import GOOD_ENOUGH, WantedObject
 from tests.support.system import run_jobs
 
@@ -27,6 +29,17 @@ def truthful(question):
 
 def f1(session):
     return TARGET.f1(rle.decode(session["estimate"]["mask"]))
+
+
+def propose_the_object(picture, request):
+    return WindowCandidates.of(request, [MaskPatch.of(OBJECT)], [0.9])
+
+
+def holder_of(app, link):
+    """A test client with the `token` of a link, or of a new token."""
+    client = app.test_client()
+    client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {link['token']}"
+    return client
 
 
 def never_wait(monkeypatch):

@@ -1,21 +1,25 @@
 """Feeds a session from a Lab Streaming Layer stream, and marks each question on another."""
 
+import ctypes
 import json
 import time
 from collections.abc import Callable
 from typing import Any
 
 import pylsl
+from pylsl.lib import lib
 from pylsl.util import LostError
 from pylsl.util import TimeoutError as LslTimeout
 
 from ...common.errors import InvalidInput, Unavailable
+from .senders import Senders
 from .session_stream import SessionStream
 from .signals import Decoder, Markers, Probabilities, Reading
 
 POLL_SECONDS = 0.01
 OPEN_SECONDS = 5.0
 SURVEY_SECONDS = 0.6  # in under half a second, only some of the streams may have replied
+RECHECK_SECONDS = 2.0  # between looks for a stream that no admitted machine had
 
 Report = Callable[[str], None]
 
@@ -23,9 +27,11 @@ Report = Callable[[str], None]
 class Device:
     """One channel of the stream with a given name, found again whenever its program restarts."""
 
-    def __init__(self, name: str, channel: int | None, report: Report) -> None:
+    def __init__(self, name: str, channel: int | None, senders: Senders, report: Report) -> None:
         self.name = name
         self._channel = channel
+        self._senders = senders
+        self._ignored_until: dict[str, float] = {}  # by a stream's uid
         self._report = report
         # An inlet cannot tell a silent source from a vanished one. The resolver can.
         self._resolver = pylsl.ContinuousResolver()
@@ -66,7 +72,8 @@ class Device:
 
     def _connect(self) -> bool:
         # The resolver remembers a stream for some seconds after it ends.
-        found = [s for s in self._resolver.results() if s.name() == self.name]
+        named = [s for s in self._resolver.results() if s.name() == self.name]
+        found = [stream for stream in map(self._admitted, named) if stream]
         answering = [(stream, inlet) for stream in found if (inlet := _open(stream))]
         if not answering:
             return False
@@ -84,6 +91,21 @@ class Device:
         self.is_continuous = stream.nominal_srate() != pylsl.IRREGULAR_RATE
         self._report(f"Listening to {self.name!r} on {stream.hostname()}.")
         return True
+
+    def _admitted(self, stream: pylsl.StreamInfo) -> pylsl.StreamInfo | None:
+        uid = stream.uid()
+        if time.monotonic() < self._ignored_until.get(uid, 0):
+            return None
+        if description := self._senders.locate(stream.as_xml()):
+            lib.lsl_streaminfo_from_xml.restype = ctypes.c_void_p  # pylsl does not wrap this
+            return pylsl.StreamInfo(handle=lib.lsl_streaminfo_from_xml(description.encode()))
+        if uid != self._uid and uid not in self._ignored_until:
+            self._report(
+                f"Ignoring {self.name!r} from {stream.hostname()}, as it is not on this machine. "
+                "To take another machine's answers, name it with --host."
+            )
+        self._ignored_until[uid] = time.monotonic() + RECHECK_SECONDS
+        return None
 
 
 def _open(stream: pylsl.StreamInfo) -> pylsl.StreamInlet | None:

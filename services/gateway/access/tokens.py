@@ -15,7 +15,7 @@ from itsdangerous import BadData, URLSafeSerializer
 from pydantic import BaseModel
 
 from ...common.backend import Backend
-from ...common.errors import NotFound, Unauthorized
+from ...common.errors import Forbidden, NotFound, Unauthorized
 
 BROWSER_SECONDS = 30 * 24 * 3600
 SIGNIN_SECONDS = 24 * 3600
@@ -35,6 +35,7 @@ class Role(StrEnum):
 class Caller(BaseModel):
     role: Role
     subject: str  # a token's id, or the one thing that a link opens
+    edition: int = 0  # how often a session's links had been revoked when this one was made
 
 
 class TokenRecord(BaseModel):
@@ -90,14 +91,24 @@ class Tokens:
     def sign_link(self, role: Role, subject: str, seconds: float) -> str:
         return self._serializer().dumps([role, subject, round(time.time() + seconds)])
 
+    def sign_session_link(self, session: str, seconds: float, edition: int, maker: Caller) -> str:
+        """A link that closes when its maker's token is revoked."""
+        is_revocable = maker.subject != OWNER and maker.role is not Role.CROWD_LINK
+        terms = {"edition": edition} | ({"maker": maker.subject} if is_revocable else {})
+        expires_at = round(time.time() + seconds)
+        return self._serializer().dumps([Role.SESSION_LINK, session, expires_at, terms])
+
     def _read_link(self, token: str) -> Caller:
         try:
-            role, subject, expires_at = self._serializer().loads(token)
+            role, subject, expires_at, *rest = self._serializer().loads(token)
         except BadData:
             raise Unauthorized("The token is unknown or has been revoked.") from None
         if time.time() > expires_at:
             raise Unauthorized("This link has expired. Ask for a new one.", code="link_expired")
-        return Caller(role=role, subject=subject)
+        terms = rest[0] if rest else {}
+        if "maker" in terms and not self._redis.hexists("tokens", terms["maker"]):
+            raise Forbidden("The token that made this link has been revoked.", code="link_revoked")
+        return Caller(role=role, subject=subject, edition=terms.get("edition", 0))
 
     def _serializer(self) -> URLSafeSerializer:
         return URLSafeSerializer(self._backend.signing_key, salt="link")

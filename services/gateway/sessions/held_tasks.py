@@ -37,7 +37,7 @@ def hold_task(task_id: str, lease: str) -> tuple[HeldTask, str]:
 def check_crowd_link(record: SessionRecord) -> None:
     """A session link that was got through a crowd link closes with it."""
     task = record.setup.task
-    if task is None or task.link is None or caller().role is not Role.SESSION_LINK:
+    if task is None or task.link is None:
         return
     link = CrowdLinkRecords(backend()).get(task.link)
     if link.revoked:

@@ -3,9 +3,11 @@
 import threading
 import time
 
+from ...common.errors import Forbidden
 from ...lexicon.dialogue.sessions import SessionRecord
 from ...lexicon.model.moves import Move
 from ...lexicon.store.sessions import SessionRecords
+from ..access.guard import Role, caller
 from ..context import backend
 from .changes import session_changes
 from .held_tasks import check_crowd_link, tend_lease
@@ -20,7 +22,10 @@ def records() -> SessionRecords:
 def opened(session_id: str) -> SessionRecord:
     """The session, if the caller may still see it."""
     record = records().get(session_id)
-    check_crowd_link(record)
+    if caller().role is Role.SESSION_LINK:
+        if caller().edition != record.link_edition:
+            raise Forbidden("This link has been revoked. Ask for a new one.", code="link_revoked")
+        check_crowd_link(record)
     return record
 
 

@@ -14,11 +14,12 @@ from ...common.errors import Conflict, Forbidden, NotFound
 from ...common.formats.mask_files import to_png
 from ...common.jobs.table import Job
 from ...common.messages.payloads import CutOut
-from ...lexicon.dialogue.sessions import Setup
+from ...lexicon.dialogue.sessions import SessionRecord, Setup
 from ...lexicon.model.moves import Accept, GiveUp, Move, Practise, Reply, StartOver, Undo
 from ...lexicon.store.sessions import session_key, session_owner
 from ..access.guard import Role, allow, caller, tokens
 from ..access.tokens import digest
+from ..batches.schemas import DeleteQuery
 from ..context import backend, public_url
 from ..idempotency import idempotent, request_id
 from ..waiting import made_by
@@ -70,8 +71,8 @@ def create_session(wanted: SessionRequest) -> NewSession:
     shape = backend().images.get(image_id).shape
     setup = Setup(image=image_id, shape=shape, options=wanted.options, tool=wanted.tool, task=task)
     records().create(session_id, setup)
-    session = describe(settled(session_id, _FIRST_QUESTION_SECONDS))
-    return NewSession(**dict(session), link=_link(session_id, SessionLinkRequest()))
+    record = settled(session_id, _FIRST_QUESTION_SECONDS)
+    return NewSession(**dict(describe(record)), link=_link(record, SessionLinkRequest()))
 
 
 @blueprint.get("/v1/sessions")
@@ -100,14 +101,15 @@ def get_session(session_id: str) -> Session:
 
 @blueprint.delete("/v1/sessions/<session_id>")
 @allow(Role.SESSION)
+@blueprint.input(DeleteQuery, location="query", arg_name="query")
 @blueprint.output({}, status_code=204)
-def delete_session(session_id: str) -> str:
+def delete_session(session_id: str, query: DeleteQuery) -> str:
     """Delete a session and its stored masks"""
     record = records().get(session_id)
     if record.setup.task and record.state == "thinking":
         raise Conflict("The session's last move may answer its task. Try again shortly.")
     release_lease(record)
-    records().delete(record)
+    records().delete(record, with_image=query.images)
     return ""
 
 
@@ -142,7 +144,16 @@ _add_move_route("practice", Practise, "Start a practice round, which measures th
 @blueprint.output(SessionLink, status_code=201)
 def create_session_link(session_id: str, wanted: SessionLinkRequest) -> SessionLink:
     """Make an expiring link that opens only this session"""
-    return _link(records().get(session_id).id, wanted)
+    return _link(records().get(session_id), wanted)
+
+
+@blueprint.delete("/v1/sessions/<session_id>/links")
+@allow(Role.SESSION)
+@blueprint.output({}, status_code=204)
+def revoke_session_links(session_id: str) -> str:
+    """Revoke every link to this session that has been made so far"""
+    records().revoke_links(records().get(session_id).id)
+    return ""
 
 
 @blueprint.get("/v1/sessions/<session_id>/mask.png")
@@ -166,10 +177,10 @@ def download_cut_out(session_id: str) -> Response:
     return _download(made_by(job, partial(_stored, key), "no_cut_out"), "cut-out.png")
 
 
-def _link(session_id: str, wanted: SessionLinkRequest) -> SessionLink:
+def _link(record: SessionRecord, wanted: SessionLinkRequest) -> SessionLink:
     seconds = wanted.expires_in_seconds
-    token = tokens().sign_link(Role.SESSION_LINK, session_id, seconds)
-    url = public_url(f"/sessions/{session_id}#{token}")
+    token = tokens().sign_session_link(record.id, seconds, record.link_edition, caller())
+    url = public_url(f"/sessions/{record.id}#{token}")
     return SessionLink(url=url, token=token, expires_at=round(time.time() + seconds))
 
 

@@ -49,6 +49,8 @@ class Confirmation:
     def _hear(self, answer: Answer) -> "Confirmation":
         question = answer.question
         if question.error_rates:
+            if self.confirmed or (self.offer and not question.repeats(self.offer)):
+                return Confirmation()._hear(answer)  # a tool's mask has taken the offer's place
             if_yes, if_no = likelihoods(answer.signal, question.error_rates)
             support = self.support + math.log(if_yes / if_no)
             if support <= REFUSED or (self.repeats >= MAX_REPEATS and support < CONVINCING):

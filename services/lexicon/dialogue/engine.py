@@ -11,7 +11,7 @@ from ...common.masks.patch import MaskPatch
 from ...common.messages.segmentation import MaskRequest
 from ...common.messages.windows import WindowCandidates, WindowRequest
 from ..ellipses.belief import OrderBelief
-from ..model.beliefs import Belief
+from ..model.beliefs import Belief, Query
 from ..model.channels import Channels
 from ..model.log import (
     MAX_TURNS,
@@ -27,6 +27,7 @@ from ..model.log import (
     standing,
     standing_answers,
 )
+from ..regions.areas import view_of
 from ..regions.belief import RegionBelief
 from .confirmation import Confirmation
 
@@ -109,6 +110,10 @@ class Dialogue:
         """The present estimate of the error rates when yes and when no is meant."""
         return self._belief.error_rates
 
+    def offer(self, mask: MaskPatch) -> Question:
+        """The question that puts a mask from elsewhere up for confirmation."""
+        return self._offered(Query("confirm", MaskArea(mask=mask), view_of(mask)))
+
     def snapshot(self) -> bytes:
         return self._belief.snapshot()
 
@@ -133,19 +138,22 @@ class Dialogue:
         if again := self._question_to_repeat():
             return again.model_copy(update={"number": number})
 
-        confirmation, rates = self._confirmation, None
+        confirmation = self._confirmation
         if confirmation.needs_control:
             query = self._belief.control(decoy=confirmation.is_last_control)
         elif confirmation.offer:
             return confirmation.offer.model_copy(update={"number": number})
         elif self.options.auto_finish and not confirmation.pause and self._belief.is_settled():
-            query = self._belief.offer()
-            # A lucky run of right answers is no reason to doubt a declared rate here.
-            least = np.maximum(self.options.error_rate or 0, _LEAST_OFFER_ERROR)
-            rates = np.maximum(self.error_rates, least).tolist()
+            return self._offered(self._belief.offer())
         else:
             query = self._belief.ask(np.random.default_rng([self.options.seed, number, 1]))
-        return Question(number=number, error_rates=rates, **query._asdict())
+        return Question(number=number, **query._asdict())
+
+    def _offered(self, query: Query) -> Question:
+        # A lucky run of right answers is no reason to doubt a declared rate here.
+        least = np.maximum(self.options.error_rate or 0, _LEAST_OFFER_ERROR)
+        rates = np.maximum(self.error_rates, least).tolist()
+        return Question(number=len(self.log) + 1, error_rates=rates, **query._asdict())
 
     def _question_to_repeat(self) -> Question | None:
         """The question that got no decision, or whose answer was just undone."""

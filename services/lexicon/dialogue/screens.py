@@ -7,7 +7,7 @@ from ..model.log import standing, standing_answers
 from ..model.moves import Accept, FinishingTool, Reply, Turn
 from .engine import Dialogue
 from .practice import next_cue
-from .sessions import Refinement, Screen
+from .sessions import Refinement, Screen, SessionRecord
 
 
 def screen_of(dialogue: Dialogue, turns: Sequence[Turn], notices: list[str]) -> Screen:
@@ -35,6 +35,12 @@ def ending_turn(turns: Sequence[Turn]) -> Turn:
     return next(turn for turn in turns if turn.entry is last)
 
 
+def steadied(screen: Screen, record: SessionRecord) -> Screen:
+    """A task's estimate stays while its question does, so that accepting sends what was seen."""
+    is_on_show = record.setup.task and record.state == "asking"
+    return screen.model_copy(update={"estimate": record.screen.estimate}) if is_on_show else screen
+
+
 def finishing_tool(screen: Screen, turn: Turn, usual: FinishingTool | None) -> FinishingTool | None:
     if isinstance(turn.move, Accept):
         return turn.move.tool or usual
@@ -46,6 +52,13 @@ def refined(screen: Screen, refinement: Refinement) -> Screen:
         return _with_mask(screen, refinement.mask)
     notice = f"The mask was kept as it was, because refining it failed. {refinement.error}"
     return screen.model_copy(update={"notices": [*screen.notices, notice]})
+
+
+def offering(screen: Screen, dialogue: Dialogue) -> Screen:
+    """Ask about a finished screen's mask, which the person has not yet seen."""
+    assert screen.estimate
+    question = dialogue.offer(screen.estimate.mask)
+    return screen.model_copy(update={"outcome": None, "question": question})
 
 
 def _with_mask(screen: Screen, mask: MaskPatch) -> Screen:

@@ -66,6 +66,7 @@ class SessionRecord(Value):
     proposing: bool = False
     propose_error: str | None = None
     task_status: TaskStatus = "leased"
+    link_edition: int = 0  # links of an earlier one have been revoked
 
     @property
     def outcome(self) -> Outcome | None:

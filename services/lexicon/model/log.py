@@ -114,6 +114,9 @@ class Question(Value):
     def letters(self) -> Letters | None:
         return self.geometry.letters if isinstance(self.geometry, Word) else None
 
+    def repeats(self, other: "Question") -> bool:
+        return self.geometry.model_dump_json() == other.geometry.model_dump_json()
+
 
 class Estimate(Value):
     mask: MaskPatch

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...common.arrays import Floats, Singles
 from ...common.masks.geometry import Box, Shape
+from ...common.masks.patch import MaskPatch
 from ...common.messages.windows import DIRECTIONS
 from ..model.log import Disc, HalfPlane
 from .hypotheses import Hypotheses, overlaps_of_corners
@@ -24,6 +25,11 @@ def choose_view(hypotheses: Hypotheses, shape: Shape) -> Box:
     corners = hypotheses.corners[resample(hypotheses.weights, 100)]
     low, high = np.sort(corners[:, :2], axis=0)[4], np.sort(corners[:, 2:], axis=0)[-5]
     return frame((low + high) / 2, 1.3 * (high - low), shape)
+
+
+def view_of(mask: MaskPatch) -> Box:
+    corner, size = np.array(mask.window, np.float32).reshape(2, 2)
+    return frame(corner + size / 2, 1.6 * size, mask.image_shape)
 
 
 def frame(centre: Singles | Floats, extent: Singles | Floats, shape: Shape) -> Box:

@@ -84,9 +84,7 @@ class RegionBelief:
 
     def offer(self) -> Query:
         mask = self.estimate.mask
-        corner, size = np.array(mask.window, np.float32).reshape(2, 2)
-        view = areas.frame(corner + size / 2, 1.6 * size, self._shape)
-        return Query("confirm", MaskArea(mask=mask), view)
+        return Query("confirm", MaskArea(mask=mask), areas.view_of(mask))
 
     def wanted(self, spare_time: bool) -> WindowRequest | None:
         turn = len(self._evidence)

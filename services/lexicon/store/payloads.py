@@ -22,3 +22,4 @@ class FreeSession(Step):
     queue: Queue = "lexicon"
     session: str
     image: str
+    with_image: bool = False

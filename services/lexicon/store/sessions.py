@@ -12,6 +12,7 @@ session-changes           channel that carries the id of each session that chang
 
 import base64
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, cast, get_args
@@ -139,17 +140,24 @@ class SessionRecords:
     def set_task_status(self, session_id: str, was: TaskStatus, status: TaskStatus) -> None:
         self._run("set_task_status", session_id, was, status)
 
-    def delete(self, record: SessionRecord) -> None:
-        """Forget a session. A job queued in the same step frees what a crash here leaves."""
-        job = Job(f"free:{record.id}", FreeSession(session=record.id, image=record.setup.image))
-        self._run("delete", record.id, job.to_json())
-        self.free(record.id, record.setup.image)
+    def revoke_links(self, session_id: str) -> None:
+        self._run("revoke_links", session_id)
 
-    def free(self, session_id: str, image_id: str) -> None:
+    def delete(self, record: SessionRecord, with_image: bool = False) -> None:
+        """Forget a session. A job queued in the same step frees what a crash here leaves."""
+        step = FreeSession(session=record.id, image=record.setup.image, with_image=with_image)
+        self._run("delete", record.id, Job(f"free:{record.id}", step).to_json())
+        self.free(step)
+
+    def free(self, step: FreeSession) -> None:
         # A task's session always has the same id, so it may have been made again since.
-        if not self._redis.exists(session_key(session_id)):
-            self._backend.images.release([image_id], session_owner(session_id))
-            self._backend.blobs.delete_owner(session_owner(session_id))
+        if self._redis.exists(session_key(step.session)):
+            return
+        self._backend.images.release([step.image], session_owner(step.session))
+        self._backend.blobs.delete_owner(session_owner(step.session))
+        if step.with_image:
+            with suppress(Conflict, NotFound):  # something else holds it, or it is gone
+                self._backend.images.delete(step.image)
 
     def _run(self, operation: str, session_id: str, *arguments: Any) -> Any:
         return self._script(args=[operation, session_id, *arguments])

@@ -1,10 +1,12 @@
-"""`maskwright lsl` between real pylsl streams and a real server. test_lsl.py runs these."""
+"""`maskwright lsl` between real pylsl streams and a real server. test_bridge.py runs these."""
 
 import fcntl
 import json
+import shutil
 import socket
 import struct
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import pytest
@@ -15,7 +17,7 @@ from tests.support.system import MASKWRIGHT, wait_for
 
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
-assert [name for _, name in socket.if_nameindex()] == ["lo"], "Run this through test_lsl.py."
+assert [name for _, name in socket.if_nameindex()] == ["lo"], "Run this through test_bridge.py."
 with socket.socket() as control:
     fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
@@ -138,3 +140,56 @@ def test_a_stream_that_would_be_misread_is_refused(server, command, arguments, s
     )
     del outlets
     assert (run.returncode, advice in run.stderr) == (status, True), run.stderr
+
+
+ALWAYS_YES = """
+import subprocess, time
+input()
+for command in ("link set lo up", "address add 192.0.2.2/24 dev there", "link set there up"):
+    subprocess.run(["ip", *command.split()], check=True)
+import pylsl
+outlet = pylsl.StreamOutlet(pylsl.StreamInfo("afar", "Markers", 1, 0, pylsl.cf_string, "afar"))
+print("sending", flush=True)
+while True:
+    outlet.push_sample(["yes"])
+    time.sleep(0.1)
+"""
+
+
+@pytest.fixture
+def other_machine():
+    """A second namespace, on a cable of its own, whose stream says yes. It has our host name."""
+    if not shutil.which("ip"):
+        pytest.skip("This needs iproute2.")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    program = f"print('apart', flush=True){ALWAYS_YES}"
+    with subprocess.Popen(["unshare", "--net", sys.executable, "-c", program], **pipes) as process:
+        try:
+            process.stdout.readline()
+            for command in (
+                f"link add name here type veth peer name there netns {process.pid}",
+                "address add 192.0.2.1/24 dev here",
+                "link set here up",
+            ):
+                subprocess.run(["ip", *command.split()], check=True)
+            print(file=process.stdin, flush=True)
+            assert process.stdout.readline() == "sending\n"
+            yield "192.0.2.2"
+        finally:
+            process.kill()
+
+
+def test_another_machine_answers_only_if_it_is_named(server, command, run_bridge, other_machine):
+    run = subprocess.run(
+        [*command, "afar", "--wait", "8"], env=server.environment, capture_output=True, text=True
+    )
+    assert (run.returncode, "Ignoring 'afar'" in run.stdout) == (1, True), run
+    with run_bridge("afar", "--host", other_machine) as bridge:
+        assert wait_for(lambda: bridge.session["answers"])
+
+    outlet = device("afar", pylsl.cf_string)
+    with run_bridge("afar") as bridge:
+        bridge.marker()
+        outlet.push_sample(["no"])
+        assert bridge.marker()[0]["number"] == 2
+        assert bridge.session["last_answer"] == 0

@@ -10,10 +10,12 @@ from maskwright.common.imaging.crops import filled_box
 from maskwright.common.jobs.runner import SWEEPS
 from maskwright.common.masks import rle
 from maskwright.common.masks.geometry import bounding_box
+from maskwright.lexicon.store.sessions import SessionRecords
+from maskwright.segmenter import tasks as segmenter_tasks
 from maskwright.segmenter.tools.grabcut import reach_of
 from tests.support.batch_rig import error_of
 from tests.support.pictures import encoded
-from tests.support.players import OBJECT, PIXELS, SHAPE, Player, never_wait
+from tests.support.players import OBJECT, PIXELS, SHAPE, Player, holder_of, never_wait, propose_the_object
 from tests.support.system import run_jobs
 
 
@@ -29,8 +31,7 @@ class Crowd:
         self.path = f"/v1/batches/{batch['id']}"
         run_jobs(backend)
         self.link = client.post(f"{self.path}/links", json={}).json
-        self.visitor = app.test_client()
-        self.visitor.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {self.link['token']}"
+        self.visitor = holder_of(app, self.link)
 
     def send(self, kind):
         sent = self.client.post(f"{self.path}/items/{self.image}/send", json={"kind": kind})
@@ -119,8 +120,7 @@ def test_a_session_link_closes_with_the_crowd_link_that_it_came_through(
     crowd, app, client, backend, ending
 ):
     player = Player(crowd.visitor, backend, **crowd.send("draw"))
-    visitor = app.test_client()
-    visitor.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {player.link['token']}"
+    visitor = holder_of(app, player.link)
     assert visitor.get(player.path).json["state"] == "asking"
     if ending == "expired":
         backend.redis.hset(f"link:{crowd.link['id']}", "created_at", 0)
@@ -140,3 +140,54 @@ def test_a_revoked_link_delivers_nothing(crowd, client, backend):
     player.play()
     assert player.work("allocate")["task"]["status"] == "gone"
     assert crowd.item["source"] == "auto"
+
+
+def test_a_session_link_closes_with_the_crowd_token_that_made_it(crowd, app, client, backend):
+    token = client.post("/v1/tokens", json={"name": "platform", "role": "crowd"}).json
+    link = holder_of(app, token).post("/v1/sessions", json=crowd.send("draw")).json
+    run_jobs(backend, ["lexicon"])
+    visitor, path = holder_of(app, link["link"]), f"/v1/sessions/{link['id']}"
+    assert visitor.get(path).json["state"] == "asking"
+    client.delete(f"/v1/tokens/{token['id']}")
+    for reply in (visitor.get(path), visitor.post(f"{path}/accept", json={"question": 1})):
+        assert error_of(reply) == (403, "link_revoked")
+    assert (crowd.item["source"], client.get(crowd.path).json["spent_seconds"]) == ("auto", 0)
+
+
+@pytest.mark.parametrize("asked", ["at the start", "on accepting"])
+def test_a_tools_mask_is_shown_before_it_is_sent(crowd, client, backend, asked):
+    usual = {"tool": "grabcut"} if asked == "at the start" else {}
+    player = Player(client, backend, **crowd.send("draw"), **usual)
+    if usual:
+        player.play()
+    else:
+        player.play(1)
+        player.move("accept", tool="grabcut")
+    session = player.work("refine", "predict", "allocate")
+    assert (session["question"]["kind"], session["task"]["status"]) == ("confirm", "leased")
+    shown = session["question"]["region"]
+    assert session["estimate"]["mask"] == shown
+    while (question := player.session["question"]) is not None:
+        player.move("answers", answer=question["region"] == shown)
+    assert crowd.item["mask"] == shown
+
+
+def test_a_tools_mask_that_is_refused_is_not_sent(crowd, client, backend):
+    player = Player(client, backend, **crowd.send("draw"))
+    player.move("accept", tool="grabcut")
+    shown = player.work("refine", "predict")["question"]["region"]
+    while player.session["question"]["region"] == shown:
+        player.move("answers", answer=False)
+    assert (player.session["task"]["status"], crowd.item["source"]) == ("leased", "auto")
+
+
+def test_masks_that_arrive_late_do_not_change_what_accepting_sends(
+    crowd, client, backend, monkeypatch
+):
+    monkeypatch.setattr(segmenter_tasks, "propose_candidates", propose_the_object)
+    player = Player(client, backend, **crowd.send("draw"), lexicon="objects", auto_finish=False)
+    shown = player.play(6)["estimate"]["mask"]
+    player.work("refine")
+    assert SessionRecords(backend).history(player.id).candidate_keys
+    player.move("accept")
+    assert crowd.item["mask"] == shown

@@ -12,8 +12,6 @@ from maskwright.common.errors import ModelUnavailable
 from maskwright.common.jobs.runner import HANDLERS
 from maskwright.common.jobs.worker import presence_key
 from maskwright.common.masks import rle
-from maskwright.common.masks.patch import MaskPatch
-from maskwright.common.messages.windows import WindowCandidates
 from maskwright.lexicon import tasks
 from maskwright.lexicon.dialogue import sessions as rules
 from maskwright.lexicon.model.log import Options
@@ -21,7 +19,7 @@ from maskwright.lexicon.store.sessions import SessionRecords
 from maskwright.segmenter import tasks as segmenter_tasks
 from maskwright.segmenter.tools.grabcut import reach_of
 from tests.support.pictures import encoded
-from tests.support.players import OBJECT, PIXELS, SHAPE, Player, f1, never_wait
+from tests.support.players import OBJECT, PIXELS, SHAPE, Player, f1, holder_of, never_wait, propose_the_object
 from tests.support.system import run_jobs
 
 # After fewer, an estimate can miss so much of the object that GrabCut learns it as background.
@@ -232,10 +230,6 @@ def test_a_failed_refinement_keeps_the_estimate_and_says_why(start, backend, ima
     assert "refining it failed" in session["notices"][0]
 
 
-def propose_the_object(picture, request):
-    return WindowCandidates.of(request, [MaskPatch.of(OBJECT)], [0.9])
-
-
 def test_questions_never_wait_for_candidates_which_join_without_changing_the_question(
     start, backend, monkeypatch
 ):
@@ -292,6 +286,14 @@ def test_deleting_frees_the_blobs_the_keys_and_the_image(start, backend, image, 
     assert sum(SessionRecords(backend).count_by_state().values()) == 0
 
 
+def test_an_image_can_go_with_the_last_session_that_uses_it(start, client, backend, image):
+    first, second = start(), start()
+    client.delete(f"{first.path}?images=true")
+    assert client.get(f"/v1/images/{image}").status_code == 200
+    client.delete(f"{second.path}?images=true")
+    assert (client.get("/v1/images").json["images"], backend.blobs.keys()) == ([], [])
+
+
 def test_sessions_are_listed_and_counted(start, client, backend):
     players = [start() for _ in range(3)]
     players[0].move("give-up")
@@ -307,14 +309,25 @@ def test_a_link_opens_only_its_session_until_it_expires(start, app, monkeypatch)
     mine, other = start(), start()
     link = mine.client.post(f"{mine.path}/links", json={"expires_in_seconds": 60}).json
     assert link["url"].endswith(f"/sessions/{mine.id}#{link['token']}")
-    visitor = app.test_client()
-    visitor.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {link['token']}"
+    visitor = holder_of(app, link)
     assert visitor.get(mine.path).json["image"]["height"] == SHAPE[0]
     assert visitor.get(other.path).status_code == 403
     assert visitor.delete(mine.path).status_code == 403
     assert visitor.post(f"{mine.path}/links", json={}).status_code == 403
     monkeypatch.setattr(time, "time", lambda: link["expires_at"] + 1)
     assert refusal(visitor.get(mine.path)) == (401, "link_expired")
+
+
+def test_revoking_closes_the_links_made_so_far_and_no_others(start, app, client):
+    mine, other = start(), start()
+    visitor = holder_of(app, mine.link)
+    assert visitor.delete(f"{mine.path}/links").status_code == 403
+    assert client.delete(f"{mine.path}/links").status_code == 204
+    assert refusal(visitor.get(mine.path)) == (403, "link_revoked")
+    assert visitor.post(f"{mine.path}/give-up", json={"question": 1}).status_code == 403
+    renewed = client.post(f"{mine.path}/links", json={}).json
+    assert holder_of(app, renewed).get(mine.path).json["turn"] == 1
+    assert holder_of(app, other.link).get(other.path).status_code == 200
 
 
 def test_steps_that_run_twice_after_a_crash_take_effect_once(start, backend, monkeypatch):

@@ -9,9 +9,14 @@ async function shareSession({ id }) {
   share(link.url, `It expires on ${date(link.expires_at)}.`);
 }
 
+async function revokeLinks({ id }) {
+  if (!(await confirmFirst("Revoke this session's links?", "Every link made so far stops working. The session stays.", "Revoke links"))) return;
+  await call("DELETE", `/v1/sessions/${id}/links`);
+}
+
 async function deleteSession({ id }) {
-  if (!(await confirmFirst("Delete this session?", "Its answers and its mask are removed for good.", "Delete session"))) return;
-  await call("DELETE", `/v1/sessions/${id}`);
+  if (!(await confirmFirst("Delete this session?", "Its answers and its mask are removed for good, and so is its image unless something else uses it.", "Delete session"))) return;
+  await call("DELETE", `/v1/sessions/${id}?images=true`);
   await refresh();
 }
 
@@ -24,6 +29,7 @@ const refresh = liveList("sessions", (session) => [
     "div",
     { class: "actions" },
     actionButton("Get a link", { class: "small" }, () => shareSession(session)),
+    actionButton("Revoke links", { class: "small" }, () => revokeLinks(session)),
     actionButton("Delete", { class: "small danger" }, () => deleteSession(session)),
   ),
 ]);

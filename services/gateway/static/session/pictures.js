@@ -68,7 +68,7 @@ export class SessionPictures {
 
   /** Show the question or, with `reviewing`, the selection in its place. */
   show({ question, estimate, outcome, answers, task }, reviewing) {
-    const hasSelection = estimate && (outcome ? outcome !== "given_up" : answers > 0);
+    const hasSelection = estimate && (outcome ? outcome !== "given_up" : answers > 0 || reviewing);
     const selection = hasSelection ? Mask.fromRle(estimate.mask) : null;
     const selectionBox = selection?.box ? this.#clipped(padded(selection.box, 0.3)) : this.whole;
     const asks = question && !reviewing;

@@ -23,6 +23,7 @@ let pictures = null;
 let isLoadingPicture = false;
 let overlay = null; // the panel that is open over the question or the result
 let doubt = null; // what the "sure" panel asks about
+let shownTurn = 0;
 let isBusy = false;
 let slowTimer = null;
 let offered = ""; // names what the switches were last offered
@@ -84,7 +85,8 @@ function askIfSure(text, act) {
 
 function accept(fields) {
   const act = () => move("accept", fields);
-  return link.session.task ? askIfSure("Send this selection? It cannot be taken back.", act) : act();
+  // A tool's mask comes back as a question, so there is nothing to be sure of yet.
+  return link.session.task && !fields.tool ? askIfSure("Send this selection? It cannot be taken back.", act) : act();
 }
 
 async function whileBusy(work) {
@@ -104,7 +106,9 @@ const move = (route, fields) => whileBusy(() => link.move(route, fields));
 const download = (name) => whileBusy(() => link.download(name));
 
 function receive(session) {
-  if (session.state === "done" && overlay === "menu") overlay = null;
+  // A panel was opened on what was shown then, and another device may have moved on.
+  if (session.turn !== shownTurn) overlay = null;
+  shownTurn = session.turn;
   if (!isLoadingPicture) {
     isLoadingPicture = true;
     loadPicture();

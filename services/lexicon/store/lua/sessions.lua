@@ -1,4 +1,4 @@
--- ARGV: an operation, the session's id, then that function's arguments. records.py lists the keys.
+-- ARGV: an operation, the session's id, then that function's arguments. sessions.py lists the keys.
 -- Every operation can be repeated after a lost reply.
 local id = ARGV[2]
 local session, log, candidates = 'session:' .. id, 'session-log:' .. id, 'session-candidates:' .. id
@@ -77,6 +77,12 @@ end
 function operations.set_task_status(was, status)
   if not field('state') or (field('task_status') or 'leased') ~= was then return end
   redis.call('HSET', session, 'task_status', status)
+  announce()
+end
+
+function operations.revoke_links()
+  if not field('state') then return end
+  redis.call('HINCRBY', session, 'link_edition', 1)
   announce()
 end
 
