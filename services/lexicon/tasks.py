@@ -156,7 +156,8 @@ def _finish(backend: Backend, history: History, dialogue: Dialogue, screen: Scre
             return
         screen = refined(screen, history.refinements[number])
         if record.setup.task:
-            return SessionRecords(backend).show(record, offering(screen, dialogue))
+            SessionRecords(backend).show(record, offering(screen, dialogue))
+            return
     SessionRecords(backend).show(record, screen, _delivery(backend, record, screen))
 
 

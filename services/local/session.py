@@ -26,6 +26,7 @@ from ..lexicon.model.log import (
     QuestionKind,
     standing,
     standing_answers,
+    undoing,
 )
 
 Proposer = Callable[[Picture, WindowRequest], WindowCandidates]
@@ -141,7 +142,7 @@ class Session:
     def undo(self) -> None:
         """Take back the last answer or command, if there is one."""
         if standing(self._dialogue.log):
-            self._dialogue.record(Command(type="undo"))
+            self._dialogue.record(undoing(self.ending))
 
     def start_over(self) -> None:
         self._dialogue.record(Command(type="start_over"))

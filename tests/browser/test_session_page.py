@@ -63,6 +63,15 @@ class Person:
         self.hold(NEXT, "more")
         self.choose(label)
 
+    def scan_to(self, label):
+        """With the page's clock paused, wait for a choice to light up and press the switch."""
+        self.page.clock.run_for(300)
+        for _ in range(60):
+            if label in "".join(self.page.locator(".highlighted").all_text_contents()):
+                return self.press(SELECT)
+            self.page.clock.run_for(600)
+        return pytest.fail(f"{label} never lit up")
+
     def insist(self):
         while self.page.locator("#panels[aria-busy=false] #panel-sure").is_visible():
             self.press(SELECT)
@@ -70,12 +79,16 @@ class Person:
 
 @pytest.fixture
 def visit(open_page, server):
-    def visit(viewport=None, error_rate=None, **settings):
-        body = {"image": server.upload(PIXELS), "lexicon": "geometry", "error_rate": error_rate}
+    def visit(viewport=None, error_rate=None, lexicon="geometry", is_new=False, **settings):
+        body = {"image": server.upload(PIXELS), "lexicon": lexicon, "error_rate": error_rate}
         session = server.http.post("/v1/sessions", json=body).raise_for_status().json()
         options = {"viewport": viewport} if viewport else {}
         page = open_page(reduced_motion="reduce", **options)
-        set_switches(page, **settings)
+        if is_new:
+            page.clock.install(time=0)
+            page.clock.pause_at(3600)
+        else:
+            set_switches(page, **settings)
         page.goto(session["link"]["url"])
         return Person(page, server)
 
@@ -131,7 +144,7 @@ def test_step_and_select_reaches_every_command_and_one_slip_is_no_confirmation(v
         person.choose(label)
         person.sees(f"Question {number}")
     from_menu("Undo")
-    person.sees("Question 4")
+    person.sees("Question 2")
     assert person.session["answers"] == 1
 
     from_menu("Start over")
@@ -139,17 +152,17 @@ def test_step_and_select_reaches_every_command_and_one_slip_is_no_confirmation(v
     person.sees("2 of 3")
     inspect(person.page, "sure")
     person.choose("No")
-    person.sees("Question 4")
+    person.sees("Question 2")
     from_menu("Start over")
     person.insist()
-    person.sees("Question 5")
+    person.sees("Question 1")
     assert person.session["answers"] == 0
 
     from_menu("Give up")
     person.insist()
     person.sees("You gave up")
     person.choose("Undo")
-    person.sees("Question 7")
+    person.sees("Question 1")
     person.choose("more")
     inspect(person.page, "menu")
     person.choose("Accept")
@@ -182,7 +195,7 @@ def test_one_switch_by_the_length_of_a_press_with_hold_and_dead_times(visit):
     person.sees("Menu")
     press_for(500)
     press_for(1500)
-    person.sees("Question 4")
+    person.sees("Question 2")
     assert person.session["answers"] == 1
 
 
@@ -237,6 +250,116 @@ def test_the_page_follows_another_device_and_resumes_after_a_lost_connection(
     server.http.delete(person.path)
     expect(page.locator("h1")).to_have_text("This session cannot be opened")
     inspect(page, "gone")
+
+
+@pytest.mark.parametrize("way_in", ["tap", "hold"])
+def test_a_newcomer_with_only_enter_reaches_scanning_and_its_speed(visit, inspect, way_in):
+    person = visit(is_new=True)
+    if way_in == "tap":
+        person.scan_to("Only one switch?")
+    else:
+        person.page.keyboard.down(SELECT)
+        person.page.clock.run_for(2000)
+        person.page.keyboard.up(SELECT)
+        person.scan_to("Switches and speed")
+    person.sees("A scan step is 1.2 s")
+    person.scan_to("Slower")
+    person.sees("A scan step is 1.56 s")
+    person.scan_to("scanning")
+    person.scan_to("No")
+    person.sees("Question 2")
+    assert (person.session["answers"], person.session["last_answer"]) == (1, 0)
+
+
+def test_a_link_carries_the_mode_and_a_second_press_answers_nothing(visit, server):
+    person = visit(is_new=True)
+    link = server.http.post(f"{person.path}/links", json={"mode": "scan"}).json()
+    person.page.goto(link["url"].replace("#", "&scanSeconds=0.7#"))
+    person.sees("Question 1")
+    person.page.clock.run_for(800)
+    person.press(SELECT)
+    person.sees("Question 2")
+    person.page.clock.run_for(600)
+    person.press(SELECT)
+    person.scan_to("No")
+    person.sees("Question 3")
+    assert (person.session["answers"], person.session["last_answer"]) == (2, 0)
+
+
+def test_mouse_buttons_are_switches_wherever_the_pointer_rests(visit):
+    person = visit(select="Mouse0", next="Mouse2")
+    place = person.page.locator("[data-action=no]").bounding_box()
+    for count, (button, answer) in enumerate([("left", 1), ("right", 0), ("left", 1)], start=1):
+        person.page.mouse.click(place["x"] + 9, place["y"] + 9, button=button)
+        person.sees(f"Question {count + 1}")
+        assert (person.session["answers"], person.session["last_answer"]) == (count, answer)
+
+
+def test_the_question_and_each_choice_are_in_view_on_small_screens(visit, inspect):
+    person = visit(mode="step")
+    for width, height in [(844, 390), (640, 400), (360, 640)]:
+        person.page.set_viewport_size({"width": width, "height": height})
+        person.choose("more")
+        person.step_to("Switches and speed")
+        for step in ("menu", "question"):
+            for part in ("h1", "#zoom", ".highlighted"):
+                expect(person.page.locator(part)).to_be_in_viewport(ratio=0.99)
+            assert person.page.locator("#zoom").bounding_box()["height"] > 0.3 * height
+            if step == "menu":
+                person.choose("Back")
+        inspect(person.page, f"{width}x{height}")
+
+
+def test_a_renewed_link_opens_in_the_tab_of_a_closed_one(visit, server):
+    person = visit()
+    server.http.delete(f"{person.path}/links")
+    expect(person.page.locator("#advice")).to_contain_text("revoked")
+    person.page.goto(server.http.post(f"{person.path}/links", json={}).json()["url"])
+    person.sees("Question 1")
+
+
+def test_later_ellipses_are_drawn_letter_by_letter(visit, inspect):
+    person = visit(lexicon="ellipse-low")
+    for _ in range(17):
+        is_later = person.session["question"]["letters"] <= [5, 13, 3, 6, 4]
+        before = person.session["answers"]
+        person.press(SELECT if is_later else NEXT)
+        person.sees(f"Question {before + 2}")
+    row, column, *_ = person.session["question"]["letters"]
+
+    def brightness(rows_down, columns_across):
+        return person.page.locator("#zoom").evaluate(
+            """(canvas, [x, y]) => {
+                const scale = Math.min(canvas.width / 160, canvas.height / 120);
+                const left = canvas.width / 2 + (x - 80) * scale;
+                const top = canvas.height / 2 + (y - 60) * scale;
+                return canvas.getContext("2d").getImageData(left, top, 1, 1).data[1];
+            }""",
+            [(column + columns_across + 0.5) * 8, (row + rows_down + 0.5) * 8],
+        )
+
+    background = PIXELS[0, 0, 1]
+    assert max(brightness(-1, 6), brightness(0, -9)) < background
+    assert min(brightness(1, -9), brightness(0, 6)) > background
+    expect(person.page.locator("#order .yes")).to_contain_text("lowerright")
+    inspect(person.page, "order")
+    person.page.set_viewport_size({"width": 390, "height": 844})
+    inspect(person.page, "order-phone")
+
+
+def test_the_list_says_what_each_session_is_and_deletes_its_image(operator, server, inspect):
+    image = server.upload(PIXELS, "<b>harbour.png")
+    session = server.http.post("/v1/sessions", json={"image": image, "lexicon": "geometry"}).json()
+    server.http.post(f"/v1/sessions/{session['id']}/give-up", json={"question": 1})
+    operator.goto("/sessions")
+    row = operator.get_by_role("row", name="<b>harbour.png")
+    expect(row).to_contain_text("About regionsGiven up")
+    expect(row.locator("img")).not_to_have_js_property("naturalWidth", 0)
+    inspect(operator, "list")
+    row.get_by_role("button", name="Delete").click()
+    operator.locator("#confirm-yes").click()
+    expect(row).to_have_count(0)
+    assert server.http.get(f"/v1/images/{image}").status_code == 404
 
 
 def test_the_operator_needs_no_link_and_a_stranger_sees_nothing(page, server):

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 
 from ...allocator.store.crowd_links import CrowdLinkRecords
-from ...allocator.store.scripts import refusal
+from ...allocator.store.scripts import Scripts, refusal
 from ...common.errors import Conflict, Forbidden, InvalidInput, NotFound, Unauthorized
 from ...lexicon.dialogue.sessions import HeldTask, SessionRecord
 from ...lexicon.model.moves import GiveUp, Move
@@ -29,6 +29,7 @@ def hold_task(task_id: str, lease: str) -> tuple[HeldTask, str]:
         instruction=terms.instruction,
         category=terms.category,
         hint=(*point, 0, 0) if point else box,
+        worker=Scripts(backend()).run("inspect", task=task_id, lease=lease)["worker"],
         link=caller().subject if caller().role is Role.CROWD_LINK else None,
     )
     return task, terms.image

@@ -3,6 +3,7 @@
 import hashlib
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -82,9 +83,12 @@ def create_session(wanted: SessionRequest) -> NewSession:
 def list_sessions(query: SessionQuery) -> SessionPage:
     """List sessions, newest first"""
     found = records().newest(query.cursor, query.limit + 1)
-    page = [summarise(record) for record in found[: query.limit]]
+    listed, page = found[: query.limit], []
+    for record in listed:
+        with suppress(NotFound):  # deleted just now, with its image
+            page.append(summarise(record, backend().images.get(record.setup.image)))
     return SessionPage(
-        sessions=page, next=repr(page[-1].created_at) if found[query.limit :] else None
+        sessions=page, next=repr(listed[-1].created_at) if found[query.limit :] else None
     )
 
 
@@ -180,7 +184,8 @@ def download_cut_out(session_id: str) -> Response:
 def _link(record: SessionRecord, wanted: SessionLinkRequest) -> SessionLink:
     seconds = wanted.expires_in_seconds
     token = tokens().sign_session_link(record.id, seconds, record.link_edition, caller())
-    url = public_url(f"/sessions/{record.id}#{token}")
+    query = f"?mode={wanted.mode}" if wanted.mode else ""
+    url = public_url(f"/sessions/{record.id}{query}#{token}")
     return SessionLink(url=url, token=token, expires_at=round(time.time() + seconds))
 
 

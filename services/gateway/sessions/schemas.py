@@ -11,10 +11,11 @@ from ...common.masks import rle
 from ...common.masks.geometry import Box, Shape
 from ...common.masks.patch import MaskPatch
 from ...common.messages.payloads import TaskStatus
+from ...common.storage.image_records import ImageRecord
 from ...lexicon.dialogue.practice import Cue
 from ...lexicon.dialogue.sessions import Outcome, SessionRecord, State
 from ...lexicon.model.ellipses import Letters
-from ...lexicon.model.log import Geometry, MaskArea, Options, QuestionKind
+from ...lexicon.model.log import Alphabet, Geometry, MaskArea, Options, QuestionKind
 from ...lexicon.model.moves import FinishingTool
 from ..batches.schemas import Id
 from ..images.urls import image_url
@@ -50,6 +51,9 @@ class SessionLinkRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     expires_in_seconds: int = Field(default=7 * DAY, ge=1, le=90 * DAY, strict=True)
+    mode: Literal["two", "step", "press", "scan"] | None = Field(
+        default=None, description="Sets the switches of the browser that opens the link"
+    )
 
 
 class SessionLink(BaseModel):
@@ -65,6 +69,7 @@ class SessionQuestion(BaseModel):
     region: rle.Rle
     view: Box = Field(description="The box to zoom to")
     letters: Letters | None = None
+    alphabet: Alphabet | None = Field(default=None, description="How many values each letter has")
     practice: Cue | None = None
 
 
@@ -122,6 +127,9 @@ class SessionSummary(BaseModel):
     state: State
     outcome: Outcome | None
     image: str
+    name: str = Field(description="The image's")
+    thumbnail_url: str
+    worker: str | None = Field(description="Who leased its task, if it has one")
     lexicon: LexiconName
     answers: int
     created_at: float
@@ -154,12 +162,15 @@ def describe(record: SessionRecord) -> Session:
     )
 
 
-def summarise(record: SessionRecord) -> SessionSummary:
+def summarise(record: SessionRecord, image: ImageRecord) -> SessionSummary:
     return SessionSummary(
         id=record.id,
         state=record.state,
         outcome=record.outcome,
-        image=record.setup.image,
+        image=image.id,
+        name=image.name,
+        thumbnail_url=image_url(image.id, "thumbnail"),
+        worker=record.setup.task.worker if record.setup.task else None,
         lexicon=record.setup.options.lexicon,
         answers=record.screen.answers,
         created_at=record.created_at,
@@ -186,6 +197,7 @@ def _question(record: SessionRecord) -> SessionQuestion | None:
         region=_encoded(question.geometry, shape),
         view=question.view,
         letters=question.letters,
+        alphabet=question.alphabet,
     )
 
 

@@ -29,7 +29,7 @@ from ..model.log import (
 )
 from ..regions.areas import view_of
 from ..regions.belief import RegionBelief
-from .confirmation import Confirmation
+from .confirmation import PAUSE, Confirmation
 
 MAX_REQUESTS = 100  # to the segmenter, in one session
 _LEAST_OFFER_ERROR = 0.02  # however good the device, a person can misjudge an outline
@@ -143,11 +143,15 @@ class Dialogue:
             query = self._belief.control(decoy=confirmation.is_last_control)
         elif confirmation.offer:
             return confirmation.offer.model_copy(update={"number": number})
-        elif self.options.auto_finish and not confirmation.pause and self._belief.is_settled():
+        elif self._may_offer() and self._belief.is_settled():
             return self._offered(self._belief.offer())
         else:
             query = self._belief.ask(np.random.default_rng([self.options.seed, number, 1]))
-        return Question(number=number, **query._asdict())
+        return Question(number=number, is_control=confirmation.needs_control, **query._asdict())
+
+    def _may_offer(self) -> bool:
+        was_reopened = any(entry.type == "reopen" for entry in self.log[-PAUSE:])
+        return self.options.auto_finish and not self._confirmation.pause and not was_reopened
 
     def _offered(self, query: Query) -> Question:
         # A lucky run of right answers is no reason to doubt a declared rate here.

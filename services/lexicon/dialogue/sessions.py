@@ -8,7 +8,7 @@ from ...common.masks.geometry import Box, Shape
 from ...common.masks.patch import MaskPatch
 from ...common.messages.payloads import TaskStatus
 from ...common.values import Value
-from ..model.log import MAX_TURNS, Answer, Command, Ending, Estimate, Options, Question
+from ..model.log import MAX_TURNS, Answer, Command, Ending, Estimate, Options, Question, undoing
 from ..model.moves import Accept, FinishingTool, GiveUp, Move, Practise, Reply, Turn, Undo
 from .practice import NO_TRIAL, Cue
 
@@ -25,6 +25,7 @@ class HeldTask(Value):
     instruction: str
     category: str
     hint: Box | None = None  # which object is meant; a point is a box of no size
+    worker: str = ""
     link: str | None = None  # the crowd link that it came through
 
 
@@ -100,6 +101,8 @@ class SessionRecord(Value):
             case Accept():
                 assert screen.estimate
                 return Turn(move=move, entry=Command(type="accept"), accepted=screen.estimate.mask)
+            case Undo():
+                return Turn(move=move, entry=undoing(self.outcome))
             case _:
                 return Turn(move=move, entry=Command(type=move.action))
 

@@ -105,6 +105,7 @@ class Question(Value):
     view: Box  # the box to zoom to
     # A confirmation keeps the rates that its answer is weighed at, so the log alone decides it.
     error_rates: tuple[float, float] | None = None
+    is_control: bool = False  # its answer is no, unless the device is stuck
 
     @property
     def text(self) -> str:
@@ -113,6 +114,10 @@ class Question(Value):
     @property
     def letters(self) -> Letters | None:
         return self.geometry.letters if isinstance(self.geometry, Word) else None
+
+    @property
+    def alphabet(self) -> Alphabet | None:
+        return self.geometry.alphabet if isinstance(self.geometry, Word) else None
 
     def repeats(self, other: "Question") -> bool:
         return self.geometry.model_dump_json() == other.geometry.model_dump_json()
@@ -145,7 +150,9 @@ class Answer(Value):
 
 
 class Command(Value):
-    type: Literal["undo", "start_over", "accept", "give_up"]
+    """`reopen` is the undo of a confirmed session, which takes back the whole confirmation."""
+
+    type: Literal["undo", "reopen", "start_over", "accept", "give_up"]
 
 
 class Practice(Value):
@@ -174,11 +181,25 @@ def standing(log: Sequence[Entry]) -> list[Answer | Command]:
         match entry:
             case Command(type="undo"):
                 del stack[-1:]
+            case Command(type="reopen"):
+                del stack[-1:]
+                while stack and _is_confirming(stack[-1]):
+                    stack.pop()
             case Practice() | Answer(p_yes=0.5):
                 pass
             case _:
                 stack.append(entry)
     return stack
+
+
+def _is_confirming(entry: Answer | Command) -> bool:
+    return isinstance(entry, Answer) and (
+        entry.question.kind == "confirm" or entry.question.is_control
+    )
+
+
+def undoing(ending: str | None) -> Command:
+    return Command(type="reopen" if ending == "confirmed" else "undo")
 
 
 def standing_answers(log: Sequence[Entry]) -> list[Answer]:

@@ -15,7 +15,15 @@ from maskwright.segmenter import tasks as segmenter_tasks
 from maskwright.segmenter.tools.grabcut import reach_of
 from tests.support.batch_rig import error_of
 from tests.support.pictures import encoded
-from tests.support.players import OBJECT, PIXELS, SHAPE, Player, holder_of, never_wait, propose_the_object
+from tests.support.players import (
+    OBJECT,
+    PIXELS,
+    SHAPE,
+    Player,
+    holder_of,
+    never_wait,
+    propose_the_object,
+)
 from tests.support.system import run_jobs
 
 
@@ -91,6 +99,7 @@ def test_a_crowd_link_starts_one_session_for_its_lease_and_none_for_an_image(cro
     held = crowd.send("draw")
     first, second = (crowd.visitor.post("/v1/sessions", json=held).json for _ in range(2))
     assert first["id"] == second["id"]
+    assert [row["worker"] for row in crowd.client.get("/v1/sessions").json["sessions"]] == ["ana"]
     assert crowd.visitor.post("/v1/sessions", json=held | {"lease": "other"}).status_code == 409
     assert crowd.visitor.post("/v1/sessions", json={"image": crowd.image}).status_code == 403
 

@@ -19,7 +19,16 @@ from maskwright.lexicon.store.sessions import SessionRecords
 from maskwright.segmenter import tasks as segmenter_tasks
 from maskwright.segmenter.tools.grabcut import reach_of
 from tests.support.pictures import encoded
-from tests.support.players import OBJECT, PIXELS, SHAPE, Player, f1, holder_of, never_wait, propose_the_object
+from tests.support.players import (
+    OBJECT,
+    PIXELS,
+    SHAPE,
+    Player,
+    f1,
+    holder_of,
+    never_wait,
+    propose_the_object,
+)
 from tests.support.system import run_jobs
 
 # After fewer, an estimate can miss so much of the object that GrabCut learns it as background.
@@ -141,6 +150,17 @@ def test_undo_asks_the_same_thing_under_a_new_number(start):
     after = player.move("undo")
     assert after["question"] == before["question"] | {"number": 6}
     assert after["estimate"] == before["estimate"]
+
+
+def test_undoing_a_confirmation_goes_back_to_choosing(start):
+    player = start()
+    confirmed = player.play()
+    session = player.move("undo")
+    assert session["answers"] < confirmed["answers"] - 1
+    for _ in range(3):
+        session = player.play(1)
+        assert (session["state"], session["question"]["kind"]) == ("asking", "region")
+    assert player.play()["outcome"] == "confirmed"
 
 
 def test_starting_over_and_giving_up_can_be_undone(start):

@@ -1,11 +1,20 @@
-import { call, post } from "../shared/api.js";
-import { element, onSubmit } from "../shared/dom.js";
-import { badge, capital, date, number } from "./format.js";
+import { call, localUrl, post } from "../shared/api.js";
+import { byId, element, onSubmit } from "../shared/dom.js";
+import { badge, date, number } from "./format.js";
 import { upload } from "./uploads.js";
 import { actionButton, confirmFirst, liveList, share } from "./widgets.js";
 
+const ENDINGS = { confirmed: ["Confirmed"], accepted: ["Accepted"], given_up: ["Given up", "warning"], failed: ["Failed", "error"] };
+
+const lexiconName = (lexicon) => byId("lexicon").querySelector(`[value="${lexicon}"]`).dataset.name;
+
+function linkTo({ id, name, thumbnail_url: thumbnail }) {
+  const picture = element("img", { src: localUrl(thumbnail), alt: "", width: 64, height: 48, loading: "lazy" });
+  return element("a", { href: `/sessions/${id}`, class: "pictured" }, picture, name);
+}
+
 async function shareSession({ id }) {
-  const link = await post(`/v1/sessions/${id}/links`);
+  const link = await post(`/v1/sessions/${id}/links`, { mode: byId("link-mode").value || null });
   share(link.url, `It expires on ${date(link.expires_at)}.`);
 }
 
@@ -21,9 +30,11 @@ async function deleteSession({ id }) {
 }
 
 const refresh = liveList("sessions", (session) => [
-  element("a", { href: `/sessions/${session.id}` }, date(session.created_at)),
-  capital(session.lexicon),
-  session.state === "done" ? badge("Done") : badge("Open", "good"),
+  linkTo(session),
+  session.worker || "–",
+  date(session.created_at),
+  lexiconName(session.lexicon),
+  badge(...(ENDINGS[session.outcome] ?? ["Open", "good"])),
   number(session.answers),
   element(
     "div",

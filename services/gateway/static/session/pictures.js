@@ -3,11 +3,14 @@
 import { byId } from "../shared/dom.js";
 import { Mask } from "../shared/mask.js";
 import { drawImage, drawMask, fitView, matchScreen } from "../shared/overlay.js";
+import { centreAreas } from "./ellipse_order.js";
 
 const AREA = { fill: "rgb(255 214 0 / 20%)", outside: "rgb(8 14 14 / 36%)", line: "#ffe14d", halo: "#1a1400", lineWidth: 2.5 };
 const SELECTION = { outside: "rgb(8 14 14 / 68%)", line: "#5cf2ff", halo: "#00262b", lineWidth: 2 };
 // Dimming all but a spot would hide the very object that the person is looking for.
 const SPOT = { ...AREA, fill: "rgb(255 214 0 / 40%)", outside: null };
+const ELLIPSE = { line: SELECTION.line, halo: SELECTION.halo, lineWidth: 2 };
+const HINT = "#ff8ad8";
 const THIN = { lineWidth: 1 };
 const GLIDE_MS = 280;
 const EASILY_MISSED = 48; // CSS pixels; a smaller area gets marks that point at it
@@ -46,8 +49,25 @@ function pointAt(context, [x, y, width, height], view) {
   });
 }
 
-function questionLayers({ region, view, kind }) {
+/** Tints the places where a centre means yes, dims those where it means no, and names each. */
+function shadeCentres(context, { earlier, later }, { x, y, scale }) {
+  context.font = `700 ${20 * devicePixelRatio}px system-ui, sans-serif`;
+  Object.assign(context, { textBaseline: "middle", lineWidth: 4 * devicePixelRatio, lineJoin: "round", strokeStyle: "#000" });
+  for (const [word, boxes, tint, ink] of [["No", earlier, "rgb(8 14 14 / 58%)", "#fff"], ["Yes", later, "rgb(255 214 0 / 26%)", AREA.line]]) {
+    const shown = boxes.map(([left, top, width, height]) => [x + left * scale, y + top * scale, width * scale, height * scale]);
+    context.fillStyle = tint;
+    for (const box of shown) context.fillRect(...box);
+    const [[left, top, , height]] = shown;
+    if (height < 24 * devicePixelRatio) continue;
+    context.fillStyle = ink;
+    for (const write of ["strokeText", "fillText"]) context[write](word, left + 10 * devicePixelRatio, top + height / 2);
+  }
+}
+
+function questionLayers(question, size) {
+  const { region, view, kind } = question;
   const mask = Mask.fromRle(region);
+  if (kind === "order") return { mask, style: ELLIPSE, box: view, centres: centreAreas(question, size) };
   const [, , width, height] = mask.box ?? view;
   const isSpot = kind === "region" && width < view[2] / 3 && height < view[3] / 3;
   return { mask, style: isSpot ? SPOT : AREA, box: view };
@@ -72,7 +92,7 @@ export class SessionPictures {
     const selection = hasSelection ? Mask.fromRle(estimate.mask) : null;
     const selectionBox = selection?.box ? this.#clipped(padded(selection.box, 0.3)) : this.whole;
     const asks = question && !reviewing;
-    const shown = asks ? questionLayers(question) : { mask: selection, style: SELECTION, box: selectionBox };
+    const shown = asks ? questionLayers(question, this.size) : { mask: selection, style: SELECTION, box: selectionBox };
     this.#layers = { ...shown, selection, selectionBox, hint: task?.marked };
     byId("zoom").setAttribute("aria-label", this.#describe(asks ? "The highlighted area" : "The selection"));
     this.#drawInsets();
@@ -113,9 +133,11 @@ export class SessionPictures {
   }
 
   #drawZoom() {
-    const { mask, style } = this.#layers;
-    const [context, view] = this.#draw("zoom", this.#box, mask, style);
-    if (style === SPOT) pointAt(context, mask.box, view);
+    const { mask, style, centres, hint } = this.#layers;
+    const [context, view] = this.#draw("zoom", this.#box, mask, style, centres);
+    if (hint) frame(context, hint, view, HINT, 7 * devicePixelRatio);
+    if (centres) frame(context, centres.cell, view, "#fff", 0);
+    if (centres || style === SPOT) pointAt(context, centres?.cell ?? mask.box, view);
   }
 
   #drawInsets() {
@@ -123,15 +145,16 @@ export class SessionPictures {
     this.#draw("estimate", selectionBox, selection, { ...SELECTION, ...THIN });
     const [context, view] = this.#draw("overview", this.whole, mask, { ...style, ...THIN });
     if (box[2] * box[3] < 0.9 * this.size.width * this.size.height) frame(context, box, view, "#fff", 0);
-    if (hint) frame(context, hint, view, "#ff8ad8", 5 * devicePixelRatio);
+    if (hint) frame(context, hint, view, HINT, 5 * devicePixelRatio);
   }
 
-  #draw(id, box, mask, style) {
+  #draw(id, box, mask, style, centres) {
     const canvas = byId(id);
     matchScreen(canvas);
     const [context, view] = [canvas.getContext("2d"), fitView(canvas, box)];
     drawImage(context, this.picture, this.size, view);
     context.globalCompositeOperation = "source-atop"; // leaves the margins clear
+    if (centres) shadeCentres(context, centres, view);
     if (mask) drawMask(context, mask, view, style);
     context.globalCompositeOperation = "source-over";
     return [context, view];

@@ -5,9 +5,10 @@ import { Chooser } from "./chooser.js";
 import { byId, setText } from "../shared/dom.js";
 import { loadImage } from "../shared/overlay.js";
 import { SessionLink } from "./connection.js";
+import { orderGuide } from "./ellipse_order.js";
 import { SessionPictures } from "./pictures.js";
 import * as words from "./words.js";
-import { bindSettings, settings } from "./switch_settings.js";
+import { bindSettings, changePace, changeSettings, isNewcomer, settings, takeLinkSettings } from "./switch_settings.js";
 
 const CONVINCING_ODDS = 19;
 const MOST_CONFIRMATIONS = 5;
@@ -17,7 +18,7 @@ const link = new SessionLink(byId("controls").dataset.session, {
   onChange: receive,
   onConnection: (isUp) => setText("connection", isUp ? "" : "Reconnecting. Your answers are safe."),
 });
-const chooser = new Chooser(settings, showSwitchHelp);
+const chooser = new Chooser(showSwitchHelp);
 
 let pictures = null;
 let isLoadingPicture = false;
@@ -25,6 +26,7 @@ let overlay = null; // the panel that is open over the question or the result
 let doubt = null; // what the "sure" panel asks about
 let shownTurn = 0;
 let isBusy = false;
+let hasPointed = false;
 let slowTimer = null;
 let offered = ""; // names what the switches were last offered
 
@@ -39,6 +41,14 @@ const ACTIONS = {
   menu: () => open("menu"),
   finish: () => open("finish"),
   refine: () => open("finish"),
+  switches: () => open("switches"),
+  invitation: () => open("switches"),
+  "mode-scan": () => useMode("scan"),
+  "mode-press": () => useMode("press"),
+  "mode-two": () => useMode("two"),
+  "mode-step": () => useMode("step"),
+  slower: () => pace(1),
+  faster: () => pace(-1),
   back: () => open(null),
   accept: () => accept({}),
   sam: () => accept({ tool: "sam" }),
@@ -52,11 +62,13 @@ const ACTIONS = {
 };
 
 /** The actions that are hidden when false. */
-function availability({ state, question, outcome, estimate, task, can_undo: canUndo }) {
+function availability({ state, turn, question, outcome, estimate, task, can_undo: canUndo }) {
   const isPractice = Boolean(question?.practice);
   const hasResult = Boolean(estimate) && outcome !== "given_up";
   const isFinal = Boolean(task) && !["leased", "lost"].includes(task.status);
   return {
+    invitation: turn === 1 && isNewcomer() && !hasPointed,
+    "mode-step": settings.hasSecondSwitch, // with one switch there would be no way back
     undo: canUndo,
     finish: !isPractice,
     practice: !isPractice,
@@ -72,6 +84,16 @@ function availability({ state, question, outcome, estimate, task, can_undo: canU
 
 function open(panel) {
   overlay = panel;
+  render();
+}
+
+function useMode(mode) {
+  changeSettings({ mode });
+  open(null);
+}
+
+function pace(steps) {
+  changePace(steps);
   render();
 }
 
@@ -139,7 +161,7 @@ function render() {
   slowTimer = null;
 
   const panel = panelName();
-  const [eyebrow, headline, advice] = words.prompt(session, panel, doubt);
+  const [eyebrow, headline, advice] = words.prompt(session, panel, doubt, settings);
   const texts = { eyebrow, headline, advice, status: words.lastAnswer(session), tally: words.tally(session), rates: words.rates(session) };
   for (const [id, text] of Object.entries(texts)) setText(id, text);
   byId("progress").value = session.progress;
@@ -147,6 +169,9 @@ function render() {
   const practice = panel === "question" && session.question.practice;
   byId("cue").hidden = !practice;
   if (practice) setText("cue", practice.wanted ? "Yes" : "No");
+  const isOrder = panel === "question" && session.question.kind === "order";
+  [byId("order").hidden, byId("insets").hidden] = [!isOrder, isOrder];
+  byId("order").tBodies[0].replaceChildren(...(isOrder ? orderGuide(session.question) : []));
   showPanel(panel);
   pictures.show(session, panel !== "question");
 }
@@ -158,7 +183,7 @@ function showPanel(name) {
   for (const other of document.querySelectorAll(".panel")) other.hidden = other !== panel;
   for (const button of panel.querySelectorAll("button")) {
     button.hidden = available[button.dataset.action] === false;
-    if (button.dataset.signal) button.querySelector("kbd").textContent = caps[button.dataset.signal] ?? "";
+    button.querySelector("kbd")?.replaceChildren(caps[button.dataset.signal] ?? "");
   }
   const buttons = [...panel.querySelectorAll("button:not([hidden])")];
   if (hadFocus && !buttons.includes(document.activeElement)) buttons[0]?.focus();
@@ -169,11 +194,13 @@ function showPanel(name) {
 function offer(name, buttons) {
   if (name === offered) return;
   offered = name;
-  chooser.offer(buttons);
+  chooser.offer(buttons, buttons.find((button) => button.dataset.action === "invitation"));
 }
 
 function showSwitchHelp(isResting) {
-  if (offered) setText("switch-help", words.switchHelp(settings, ["question", "sure"].includes(panelName()), isResting));
+  if (!offered) return;
+  const isYesOrNo = ["question", "sure"].includes(panelName());
+  setText("switch-help", words.switchHelp(settings, isYesOrNo, chooser.scans, isResting));
 }
 
 const handBackToSwitches = () => byId("headline").focus({ preventScroll: true });
@@ -182,12 +209,17 @@ byId("panels").addEventListener("click", (event) => {
   const button = event.target.closest("button");
   if (!button || !offered) return;
   if (event.detail > 0) handBackToSwitches(); // a helper's click must not leave the switches dead
+  hasPointed ||= event.isTrusted;
   ACTIONS[button.dataset.action](!event.isTrusted);
 });
 byId("panels").addEventListener("highlight", ({ target }) => setText("highlighted", target.textContent));
 addEventListener("keydown", ({ key }) => key === "Escape" && !byId("settings").open && handBackToSwitches());
 
-bindSettings(byId("settings").querySelector("form"));
+// A renewed link differs only in its fragment, so pasting it loads nothing by itself.
+addEventListener("hashchange", () => location.reload());
+
+bindSettings();
+takeLinkSettings();
 byId("open-settings").addEventListener("click", () => {
   chooser.switches.enabled = false;
   byId("settings").showModal();
@@ -202,7 +234,7 @@ byId("settings").addEventListener("close", () => {
 link.follow().catch((error) => {
   offer("", []);
   clearTimeout(slowTimer);
-  for (const node of document.querySelectorAll(".picture, #panels, #standing")) node.hidden = true;
+  for (const node of document.querySelectorAll(".picture, #panels, #standing, #order")) node.hidden = true;
   const texts = { eyebrow: "", headline: "This session cannot be opened", advice: error.message, status: "", connection: "" };
   for (const [id, text] of Object.entries(texts)) setText(id, text);
 });

@@ -1,5 +1,6 @@
-// A person's switch settings: kept in this browser, and edited in a dialog.
+// A person's switch settings: kept in this browser, and set by a dialog, by switch or by a link.
 
+import { byId } from "../shared/dom.js";
 import { inputName } from "./switches.js";
 
 const STORAGE_KEY = "maskwright.switches";
@@ -11,17 +12,53 @@ const DEFAULTS = {
   deadSeconds: 0.2,
   longSeconds: 0.6,
   scanSeconds: 1.2,
+  hasSecondSwitch: false,
 };
+const TIMES = ["holdSeconds", "deadSeconds", "longSeconds", "scanSeconds"];
+const PACE_STEP = 1.3;
 const MOUSE_BUTTONS = { Mouse0: "Left click", Mouse1: "Middle click", Mouse2: "Right click" };
 
 export const settings = { ...DEFAULTS, ...JSON.parse(localStorage.getItem(STORAGE_KEY)) };
+
+const form = byId("settings").querySelector("form");
+
+/** Whether nothing at all is known of this person's switches. */
+export const isNewcomer = () => localStorage.getItem(STORAGE_KEY) === null;
+
+export function changeSettings(values) {
+  localStorage.setItem(STORAGE_KEY, JSON.stringify(Object.assign(settings, values)));
+  form.dispatchEvent(new Event("settings"));
+}
+
+function withinLimits(name, seconds) {
+  const { min, max } = form.elements[name];
+  return Math.min(Math.max(Math.round(100 * seconds) / 100, Number(min)), Number(max));
+}
+
+/** Make scanning and long presses slower by one step, or with -1 faster. */
+export function changePace(steps) {
+  const paced = (name) => [name, withinLimits(name, settings[name] * PACE_STEP ** steps)];
+  changeSettings(Object.fromEntries(["longSeconds", "scanSeconds"].map(paced)));
+}
+
+/** Take what the address says, such as `?mode=scan&scanSeconds=2`, once: a reload keeps later changes. */
+export function takeLinkSettings() {
+  const given = new URLSearchParams(location.search);
+  const mode = given.get("mode");
+  if ([...form.elements.mode].some(({ value }) => value === mode)) changeSettings({ mode });
+  for (const name of TIMES) {
+    const seconds = Number.parseFloat(given.get(name));
+    if (Number.isFinite(seconds)) changeSettings({ [name]: withinLimits(name, seconds) });
+  }
+  history.replaceState(history.state, "", location.pathname + location.hash);
+}
 
 export function inputLabel(name) {
   return MOUSE_BUTTONS[name] ?? name.replace(/^(Key|Digit)/, "").replace(/([a-z])([A-Z\d])/g, "$1 $2");
 }
 
 /** Keeps the dialog's form and the settings in step. */
-export function bindSettings(form) {
+export function bindSettings() {
   const remapButtons = [...form.querySelectorAll("[data-remap]")];
   let remapping = null;
   let captured = null;
@@ -34,11 +71,8 @@ export function bindSettings(form) {
       const name = button.dataset.remap;
       button.textContent = name === remapping ? "Press the switch now" : inputLabel(settings[name]);
     }
-  }
-
-  function change(values) {
-    localStorage.setItem(STORAGE_KEY, JSON.stringify(Object.assign(settings, values)));
-    show();
+    // A left click that is a switch must not also press the button that the pointer rests on.
+    byId("panels").classList.toggle("no-pointing", [settings.select, settings.next].includes("Mouse0"));
   }
 
   function capture(event) {
@@ -51,7 +85,7 @@ export function bindSettings(form) {
     event.preventDefault();
     if (input === "Escape") return show();
     captured = input;
-    change({ [other]: settings[other] === input ? settings[name] : settings[other], [name]: input });
+    changeSettings({ [other]: settings[other] === input ? settings[name] : settings[other], [name]: input });
   }
 
   addEventListener("keydown", capture, true);
@@ -75,11 +109,12 @@ export function bindSettings(form) {
   }
   form.addEventListener("change", ({ target }) => {
     if (!target.reportValidity()) return;
-    change({ [target.name]: target.type === "number" ? target.valueAsNumber : target.value });
+    changeSettings({ [target.name]: target.type === "number" ? target.valueAsNumber : target.value });
   });
   form.addEventListener("reset", (event) => {
     event.preventDefault();
-    change(DEFAULTS);
+    changeSettings(DEFAULTS);
   });
+  form.addEventListener("settings", show);
   show();
 }

@@ -22,12 +22,12 @@ export class Switches {
     for (const type of ["keydown", "pointerdown"]) addEventListener(type, (e) => this.#down(e));
     for (const type of ["keyup", "pointerup"]) addEventListener(type, (e) => this.#up(e));
     for (const type of ["blur", "pointercancel"]) addEventListener(type, () => this.#cancel());
-    addEventListener("contextmenu", (event) => this.#switchFor(event) && event.preventDefault());
+    for (const type of ["contextmenu", "mousedown"]) addEventListener(type, (e) => this.#switchFor(e) && e.preventDefault());
   }
 
   #switchFor(event) {
-    // A focused control keeps its usual keys, and the browser keeps its shortcuts.
-    const isForControl = event.target instanceof Element && event.target.closest(CONTROLS);
+    // A control keeps its usual keys and its left click, and the browser keeps its shortcuts.
+    const isForControl = !event.button && event.target instanceof Element && event.target.closest(CONTROLS);
     if (!this.enabled || isForControl || event.ctrlKey || event.metaKey || event.altKey) return;
     return ["select", "next"].find((name) => this.settings[name] === inputName(event));
   }
@@ -35,7 +35,7 @@ export class Switches {
   #down(event) {
     const name = this.#switchFor(event);
     if (!name) return;
-    event.preventDefault();
+    if (event.type === "keydown") event.preventDefault();
     if (event.repeat || this.#held || performance.now() < this.#deafUntil) return;
     const held = (this.#held = { name, input: inputName(event), counts: false });
     const count = () => {

@@ -20,18 +20,20 @@ const DELIVERIES = {
   failed: "Your answer could not be delivered.",
 };
 
-function questionAdvice({ kind, letters, number }, task) {
+function questionAdvice({ question: { kind }, task, answers }) {
   if (kind === "practice") return "Use your switch as you normally would. Slips are expected, and help.";
-  if (kind === "confirm") return "You may be asked more than once, so that a slip cannot end the session.";
-  if (letters) return `Ellipses are ordered by row, column, angle, length and roundness. This one is ${letters.join(", ")}.`;
-  if (task?.marked) return "Your object has a rounded pink mark in the picture of the whole image.";
-  return number === 1 ? "Pick one object and keep it in mind. A wrong answer does no harm: later ones correct it." : "";
+  if (kind === "order") return "Yes if its centre is in the bright part, no if in the dark. In the small frame, go by angle, then length, then width.";
+  const mark = task?.marked ? "Your object has the pink mark. " : "";
+  if (kind === "confirm") return `${mark}You may be asked more than once, so that a slip cannot ${task ? "send it" : "end the session"}.`;
+  return mark || answers > 0 ? mark : "Pick one object and keep it in mind. A wrong answer does no harm: later ones correct it.";
 }
 
 /** The line above the headline, the headline, and the line below it. */
-export function prompt({ question, outcome, task }, panel, doubt) {
+export function prompt(session, panel, doubt, { scanSeconds, longSeconds }) {
+  const { question, outcome, task, answers } = session;
   const context = task ? ` · ${task.instruction || `Select the ${task.marked ? "marked" : "main"} ${task.category}`}` : "";
   if (panel === "menu") return ["Menu", "What would you like to do?", ""];
+  if (panel === "switches") return ["Switches", "How do you want to answer?", `A scan step is ${scanSeconds} s, and a long press ${longSeconds} s.`];
   if (panel === "finish") return ["Finishing", "How should the edges be drawn?", ""];
   if (panel === "sure") {
     const again = doubt.agreed ? "Say yes once more, in case that was a slip." : "";
@@ -39,8 +41,8 @@ export function prompt({ question, outcome, task }, panel, doubt) {
   }
   if (outcome) return [`Finished${context}`, ENDINGS[outcome], DELIVERIES[task?.status] ?? ""];
   const { practice } = question;
-  const place = practice ? `Trial ${practice.trial} of ${practice.trials}` : `Question ${question.number}${context}`;
-  return [place, question.text, questionAdvice(question, task)];
+  const place = practice ? `Trial ${practice.trial} of ${practice.trials}` : `Question ${answers + 1}${context}`;
+  return [place, question.text, questionAdvice(session)];
 }
 
 export function warnings({ notices, task, state }) {
@@ -68,8 +70,8 @@ export function keyCaps({ mode, select, next }) {
   return mode === "press" ? { select: "Long press", next: "Short press", menu: "Keep holding" } : {};
 }
 
-export function switchHelp({ mode, select, next }, isYesOrNo, isResting) {
-  if (mode === "scan") {
+export function switchHelp({ mode, select, next }, isYesOrNo, scans, isResting) {
+  if (scans) {
     return isResting ? `Scanning is resting. Press ${inputLabel(select)} to go on.` : `Press ${inputLabel(select)} when your choice lights up.`;
   }
   if (isYesOrNo && mode !== "step") return "";
