@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .common.errors import MaskwrightError
-    from .local.api import predict_quality, refine, segment
+    from .local.api import predict_quality, refine, segment, segment_many
     from .local.session import Session
 
 __version__ = "0.1.0"
-__all__ = ["MaskwrightError", "Session", "predict_quality", "refine", "segment"]
+__all__ = ["MaskwrightError", "Session", "predict_quality", "refine", "segment", "segment_many"]
 
 _HOMES = {"MaskwrightError": ".common.errors", "Session": ".local.session"}
 

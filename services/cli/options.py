@@ -1,10 +1,12 @@
 """Options that the commands for image files share."""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
+from ..common.choices import ExtraFormat
 from ..common.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -24,6 +26,23 @@ PlaneChoice = Annotated[
 QualityModel = Annotated[
     Path | None,
     typer.Option(exists=True, dir_okay=False, help="A quality model from `maskwright train`."),
+]
+ANNOTATIONS_HELP = (
+    "A COCO file, a YOLO data.yaml or label folder, or a folder of VOC XML, labelme JSON or masks."
+)
+Annotations = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="PATH", help=f"The objects: a box or point gets a mask. {ANNOTATIONS_HELP}"
+    ),
+]
+# Typer takes a repeated choice only as an enumeration.
+Extra = StrEnum("Extra", {name: name for name in get_args(ExtraFormat)})  # type: ignore[misc]
+ExtraFormats = Annotated[
+    list[Extra] | None, typer.Option("--format", help="Also write this. May be repeated.")
+]
+Split = Annotated[
+    str | None, typer.Option(metavar="80/20", help="Shares of train, val and test, by image.")
 ]
 Category = Annotated[str, typer.Option(help="The category's name in exports.")]
 HourlyRate = Annotated[

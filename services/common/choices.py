@@ -8,6 +8,7 @@ Strategy = Literal["adaptive", "coarse", "fine"]
 TaskKind = Literal["pick", "box", "outline", "draw"]
 LexiconName = Literal["objects", "geometry", "ellipse-low", "ellipse-high"]
 Queue = Literal["segment", "refine", "predict", "allocate", "lexicon"]
+ExtraFormat = Literal["coco-polygons", "yolo", "labels", "cutouts"]
 ExportFormat = Literal["coco", "png", "csv", "label-studio"]
 
 KINDS: tuple[TaskKind, ...] = get_args(TaskKind)  # from the least effort to the most

@@ -7,6 +7,7 @@ MAX_SIDE = 65_000
 MAX_PROJECTED_PIXELS = 2_000_000_000  # over all the planes of a stack
 MAX_UPLOAD_BYTES = 512 * 2**20
 MAX_BATCH_IMAGES = 100_000
+MAX_IMAGE_ITEMS = 5_000
 MAX_POLYGON_POINTS = 100_000  # over all the rings of one shape
 MAX_POLYGON_CROSSINGS = 10_000_000  # pixel rows that the edges of one shape pass through
 MAX_RLE_LENGTH = 8_000_000  # characters, or runs when not compressed

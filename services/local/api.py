@@ -1,20 +1,22 @@
 """The Python calls. An image is a path or an array; a mask is a boolean array of its size."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from ..common.choices import Method, Tool
-from ..common.errors import InvalidInput
+from ..common.errors import InvalidInput, TooLarge
 from ..common.formats.mask_files import load_mask
 from ..common.imaging.loading import Plane, Source, load_picture
+from ..common.limits import MAX_IMAGE_ITEMS
 from ..common.masks.geometry import Box, Mask, Point
 from ..common.masks.hints import check_hint
 from ..common.masks.patch import MaskPatch
-from ..common.messages.segmentation import MaskRequest
+from ..common.messages.segmentation import MaskRequest, Ranking
 from ..common.values import checked
 from ..segmenter.requests import find_candidates
-from .pipeline import run_request
+from .pipeline import run_request, run_requests
 
 
 @dataclass
@@ -34,6 +36,12 @@ class Segmentation(Candidate):
     """The chosen mask, and all that were considered, best first."""
 
     candidates: list[Candidate] = field(repr=False)
+    category: str | None = None
+
+    @classmethod
+    def _of(cls, ranking: Ranking, category: str | None = None) -> "Segmentation":
+        rated = [(one.quality, (one.low, one.high), one.origin, one.mask) for one in ranking.ranked]
+        return cls(*rated[0], [Candidate(*fields) for fields in rated], category)
 
 
 def segment(
@@ -55,9 +63,44 @@ def segment(
     request = checked(MaskRequest, method=method, box=box, point=point, primary=primary)
     picture = load_picture(image, plane)
     check_hint(request.box, request.point, picture.shape)
-    ranking = run_request(picture, request, Path(model) if model else None)
-    rated = [(one.quality, (one.low, one.high), one.origin, one.mask) for one in ranking.ranked]
-    return Segmentation(*rated[0], candidates=[Candidate(*fields) for fields in rated])
+    return Segmentation._of(run_request(picture, request, Path(model) if model else None))
+
+
+def segment_many(
+    image: Source,
+    method: Method = "neural",
+    *,
+    boxes: Iterable[Box] | None = None,
+    points: Iterable[Point] | None = None,
+    categories: Iterable[str] | None = None,
+    plane: Plane | None = None,
+    model: str | Path | None = None,
+) -> list[Segmentation]:
+    """Find the object that each box, or each point, marks. They share the work on the image.
+
+    `categories` names each object, and is handed back as its `category`.
+    """
+    if (boxes is None) == (points is None):
+        raise InvalidInput("Give either boxes or points.")
+    kind = "point" if boxes is None else "box"
+    hints = [*(() if boxes is None else boxes), *(() if points is None else points)]
+    if len(hints) > MAX_IMAGE_ITEMS:
+        raise TooLarge(f"An image takes at most {MAX_IMAGE_ITEMS:,} objects. Cut it into tiles.")
+    names: list[str | None] = [None] * len(hints) if categories is None else list(categories)
+    if isinstance(categories, str) or len(names) != len(hints):
+        raise InvalidInput(f"`categories` must be a list with a name for each {kind}.")
+    picture = load_picture(image, plane)
+    requests = []
+    for index, hint in enumerate(hints):
+        try:
+            if hint is None:
+                raise InvalidInput("It is None.")
+            requests.append(checked(MaskRequest, method=method, primary=False, **{kind: hint}))
+            check_hint(requests[-1].box, requests[-1].point, picture.shape)
+        except InvalidInput as error:
+            raise InvalidInput(f"The {kind} at index {index}: {error}", code=error.code) from None
+    rankings = run_requests(picture, requests, Path(model) if model else None) if requests else []
+    return [Segmentation._of(*pair) for pair in zip(rankings, names, strict=True)]
 
 
 def predict_quality(

@@ -1,166 +1,239 @@
-"""Work through a folder on every core, keep what is done, and write the results."""
+"""Work through a folder on every core, and keep what is done as it is done."""
 
 import json
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+import zlib
+from collections import Counter, deque
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import partial
 from math import prod
+from queue import SimpleQueue
+from threading import Event, Thread
 
 from pydantic import ValidationError
 
-from ..allocator.model.budgets import Budget
-from ..allocator.model.options import BatchOptions
-from ..allocator.planning.forecast import Forecast, Prediction, forecast
 from ..common.errors import InvalidInput
-from ..common.formats.exports import ExportItem, write_coco, write_csv
+from ..common.formats.datasets.model import Image, Item
 from ..common.formats.mask_files import to_png
-from ..common.formats.mask_names import MaskNames, without_suffix
+from ..common.formats.mask_names import MaskNames
 from ..common.formats.output_folder import OutputFolder
 from ..common.imaging.loading import read_shape
 from ..common.masks import rle
-from ..common.masks.geometry import Shape
-from .inputs import ImageItems, Workload
-from .ratings import Failure, Fresh, ItemResult, Rating, Recipe, rate_image
-from .report import Entry, write_report
+from ..common.messages.findings import Finding
+from ..common.messages.segmentation import Ranking
+from ..common.values import Value
+from .inputs import Workload
+from .ratings import Failure, ImageJob, Rating, Recipe, as_failure, job_for
 
-SUMMARIES = ("results.csv", "coco.json", "report.html")
 PIXELS_IN_FLIGHT = 100_000_000  # bounds memory, however many cores there are
 
 
-@dataclass
-class Row:
-    key: str
-    item: ExportItem  # without its mask, which stays in the ledger until it is written out
-    prediction: Prediction | None = None
-    interval: tuple[float, float] = (0, 1)
-    is_resumed: bool = False
+@dataclass(slots=True)
+class Rated:
+    """An item that has its mask and its rating."""
+
+    image: Image
+    item: Item
+    finding: Finding
+    rating: Rating
+    key: str  # stays the same while the image and the mask do
+    is_resumed: bool
+
+
+class _Kept(Value):
+    """The ledger's note on an image: ratings once it is done, and rankings until then."""
+
+    fingerprint: str = ""
+    ratings: dict[int, Rating] = {}
+    rankings: dict[int, Ranking] = {}
+
+
+@dataclass(eq=False)
+class _Turn:
+    """An image that a thread is working on."""
+
+    number: int
+    image: Image
+    job: ImageJob
+    paths: list[tuple[str, str]]  # for each of the job's items: the ledger's key, and its PNG
+    thread: Thread = field(init=False)
+    counted: int = 0
+    resumed: set[int] = field(default_factory=set)
 
 
 class FolderRun:
+    """Threads do the sums, and hand whatever touches the folder to the thread that called."""
+
     def __init__(self, folder: OutputFolder, workload: Workload, recipe: Recipe) -> None:
-        folder.check_writable(SUMMARIES)
         self._folder, self._workload, self._recipe = folder, workload, recipe
         self._names = MaskNames(folder.paths(), folder.is_occupied)
-        self._rows: list[list[Row]] = [[] for _ in workload.images]
+        self._chores: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._running: list[_Turn] = []
+        self._stopping = Event()
+        self._are_models_loaded = False
+        self._advance: Callable[[], None] = lambda: None
+        self._rated: dict[int, list[Rated]] = {}
         self.kept_edits: list[str] = []
+        self.is_interrupted = False
 
     @property
-    def rows(self) -> list[Row]:
-        return [row for rows in self._rows for row in rows]
+    def item_count(self) -> int:
+        return sum(len(image.rows()) for image in self._workload.images)
 
-    def work(self, threads: int, advance: Callable[[], None]) -> None:
+    @property
+    def is_busy(self) -> bool:
+        """Whether a thread is still inside a model, as it may be after a Ctrl-C."""
+        return any(turn.thread.is_alive() for turn in self._running)
+
+    def work(self, threads: int, advance: Callable[[], None]) -> list[Rated]:
+        """Rate every item, or fail it. `advance` is called once for each."""
+        self._advance = advance
         waiting = deque(enumerate(self._workload.images))
-        running: dict[Future[tuple[Shape | None, list[ItemResult]]], tuple[int, int]] = {}
-        paths: dict[int, list[str]] = {}
-        most = 1  # until one image has loaded the models, which the others then share
-        with ThreadPoolExecutor(threads) as pool:
-            while waiting or running:
-                while waiting and len(running) < most:
-                    index, source = waiting[0]
-                    pixels = self._pixel_count(source)
-                    if running and pixels + sum(p for _, p in running.values()) > PIXELS_IN_FLIGHT:
-                        break
-                    waiting.popleft()
-                    paths[index] = self._mask_paths(source)
-                    earlier = [self._recall(key) for key in _keys(source)]
-                    running[pool.submit(rate_image, source, self._recipe, earlier)] = index, pixels
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    index, _ = running.pop(future)
-                    shape, results = future.result()
-                    self._keep(index, shape, results, paths.pop(index))
-                    if any(isinstance(result, Fresh) for result in results):
-                        most = threads + 1  # one is ready while this thread writes
-                    advance()
-
-    def summarise(self, budget: Budget | None, options: BatchOptions, is_scoring: bool) -> Forecast:
-        """Write the three summaries. Scores are listed worst first, and failures after them."""
-        rated = [(row, row.prediction) for row in self.rows if row.prediction]
-        prediction = forecast([prediction for _, prediction in rated], budget, options)
-        for (row, _), task in zip(rated, prediction.tasks, strict=True):
-            row.item = replace(row.item, suggested_task=task)
-        worst_first = sorted(self.rows, key=lambda row: (not row.prediction, row.item.quality or 0))
-        listed = worst_first if is_scoring else self.rows
-        self._folder.write("results.csv", write_csv(row.item for row in listed))
-        self._folder.write("coco.json", write_coco(map(self._with_mask, self.rows)))
-        entries = [Entry(row.item, row.interval, f"overlay {row.key}") for row in worst_first]
-        seconds = options.budget_ms(budget, len(rated)) / 1000 if budget else None
-        report = write_report(
-            entries, self._folder.recall, prediction, seconds, options, is_scoring
-        )
-        self._folder.write("report.html", report)
-        return prediction
-
-    def _pixel_count(self, source: ImageItems) -> int:
-        with suppress(InvalidInput):  # the image's own turn reports it
-            return prod(read_shape(source.path, self._recipe.plane))
-        return 0
-
-    def _mask_paths(self, source: ImageItems) -> list[str]:
-        """Chosen in the order of the input, and kept from run to run."""
-        paths = []
-        for key, item in zip(_keys(source), source.items, strict=True):
-            path = (self._folder.recall(f"path {key}") or b"").decode()
-            if path and self._folder.is_occupied(path):
-                self.kept_edits.append(path)
-                path = ""
-            numbered = f"{without_suffix(source.name)}-{item.annotation}.png"
-            paths.append(path or self._names.claim(numbered if source.items[1:] else source.name))
-        return paths
-
-    def _keep(
-        self, index: int, shape: Shape | None, results: list[ItemResult], paths: list[str]
-    ) -> None:
-        source = self._workload.images[index]
-        for key, wanted, result, path in zip(
-            _keys(source), source.items, results, paths, strict=True
-        ):
-            item = ExportItem(
-                source.name, "failed", shape, category=wanted.category, annotation=wanted.annotation
-            )
-            if isinstance(result, Failure):
-                if not source.error:
-                    self._folder.discard(path)  # it shows an earlier version of the image
-                self._rows[index].append(Row(key, replace(item, error=result.error)))
-                continue
-            rating = self._store(key, result, path)
-            item = replace(
-                item,
-                status="ok",
-                quality=rating.prediction.quality,
-                quality_basis="predicted",
-                source="given" if wanted.load else "auto",
-                origin=None if wanted.load else rating.origin,
-                mask_path=path,
-            )
-            interval = rating.low, rating.high
-            self._rows[index].append(Row(key, item, rating.prediction, interval, rating is result))
-
-    def _store(self, key: str, result: Rating | Fresh, path: str) -> Rating:
-        folder = self._folder
-        folder.remember(f"path {key}", path.encode())
-        if isinstance(result, Rating):
-            if not folder.holds(path):
-                folder.write(path, to_png(rle.decode(result.mask)))
-            return result
-        # The rating is what a later run trusts, so it is away while its files change.
-        folder.remember(f"rating {key}", b"")
-        folder.write(path, result.png)
-        folder.remember(f"overlay {key}", result.overlay)
-        folder.remember(f"rating {key}", result.rating.model_dump_json().encode())
-        return result.rating
-
-    def _recall(self, key: str) -> Rating | None:
         try:
-            return Rating.model_validate_json(self._folder.recall(f"rating {key}") or b"")
-        except ValidationError:  # absent, or from a version that kept other fields
-            return None
+            while waiting or self._running:
+                if waiting and self._has_room(waiting[0][1], threads):
+                    self._start(*waiting.popleft())
+                else:
+                    self._chores.get()()
+        except KeyboardInterrupt:
+            self.is_interrupted = True
+            self._stopping.set()
+            while not self._chores.empty():
+                self._chores.get()()
+            raise
+        finally:
+            self._stopping.set()
+        return [rated for number in sorted(self._rated) for rated in self._rated[number]]
 
-    def _with_mask(self, row: Row) -> ExportItem:
-        rating = self._recall(row.key) if row.prediction else None
-        return replace(row.item, mask=rating.mask) if rating else row.item
+    def _has_room(self, image: Image, threads: int) -> bool:
+        if image.shape is None and image.path and image.status == "ok":
+            try:
+                image.shape = read_shape(image.path, image.plane)
+            except InvalidInput as error:
+                image.fail(error)
+        images = [image, *(turn.image for turn in self._running)]
+        fits = sum(prod(each.shape or (0,)) for each in images) <= PIXELS_IN_FLIGHT
+        # One image goes first, to load the models that the others then share.
+        most = threads if self._are_models_loaded else 1
+        return not self._running or (fits and len(self._running) < most)
+
+    def _start(self, number: int, image: Image) -> None:
+        job = job_for(image, self._recipe, self._workload.primary)
+        paths, repeats = [], Counter[str]()
+        for item, name in image.named_rows():
+            key = "path " + json.dumps([name, repeats[name]])
+            repeats[name] += 1
+            if job and item.status != "failed":
+                paths.append((key, self._mask_path(key, name)))
+                continue
+            if image.path and (stale := self._folder.recall(key)):
+                self._folder.discard(stale.decode())  # it shows an earlier version of the image
+            self._advance()
+        if job:
+            turn = _Turn(number, image, job, paths)
+            notes = self._folder.recall_all(_note_key(image))
+            # A daemon, so that Ctrl-C need not wait for a model.
+            turn.thread = Thread(target=self._take_turn, args=(turn, notes), daemon=True)
+            turn.thread.start()
+            self._running.append(turn)
+
+    def _mask_path(self, key: str, name: str) -> str:
+        """Chosen in the order of the input, and kept from run to run."""
+        path = (self._folder.recall(key) or b"").decode()
+        if path and self._folder.is_occupied(path):
+            self.kept_edits.append(path)
+            path = ""
+        return path or self._names.claim(name)
+
+    def _take_turn(self, turn: _Turn, notes: list[bytes]) -> None:
+        try:
+            try:
+                self._rate(turn, notes)
+            except Exception as error:
+                self._chores.put(partial(self._fail, turn, as_failure(error)))
+        except BaseException as error:
+            self._chores.put(partial(_raise, error))
+
+    def _rate(self, turn: _Turn, notes: list[bytes]) -> None:
+        job, fingerprint = turn.job, turn.job.fingerprint()
+        kept = [note for note in map(_unpack, notes) if note.fingerprint == fingerprint]
+        ratings = {place: rating for note in kept for place, rating in note.ratings.items()}
+        rankings = {place: ranking for note in kept for place, ranking in note.rankings.items()}
+        turn.resumed = set(ratings or rankings)
+        self._chores.put(partial(self._count, turn, len(turn.resumed)))
+        failures: dict[int, Failure] = {}
+        if not ratings:
+            if not kept:
+                self._chores.put(partial(self._folder.forget_all, _note_key(turn.image)))
+            for results in job.rank([n for n in range(len(job.items)) if n not in rankings]):
+                fresh = {n: each for n, each in results.items() if isinstance(each, Ranking)}
+                failures |= {n: each for n, each in results.items() if isinstance(each, Failure)}
+                rankings |= fresh
+                self._chores.put(partial(self._keep_rankings, turn, fingerprint, fresh))
+                self._chores.put(partial(self._count, turn, len(results)))
+                if self._stopping.is_set():
+                    return
+            ratings = job.rate(rankings)
+        self._chores.put(partial(self._finish, turn, fingerprint, ratings, failures))
+
+    def _count(self, turn: _Turn, items: int) -> None:
+        turn.counted += items
+        for _ in range(items):
+            self._advance()
+
+    def _keep_rankings(self, turn: _Turn, fingerprint: str, rankings: dict[int, Ranking]) -> None:
+        if rankings:
+            self._are_models_loaded = True
+            note = _pack(_Kept(fingerprint=fingerprint, rankings=rankings))
+            self._folder.remember(f"{_note_key(turn.image)}{min(rankings)}", note)
+
+    def _fail(self, turn: _Turn, failure: Failure) -> None:
+        self._count(turn, len(turn.job.items) - turn.counted)
+        self._finish(turn, "", {}, dict.fromkeys(range(len(turn.job.items)), failure))
+
+    def _finish(
+        self, turn: _Turn, fingerprint: str, ratings: dict[int, Rating], failed: dict[int, Failure]
+    ) -> None:
+        if self._stopping.is_set():  # its rankings are kept, and its files can wait
+            return
+        folder, rated = self._folder, []
+        is_done_before = folder.recall(_note_key(turn.image)) is not None
+        for place, (item, (key, path)) in enumerate(zip(turn.job.items, turn.paths, strict=True)):
+            if place in failed:
+                item.fail(failed[place].error)
+                folder.discard(path)
+                continue
+            rating = ratings[place]
+            if rating.mask:
+                item.mask, item.source, item.origin = rating.mask, "auto", rating.origin
+            item.status, item.mask_path = "ok", path
+            folder.remember(key, path.encode())
+            if not (is_done_before and folder.holds(path)) and (runs := item.runs()):
+                folder.write(path, to_png(rle.decode(runs)))
+            name, is_resumed = f"{fingerprint[:20]}-{place}", place in turn.resumed
+            rated.append(Rated(turn.image, item, rating.finding, rating, name, is_resumed))
+        # This note is what a later run trusts, so it comes after the files.
+        if not failed and not is_done_before:
+            note = _pack(_Kept(fingerprint=fingerprint, ratings=ratings))
+            folder.remember_only(_note_key(turn.image), note)
+        self._rated[turn.number] = rated
+        self._running.remove(turn)
 
 
-def _keys(source: ImageItems) -> Iterator[str]:
-    return (json.dumps([source.name, position]) for position in range(len(source.items)))
+def _note_key(image: Image) -> str:
+    return f"image {json.dumps(image.name)} "
+
+
+def _pack(note: _Kept) -> bytes:
+    return zlib.compress(note.model_dump_json(exclude_defaults=True).encode(), 1)
+
+
+def _unpack(data: bytes) -> _Kept:
+    with suppress(zlib.error, ValidationError):  # from a version that kept other fields
+        return _Kept.model_validate_json(zlib.decompress(data))
+    return _Kept()
+
+
+def _raise(error: BaseException) -> None:
+    raise error

@@ -1,30 +1,26 @@
-"""Find or rate the masks of one image file. Nothing here writes, so it can run on any thread."""
+"""Find and rate the masks of one image file. Nothing here writes, so it can run on any thread."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import AliasChoices, Field
-
 from .. import __version__
-from ..allocator.planning.forecast import Prediction
-from ..common.choices import Method, Tool
-from ..common.errors import InvalidInput, MaskwrightError, ModelUnavailable
-from ..common.formats.mask_files import to_png
+from ..common.choices import Method, TaskKind, Tool
+from ..common.errors import MaskwrightError, ModelUnavailable
+from ..common.formats.datasets.model import Image, Item
 from ..common.formats.output_folder import digest_of
-from ..common.imaging.loading import Plane, load_picture, read_shape
-from ..common.imaging.overlays import overlay_jpeg
+from ..common.imaging.loading import Plane, load_picture
 from ..common.imaging.picture import Picture
 from ..common.masks import rle
-from ..common.masks.geometry import Mask, Shape
-from ..common.masks.patch import MaskPatch
+from ..common.messages.findings import Claim, Finding
 from ..common.messages.segmentation import MaskRequest, Ranking
 from ..common.settings import Settings
 from ..common.values import Value
-from .inputs import ImageItems, InputItem
+
+ITEMS_AT_ONCE = 32  # more would share more of the encoder's work, and lose more to a Ctrl-C
 
 
 @dataclass(frozen=True)
@@ -44,110 +40,125 @@ class Recipe:
 
 
 class Rating(Value):
-    """What is kept of a result, so that a later run need not make it again."""
+    """What is kept of an item's result, so that a later run need not make it again."""
 
-    fingerprint: str
-    mask: rle.Rle
-    origin: str
-    low: float
-    high: float
-    # Output folders of release 0.1 have the other name.
-    prediction: Prediction = Field(validation_alias=AliasChoices("prediction", "outlook"))
-
-
-class Fresh(NamedTuple):
-    rating: Rating
-    png: bytes
-    overlay: bytes
+    finding: Finding
+    prospects: dict[TaskKind, float] = {}
+    mask: rle.Rle | None = None  # only the computer's; a given one is read from its file again
+    origin: str | None = None
 
 
 class Failure(NamedTuple):
     error: str
 
 
-ItemResult = Rating | Fresh | Failure
+@dataclass(frozen=True)
+class ImageJob:
+    """The items of an image that are to be rated. Each is held against the others."""
 
+    path: Path
+    items: list[Item]
+    recipe: Recipe
+    primary: bool
 
-def rate_image(
-    source: ImageItems, recipe: Recipe, earlier: list[Rating | None]
-) -> tuple[Shape | None, list[ItemResult]]:
-    """A result for each item. An earlier rating stands if nothing behind it has changed."""
-    if source.error:
-        return None, [Failure(source.error)] * len(source.items)
-    try:
-        image = _Image(source.path, recipe)
-    except (InvalidInput, OSError) as error:
-        return None, [_failure(error)] * len(source.items)
-    return image.shape, list(_results(image, source.items, earlier))
+    def fingerprint(self) -> str:
+        """Changes with anything that the ratings depend on."""
+        digest = hashlib.sha256(f"{self.recipe.identity} {digest_of(self.path)}".encode())
+        for item in self.items:
+            stated = None if self.primary else _claim(item)
+            digest.update(repr((item.runs(), item.point, stated)).encode())
+        return digest.hexdigest()
 
+    def rank(self, places: list[int]) -> Iterator[dict[int, Ranking | Failure]]:
+        """Results for the items at these places, a few at a time."""
+        if not places:
+            return
+        picture = load_picture(self.path, self.recipe.plane)
+        size = ITEMS_AT_ONCE if self.recipe.method == "neural" else 1
+        for start in range(0, len(places), size):
+            yield self._rank_or_fail(picture, places[start : start + size])
 
-class _Image:
-    def __init__(self, path: Path, recipe: Recipe) -> None:
-        self.path, self.recipe = path, recipe
-        self.shape = read_shape(path, recipe.plane)
-        self._identity = (recipe.identity + digest_of(path)).encode()
-        self._picture: Picture | None = None
+    def rate(self, rankings: Mapping[int, Ranking]) -> dict[int, Rating]:
+        from ..predictor.problems.within_image import inspect_image
 
-    def picture(self) -> Picture:
-        self._picture = self._picture or load_picture(self.path, self.recipe.plane)
-        return self._picture
+        places = sorted(rankings)
+        ranked = [rankings[place] for place in places]
+        if self.primary:
+            bests = (ranking.best for ranking in ranked)
+            findings = [Finding(quality=b.quality, low=b.low, high=b.high) for b in bests]
+        else:
+            findings = inspect_image([_claim(self.items[place]) for place in places], ranked)
+        ratings = {}
+        for place, ranking, finding in zip(places, ranked, findings, strict=True):
+            is_found = self.items[place].mask is None
+            ratings[place] = Rating(
+                finding=finding,
+                prospects=ranking.prospects,
+                mask=rle.encode(ranking.best.mask) if is_found else None,
+                origin=ranking.best.origin if is_found else None,
+            )
+        return ratings
 
-    def fingerprint(self, item: InputItem, given: Mask | None) -> str:
-        mask = "" if given is None else f"{item.primary} {rle.encode(given)['counts']}"
-        return hashlib.sha256(self._identity + mask.encode()).hexdigest()
-
-
-def _results(
-    image: _Image, items: list[InputItem], earlier: list[Rating | None]
-) -> Iterator[ItemResult]:
-    for item, rating in zip(items, earlier, strict=True):
+    def _rank_or_fail(self, picture: Picture, places: list[int]) -> dict[int, Ranking | Failure]:
         try:
-            given = item.load(image.shape) if item.load else None
-            fingerprint = image.fingerprint(item, given)
-            if rating and rating.fingerprint == fingerprint:
-                yield rating
-            else:
-                yield _rate(image, item, given, fingerprint)
-        except Exception as error:  # one image's trouble is its own, but a model's is everyone's
-            if isinstance(error, ModelUnavailable) or getattr(error, "code", "") == "invalid_model":
-                raise
-            yield _failure(error)
+            rankings = self._rankings(picture, [self.items[place] for place in places])
+        except Exception as error:
+            failure = as_failure(error)
+            if len(places) == 1:
+                return {places[0]: failure}
+            return {place: self._rank_or_fail(picture, [place])[place] for place in places}
+        return dict(zip(places, rankings, strict=True))
+
+    def _rankings(self, picture: Picture, items: list[Item]) -> list[Ranking]:
+        from . import pipeline  # a run that only resumes never needs the models
+
+        method, tool, model = self.recipe.method, self.recipe.tool, self.recipe.model
+
+        def run(requests: list[MaskRequest]) -> list[Ranking]:
+            if self.primary:
+                return [pipeline.run_request(picture, request, model) for request in requests]
+            return pipeline.run_requests(picture, requests, model)
+
+        rankings = run([self._request(item) for item in items])
+        rough = {
+            place: found
+            for place, (item, found) in enumerate(zip(items, rankings, strict=True))
+            if tool and item.mask is None and found.best.mask.coverage.max() >= 128
+        }
+        refining = MaskRequest(kind="refine", method=method, tool=tool, primary=self.primary)
+        requests = [refining.model_copy(update={"mask": r.best.mask}) for r in rough.values()]
+        refined = run(requests) if requests else []
+        for (place, found), fine in zip(rough.items(), refined, strict=True):
+            rankings[place] = fine.no_surer_than(found) if method == "neural" else fine
+        return rankings
+
+    def _request(self, item: Item) -> MaskRequest:
+        method, primary = self.recipe.method, self.primary
+        if runs := item.runs():
+            mask = rle.decode_patch(runs)
+            return MaskRequest(kind="score", method=method, mask=mask, primary=primary)
+        return MaskRequest(method=method, box=item.box, point=item.point, primary=primary)
 
 
-def _rate(image: _Image, item: InputItem, given: Mask | None, fingerprint: str) -> Fresh:
-    picture = image.picture()
-    ranking = _ranking(picture, image.recipe, given, item.primary)
-    best = ranking.best
-    mask = best.mask.render() if given is None else given
-    rating = Rating(
-        fingerprint=fingerprint,
-        mask=rle.encode(mask),
-        origin=best.origin,
-        low=best.low,
-        high=best.high,
-        prediction=Prediction.of(ranking),
-    )
-    return Fresh(rating, to_png(mask), overlay_jpeg(picture, best.mask))
+def job_for(image: Image, recipe: Recipe, primary: bool) -> ImageJob | None:
+    items = [item for item in image.items if item.status != "failed"]
+    if image.path is None or not items:
+        return None
+    return ImageJob(image.path, items, recipe, primary and len(image.items) == 1)
 
 
-def _ranking(picture: Picture, recipe: Recipe, given: Mask | None, primary: bool) -> Ranking:
-    from .pipeline import run_request  # a run that only resumes never needs the models
-
-    if given is not None:
-        request = MaskRequest(
-            kind="score", method=recipe.method, mask=MaskPatch.of(given), primary=primary
-        )
-        return run_request(picture, request, recipe.model)
-    found = run_request(picture, MaskRequest(method=recipe.method), recipe.model)
-    if recipe.tool is None or found.best.mask.coverage.max() < 128:
-        return found
-    request = MaskRequest(
-        kind="refine", method=recipe.method, tool=recipe.tool, mask=found.best.mask
-    )
-    refined = run_request(picture, request, recipe.model)
-    return refined.no_surer_than(found) if recipe.method == "neural" else refined
-
-
-def _failure(error: Exception) -> Failure:
+def as_failure(error: Exception) -> Failure:
+    """One image's trouble is its own, but a model's is everyone's, and is raised again."""
+    if isinstance(error, ModelUnavailable) or getattr(error, "code", "") == "invalid_model":
+        raise error
     is_explained = isinstance(error, MaskwrightError)
     return Failure(str(error) if is_explained else f"{type(error).__name__}: {error}")
+
+
+def _claim(item: Item) -> Claim:
+    return Claim(
+        category=item.category or "",
+        box=item.box,
+        imported=item.mask is not None,
+        is_crowd=(item.record or {}).get("iscrowd") in (1, "1"),
+    )

@@ -1,47 +1,94 @@
 """report.html: one file, with no script and nothing to fetch."""
 
 import base64
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from math import floor
-from typing import Any, NamedTuple
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from math import floor, prod
+from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..allocator.model.options import BatchOptions
 from ..allocator.planning.forecast import Forecast
-from ..common.formats.exports import ExportItem
+from ..common.errors import InvalidInput
+from ..common.formats.datasets.model import Image, Item
+from ..common.imaging.loading import load_picture
+from ..common.imaging.overlays import overlay_jpeg
+from ..common.imaging.picture import Picture
+from ..common.masks import rle
+from ..common.masks.patch import MaskPatch, extent
+from .folder_runs import PIXELS_IN_FLIGHT, Rated
 
+REPORT = "report.html"
 MOST_OVERLAYS = 1000  # about 15 MB; the better masks are listed without a picture
 CARDS_A_SECTION = 100
+_LEAST_MARGIN = 16  # pixels around an object that is shown close up
+_OVERLAY = re.compile(r'data-key="([^"]+)" src="data:image/jpeg;base64,([A-Za-z0-9+/=]+)"')
 _PLOT_LEFT, _PLOT_RIGHT, _PLOT_TOP, _PLOT_BOTTOM = 44, 604, 12, 212
 _TIME_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 18_000, 36_000)
 
 
-class Entry(NamedTuple):
-    item: ExportItem
-    interval: tuple[float, float]
-    overlay_key: str
+def overlays_for(worst_first: Sequence[Rated], earlier: Path, threads: int) -> dict[str, str]:
+    """JPEGs in base64, by key. Those that the earlier report holds are not drawn again."""
+    page = earlier.read_text(errors="replace") if earlier.is_file() else ""
+    overlays = dict(_OVERLAY.findall(page))
+    by_image = defaultdict(list)
+    for rated in worst_first[:MOST_OVERLAYS]:
+        if rated.key not in overlays:
+            by_image[rated.image.name].append(rated)
+    largest = max((prod(each[0].image.shape or (1,)) for each in by_image.values()), default=1)
+    with ThreadPoolExecutor(max(1, min(threads, PIXELS_IN_FLIGHT // largest))) as pool:
+        for drawn in pool.map(_overlays_of_image, by_image.values()):
+            overlays |= drawn
+    return overlays
+
+
+def _overlays_of_image(items: list[Rated]) -> dict[str, str]:
+    image = items[0].image
+    with suppress(InvalidInput):  # the file has gone since it was rated
+        picture = load_picture(image.path or b"", image.plane)
+        return {each.key: base64.b64encode(_overlay(picture, each.item)).decode() for each in items}
+    return {}
+
+
+def _overlay(picture: Picture, item: Item) -> bytes:
+    """The whole image, or for an annotation a close view of its mask and its box."""
+    mask = rle.decode_patch(item.runs() or {})
+    if item.annotation is None:
+        return overlay_jpeg(picture, mask)
+    boxes = [extent(mask), item.box or extent(mask)]
+    x0, y0 = (min(box[axis] for box in boxes) for axis in (0, 1))
+    x1, y1 = (max(box[axis] + box[axis + 2] for box in boxes) for axis in (0, 1))
+    margin = max(max(x1 - x0, y1 - y0) / 3, _LEAST_MARGIN)
+    left, top = int(max(x0 - margin, 0)), int(max(y0 - margin, 0))
+    close = Picture(picture.pixels[top : int(y1 + margin), left : int(x1 + margin)])
+    inside = mask.render(close.shape, (left, top, *close.shape[::-1]))
+    return overlay_jpeg(close, MaskPatch.of(inside))
 
 
 def write_report(
-    worst_first: Sequence[Entry],
-    overlay: Callable[[str], bytes | None],
+    rated: Sequence[Rated],
+    failed: Sequence[tuple[Image, Item]],
+    overlays: dict[str, str],
     forecast: Forecast,
     budget_seconds: float | None,
     options: BatchOptions,
     is_scoring: bool,
 ) -> Iterator[bytes]:
-    rated = [entry for entry in worst_first if entry.item.status == "ok"]
-    qualities = [entry.item.quality or 0 for entry in rated]
+    """`rated` is in order, worst first."""
+    qualities = [each.finding.quality for each in rated]
     environment = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
     )
     environment.filters |= {
         "duration": duration,
         "link": quote,
-        "overlay": lambda key: base64.b64encode(overlay(key) or b"").decode(),
+        "overlay": lambda key: overlays.get(key, ""),
     }
     page = environment.get_template("report.html").generate(
         is_scoring=is_scoring,
@@ -50,7 +97,9 @@ def write_report(
         pictured=rated[:MOST_OVERLAYS],
         listed=rated[MOST_OVERLAYS:],
         section_size=CARDS_A_SECTION,
-        failed=[entry.item for entry in worst_first if entry.item.status == "failed"],
+        failed=failed,
+        is_annotated=any(each.item.annotation for each in rated),
+        problems=Counter(filter(None, (each.item.problem for each in rated))).most_common(),
         budget_seconds=budget_seconds,
         forecast=forecast,
         tasks=Counter(filter(None, forecast.tasks)).most_common(),

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import maskwright
+from maskwright.common.masks.geometry import bounding_box
 from maskwright.common.masks.overlap import jaccard
 from tests.support.pictures import blob, colour_scene, grey_scene, save
 
@@ -61,3 +62,33 @@ def test_each_tool_improves_a_rough_mask_and_leaves_an_empty_one(tool):
 def test_bad_input_names_the_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_segment_many_gives_each_box_or_point_its_own_object():
+    left = np.pad(blob(), ((0, 0), (0, blob().shape[1])))
+    truths = [left, left[:, ::-1]]
+    scene = grey_scene(truths[0] | truths[1])
+    boxes = np.array([bounding_box(truth) for truth in truths])
+    by_box = maskwright.segment_many(scene, boxes=boxes, categories=["egg", "hen"])
+    by_point = maskwright.segment_many(scene, points=boxes[:, :2] + boxes[:, 2:] / 2)
+    for found, truth in zip(by_box + by_point, truths * 2, strict=True):
+        assert jaccard(found.mask, truth) > 0.8
+        assert 0 < found.quality <= 1
+    assert [found.category for found in by_box + by_point] == ["egg", "hen", None, None]
+    assert maskwright.segment_many(scene, boxes=[]) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({}, "either boxes or points"),
+        ({"boxes": [(5, 5, 9, 9), (0.33, 0.77, 0.46, 0.24)]}, "index 1: .* looks normalised"),
+        ({"points": [(0.5, 0.25)]}, "looks normalised"),
+        ({"boxes": (5, 5, 9, 9)}, "box at index 0"),
+        ({"points": [(5, 5)], "categories": []}, "a name for each point"),
+        ({"points": [(5, 5)] * 5001}, "at most 5,000"),
+    ],
+)
+def test_segment_many_says_which_argument_is_wrong(arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        maskwright.segment_many(grey_scene(), **arguments)

@@ -1,60 +1,123 @@
 """What `segment` and `score` do once they know their work."""
 
+import atexit
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import typer
 
 from ...allocator.model.budgets import Budget
 from ...allocator.model.options import BatchOptions
+from ...allocator.planning.forecast import Forecast
+from ...common.formats.datasets.splits import Shares, parse_split
+from ...common.formats.datasets.writing import Tally
+from ...common.formats.exports import prepared
 from ...common.formats.output_folder import open_output_folder
 from ...common.settings import Settings
-from ...local.folder_runs import FolderRun
+from ...local import summaries
+from ...local.folder_runs import FolderRun, Rated
 from ...local.inputs import Workload
 from ...local.ratings import Recipe
 from ..terminal import counted, progress_bar, say, say_list
+
+INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Path
+    formats: Sequence[str]  # besides those that are always written
+    split: Shares | None
+
+    @classmethod
+    def of(cls, folder: Path, formats: Sequence[str] | None, split: str | None) -> Self:
+        shares = None if split is None else parse_split(split)
+        return cls(folder, list(dict.fromkeys(map(str, formats or ()))), shares)
 
 
 def run_folder(
     command: Literal["segment", "score"],
     workload: Workload,
     recipe: Recipe,
-    out: Path,
+    output: Output,
     budget: Budget | None,
     options: BatchOptions,
     jobs: int | None,
 ) -> None:
-    is_scoring = command == "score"
-    with open_output_folder(out, command) as folder:
+    is_scoring, threads = command == "score", jobs or Settings().images_at_once
+    with open_output_folder(output.folder, command) as folder:
+        summaries.check_free(folder, output.formats)
+        workload.images = list(prepared(workload.images, output.split))
         run = FolderRun(folder, workload, recipe)
         try:
-            with progress_bar(
-                "Scoring" if is_scoring else "Segmenting", len(workload.images)
-            ) as step:
-                run.work(jobs or Settings().images_at_once, step)
+            with progress_bar("Scoring" if is_scoring else "Segmenting", run.item_count) as step:
+                rated = run.work(threads, step)
+            expected = summaries.conclude(rated, budget, options)
+            summaries.write_tables(folder, workload, worst_first=is_scoring)
+            tallies = summaries.write_exports(folder, workload, output.formats)
+            summaries.write_page(
+                folder, workload, rated, expected, budget, options, is_scoring, threads
+            )
         except KeyboardInterrupt:
             say("Stopped. The same command goes on from here.", err=True)
-            raise typer.Exit(130) from None
-        forecast = run.summarise(budget, options, is_scoring)
+            raise typer.Exit(INTERRUPTED) from None
+        finally:
+            if run.is_busy:
+                atexit.register(_leave_at_once, run)
 
-    rows = run.rows
-    qualities = [row.prediction.quality for row in rows if row.prediction]
-    if qualities:
-        resumed = sum(row.is_resumed for row in rows)
-        kept = f" ({resumed:,} kept from an earlier run)" if resumed else ""
-        mean = sum(qualities) / len(qualities)
-        say(f"{counted(len(qualities), 'mask')}{kept}, of mean predicted quality {mean:.2f}.")
-    if qualities and budget:
-        tasks = counted(sum(task is not None for task in forecast.tasks), "task")
-        say(
-            f"{tasks} suggested. Expected quality with the budget: {forecast.expected_quality:.2f}."
-        )
-    skipped, unpaired = workload.skipped, workload.unpaired
+    _say_quality(rated, expected if budget else None)
+    _say_exports(tallies)
+    skipped, unpaired, unlisted = workload.skipped, workload.unpaired, workload.unlisted
     say_list(f"Skipped {counted(len(skipped), 'file')} (not images):", [p.name for p in skipped])
+    say_list(f"Skipped {counted(len(unlisted), 'image')} (not in the annotations):", unlisted)
     say_list(f"No image fits {counted(len(unpaired), 'mask')}:", [p.name for p in unpaired])
     say_list("Left as you edited them, with the computer's masks under new names:", run.kept_edits)
-    failures = [f"{row.item.name}: {row.item.error}" for row in rows if not row.prediction]
+    failures = [
+        f"{image.name}{f' #{item.annotation}' if item.annotation else ''}: {item.error}"
+        for image in workload.images
+        for item in image.rows()
+        if item.status == "failed"
+    ]
     say_list(f"{len(failures):,} failed:", failures, err=True)
-    say(f"Open {out / 'report.html'}")
+    say(f"Open {output.folder / 'report.html'}")
     if failures:
         raise typer.Exit(1)
+
+
+def _leave_at_once(run: FolderRun) -> None:
+    """Python cannot shut down cleanly around a thread that is inside a model. All is on disk."""
+    if run.is_busy:
+        os._exit(INTERRUPTED if run.is_interrupted else 1)
+
+
+def _say_quality(rated: list[Rated], expected: Forecast | None) -> None:
+    if not rated:
+        return
+    resumed = sum(each.is_resumed for each in rated)
+    kept = f" ({resumed:,} kept from an earlier run)" if resumed else ""
+    mean = sum(each.finding.quality for each in rated) / len(rated)
+    say(f"{counted(len(rated), 'mask')}{kept}, of mean predicted quality {mean:.2f}.")
+    if problems := sum(bool(each.finding.problem) for each in rated):
+        say(f"{counted(problems, 'mask')} with a problem, which results.csv names.")
+    if expected:
+        tasks = counted(sum(task is not None for task in expected.tasks), "task")
+        quality = expected.expected_quality
+        say(f"{tasks} suggested. Expected quality with the budget: {quality:.2f}.")
+
+
+def _say_exports(tallies: dict[str, Tally]) -> None:
+    for name, tally in tallies.items():
+        if tally.left_out:
+            say(f"{name}: left out {counted(tally.left_out, 'unfinished image')}, listed apart.")
+        if tally.inexact:
+            loss = tally.polygon_loss()
+            say(
+                f"{name}: {tally.inexact:,} of {counted(tally.polygons, 'mask')} changed as "
+                f"polygons. The Jaccard index lost is {loss['mean']:.4f} on average, and "
+                f"{loss['worst']:.4f} at worst."
+            )
+        elif tally.polygons:
+            say(f"{name}: the polygons lose nothing.")

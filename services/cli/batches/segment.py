@@ -9,6 +9,9 @@ from .. import options as shared
 def segment(
     paths: shared.ImagePaths,
     out: shared.OutFolder,
+    annotations: shared.Annotations = None,
+    formats: shared.ExtraFormats = None,
+    split: shared.Split = None,
     budget: shared.SuggestingBudget = None,
     method: Annotated[Method, typer.Option(help="classic needs no download.")] = "neural",
     tool: Annotated[Tool | None, typer.Option(help="Refine every mask with this.")] = None,
@@ -19,15 +22,15 @@ def segment(
     hourly_rate: shared.HourlyRate = None,
     jobs: shared.Jobs = None,
 ) -> None:
-    """Mask the most prominent object in each image, with no server.
+    """Mask the most prominent object in each image, or the annotated ones, with no server.
 
-    Writes masks/, results.csv, coco.json and report.html. Running it again resumes.
+    Writes masks/, results.csv, counts.csv, coco.json and report.html. Running it again resumes.
     """
     from ...allocator.model.budgets import parse_budget
     from ...common.imaging.loading import parse_plane
     from ...local.inputs import to_segment
     from ...local.ratings import Recipe
-    from .folder_command import run_folder
+    from .folder_command import Output, run_folder
 
     options = shared.batch_options(
         method=method,
@@ -37,4 +40,6 @@ def segment(
     )
     allowance = None if budget is None else parse_budget(budget, hourly_rate)
     recipe = Recipe(method, tool, parse_plane(plane), model)
-    run_folder("segment", to_segment(paths, out, category), recipe, out, allowance, options, jobs)
+    output = Output.of(out, formats, split)
+    workload = to_segment(paths, annotations, out, category, recipe.plane)
+    run_folder("segment", workload, recipe, output, allowance, options, jobs)

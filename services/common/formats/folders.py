@@ -17,7 +17,10 @@ IMAGE_SUFFIXES = {
     *(".avif", ".bmp", ".btf", ".gif", ".heic", ".heif", ".j2k", ".jfif", ".jp2", ".jpeg"),
     *(".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
 }
-_MASK_ENDINGS = ("", "_mask", "-mask", ".mask", "_gt", "_seg", "_label")
+_MASK_ENDINGS = (
+    *("", "_mask", "-mask", ".mask", "_gt", "_seg", "_label"),
+    *("_masks", "_cp_masks", "_labels"),
+)
 
 
 @dataclass
@@ -50,6 +53,17 @@ def list_images(paths: Iterable[Path], out: Path | None = None) -> Listing:
                 listing.skipped.append(path)
     listing.images = _distinct_names(found)
     return listing
+
+
+def list_files(folders: Iterable[Path], out: Path | None = None) -> list[Path]:
+    """Every file in these folders, once, but for what Maskwright wrote there or in `out`."""
+    written = written_files(out) if out else set()
+    found = (path for folder in folders for path in _walk(folder.absolute(), frozenset(), written))
+    return list(dict.fromkeys(p for p in found if not (written and p.resolve() in written)))
+
+
+def is_named_as_mask(name: str) -> bool:
+    return without_suffix(name).lower().endswith(_MASK_ENDINGS[1:])
 
 
 def pair_with_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, list[str]]:

@@ -20,7 +20,8 @@ from ..imaging.loading import load_picture, read_shape
 from ..imaging.picture import Picture
 from ..masks.geometry import Mask
 from ..masks.overlap import jaccard
-from .coco import CocoObject, match_file_names, read_coco
+from .datasets.coco import CocoObject, read_coco
+from .datasets.matching import match_file_names
 from .folders import list_images, pair_with_masks
 from .mask_files import load_reference
 
@@ -122,11 +123,13 @@ def load_set(folder: Path) -> list[Sample]:
 def load_coco(path: Path) -> list[Sample]:
     """A sample for each annotation, grouped by image. The images are beside the file."""
     file = read_coco(path)
+    if file.strays:
+        raise InvalidInput(f"{path}: {file.strays[0].error}")
     home = path.resolve().parent
     home = home.parent if home.name == "annotations" else home
     folder = home / "images" if (home / "images").is_dir() else home
     paths = list_images([folder]).images
-    names = match_file_names(file.images, list(paths))
+    names = match_file_names({image.id: image.file_name for image in file.images}, list(paths))
     samples = []
     for image in file.images:
         objects = [found for found in file.objects[image.id] if found.annotation.segmentation]

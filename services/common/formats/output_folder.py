@@ -15,7 +15,9 @@ from ..errors import InvalidInput, MaskwrightError
 
 LEDGER = ".maskwright/ledger.sqlite"
 
+_AFTER = "BETWEEN ?1 AND ?1 || char(1114111)"  # starts with the first parameter, by the index
 _SCHEMA = """
+PRAGMA auto_vacuum = FULL;
 PRAGMA journal_mode = TRUNCATE;
 PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS purpose (name TEXT);
@@ -38,6 +40,21 @@ class OutputFolder:
                     f"{self.root / path} was not written by Maskwright, or has been edited since, "
                     "and would be lost. Move it, or choose another --out folder."
                 )
+
+    def check_folder(self, folder: str) -> None:
+        """As `check_writable`, for a folder that `write_folder` is to fill."""
+        if self._locate(folder).exists() and not self._paths_in(folder):
+            self.check_writable([folder])
+        self.check_writable(self._paths_in(folder))
+
+    def write_folder(
+        self, folder: str, files: Iterable[tuple[str, bytes | Iterable[bytes]]]
+    ) -> None:
+        """Write the files in place of all that `folder` held of ours, so that none is stale."""
+        for path in self._paths_in(folder):
+            self.discard(path)
+        for path, content in files:
+            self.write(path, content)
 
     def is_occupied(self, path: str) -> bool:
         """Whether something stands at `path` that must not be replaced."""
@@ -76,6 +93,22 @@ class OutputFolder:
     def recall(self, key: str) -> bytes | None:
         row = self._ledger.execute("SELECT value FROM notes WHERE key = ?", [key]).fetchone()
         return row[0] if row else None
+
+    def recall_all(self, prefix: str) -> list[bytes]:
+        rows = self._ledger.execute(f"SELECT value FROM notes WHERE key {_AFTER}", [prefix])
+        return [value for (value,) in rows]
+
+    def forget_all(self, prefix: str) -> None:
+        self._ledger.execute(f"DELETE FROM notes WHERE key {_AFTER}", [prefix])
+
+    def remember_only(self, key: str, value: bytes) -> None:
+        """Remember this in place of every note whose key starts with `key`."""
+        self.remember(key, value)
+        self._ledger.execute(f"DELETE FROM notes WHERE key {_AFTER} AND key != ?1", [key])
+
+    def _paths_in(self, folder: str) -> list[str]:
+        rows = self._ledger.execute(f"SELECT path FROM files WHERE path {_AFTER}", [f"{folder}/"])
+        return [path for (path,) in rows]
 
     def _locate(self, path: str) -> Path:
         relative = PurePosixPath(path)

@@ -22,10 +22,27 @@ def check_hint(box: Box | None, point: Point | None, shape: Shape) -> None:
                 f"The box {list(box)} covers no part of {size}. It is [x, y, width, height].",
                 code="invalid_box",
             )
+        if _looks_normalised(box, shape):
+            raise InvalidInput(
+                f"The box {list(box)} looks normalised. Give [x, y, width, height] in pixels of "
+                f"{size}, from the box's top left corner.",
+                code="invalid_box",
+            )
+    if point is not None and _looks_normalised(point, shape):
+        raise InvalidInput(
+            f"The point {list(point)} looks normalised. Give [x, y] in pixels of {size}.",
+            code="invalid_point",
+        )
     if point is not None and not (0 <= point[0] <= width and 0 <= point[1] <= height):
         raise InvalidInput(
             f"The point {list(point)} lies outside {size}. It is [x, y].", code="invalid_point"
         )
+
+
+def _looks_normalised(numbers: Box | Point, shape: Shape) -> bool:
+    """Shares of the image, read as pixels, all fall within its first pixel or two."""
+    is_within_one = all(0 <= number <= 1 for number in numbers)
+    return is_within_one and any(number % 1 for number in numbers) and min(shape) > 2
 
 
 Coordinate = Annotated[float, Field(ge=0, le=1e9)]

@@ -1,34 +1,105 @@
-"""Fill polygons by the even-odd rule. A pixel is inside when its centre is."""
+"""Fill polygons by the even-odd rule, and trace them. A pixel is inside when its centre is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InvalidInput, TooLarge
 from ..limits import MAX_POLYGON_CROSSINGS, MAX_POLYGON_POINTS, check_shape
 from .geometry import Mask, Shape
+from .rle import Crop
+
+Ring = NDArray[np.float64]  # (points, 2), as x and y
 
 MAX_COORDINATE = 1e7
+# OpenCV keeps the object on its left. Headings count eighths of a left turn from straight down,
+# and corner n of a square lies on the outer side of headings 2n, 2n + 1 and 2n + 2.
+_HEADINGS = np.array([[5, 4, 3], [6, -1, 2], [7, 0, 1]])  # by the signs of a step in y and x
+_CORNERS = np.array([[-1, 1], [1, 1], [1, -1], [-1, -1]])
 
 
 def fill(rings: Iterable[ArrayLike], shape: Shape) -> Mask:
     """Each ring is a list of [x, y] points. A ring inside another is a hole."""
-    height, width = shape
-    check_shape(height, width)
+    crop = fill_crop(rings, shape)
     mask = np.zeros(shape, bool)
-    rows, columns = _crossings(check_rings(rings), shape)
-    if rows.size:
-        top, left = rows.min(), columns.min()
-        bottom, right = rows.max() + 1, columns.max()
-        toggles = np.zeros((bottom - top, right - left + 1), np.uint8)
-        np.add.at(toggles, (rows - top, columns - left), np.uint8(1))
-        # A closed ring crosses every row an even number of times, so the rows can be chained.
-        edges = np.flatnonzero((toggles & 1).view(bool))
-        runs = np.diff(edges, prepend=0, append=toggles.size)
-        inside = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(toggles.shape)
-        mask[top:bottom, left:right] = inside[:, :-1]
+    mask[crop.window] = crop.mask
     return mask
+
+
+def fill_crop(rings: Iterable[ArrayLike], shape: Shape) -> Crop:
+    """As `fill`, over only the window that the rings span."""
+    check_shape(*shape)
+    rows, columns = _crossings(check_rings(rings), shape)
+    if not rows.size:
+        return Crop(np.zeros((0, 0), bool), 0, 0)
+    top, left = int(rows.min()), int(columns.min())
+    toggles = np.zeros((rows.max() + 1 - top, columns.max() + 1 - left), np.uint8)
+    np.add.at(toggles, (rows - top, columns - left), np.uint8(1))
+    # A closed ring crosses every row an even number of times, so the rows can be chained.
+    edges = np.flatnonzero((toggles & 1).view(bool))
+    runs = np.diff(edges, prepend=0, append=toggles.size)
+    inside = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(toggles.shape)
+    return Crop(inside[:, :-1], left, top)
+
+
+def trace(crop: Crop, near: float, far: float) -> list[Ring]:
+    """A ring for each part of a mask, largest first. A seam of no width opens each hole.
+
+    Rings run through the mask's outermost pixels: at `near` of the way across those on its left
+    and top, and at `far` on its right and bottom. So a reader that rounds down and draws the line
+    too, as OpenCV's users do, finds the same pixels as one that samples between the two.
+    """
+    if not crop.mask.size:
+        return []
+    pixels = np.ascontiguousarray(crop.mask).view(np.uint8)
+    contours, links = cv2.findContours(pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    parts: dict[int, list[Ring]] = {}
+    for number, contour in enumerate(contours):
+        points, sides = _widen(contour[:, 0])
+        ring = points + (crop.left, crop.top) + np.where(sides > 0, far, near)  # noqa: RUF005
+        if (parent := links[0, number, 3]) < 0:
+            parts.setdefault(number, []).insert(0, ring)
+        else:
+            parts.setdefault(parent, []).append(ring)
+    return [join(parts[n]) for n in sorted(parts, key=lambda n: -cv2.contourArea(contours[n]))]
+
+
+def join(rings: Sequence[Ring]) -> Ring:
+    """One ring: the first, with a seam of no width from its nearest point to each of the others."""
+    main, *others = rings
+    if not others:
+        return main
+    from scipy.spatial import KDTree  # slow to import, and most masks have one ring
+
+    tree = KDTree(main)
+    detours = []
+    for ring in others:
+        distances, nearest = tree.query(ring)
+        start = distances.argmin()
+        detours.append((int(nearest[start]), np.concatenate([ring[start:], ring[: start + 1]])))
+    pieces, done = [], 0
+    for place, detour in sorted(detours, key=itemgetter(0)):
+        pieces += [main[done : place + 1], detour]
+        done = place
+    return np.concatenate([*pieces, main[done:]])
+
+
+def _widen(contour: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """Sweep a small square along a contour: its points, and the square's corner at each."""
+    if len(contour) == 1:
+        return contour.repeat(4, axis=0), _CORNERS
+    steps = np.sign(np.roll(contour, -1, axis=0) - contour)
+    leaving = _HEADINGS[steps[:, 1] + 1, steps[:, 0] + 1]
+    arriving = np.roll(leaving, 1)
+    first, last = arriving // 2, (leaving - 1) // 2
+    is_convex = (leaving - arriving) % 8 <= 4
+    counts = np.where(is_convex, (last - first) % 4 + 1, 1)
+    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    corners = np.repeat(np.where(is_convex, first, (arriving - 1) // 2), counts) + within
+    return contour.repeat(counts, axis=0), _CORNERS[corners % 4]
 
 
 def check_rings(rings: Iterable[ArrayLike]) -> list[NDArray[np.float64]]:
@@ -57,7 +128,9 @@ def _crossings(
     nothing = np.empty((0, 2))
     x0, y0 = np.concatenate([nothing, *rings]).T
     x1, y1 = np.concatenate([nothing, *(np.roll(ring, -1, axis=0) for ring in rings)]).T
-    first, stop = np.ceil(np.sort([y0, y1], axis=0) - 0.5).clip(0, height).astype(np.int64)
+    # Both sides of a seam must round alike, so every edge is followed downwards.
+    x0, y0, x1, y1 = np.where(y0 < y1, [x0, y0, x1, y1], [x1, y1, x0, y0])
+    first, stop = np.ceil(np.array([y0, y1]) - 0.5).clip(0, height).astype(np.int64)
     counts = stop - first
     if counts.sum() > MAX_POLYGON_CROSSINGS:
         raise TooLarge(

@@ -5,7 +5,7 @@ and tested against it. The work is proportional to the object's box, not to the 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -31,17 +31,47 @@ class Rle(TypedDict):
     counts: str
 
 
+class Crop(NamedTuple):
+    """The pixels of a mask within a window of its image. Nothing outside it is set."""
+
+    mask: Mask
+    left: int
+    top: int
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        rows, columns = self.mask.shape
+        return slice(self.top, self.top + rows), slice(self.left, self.left + columns)
+
+    def tight(self) -> "Crop":
+        x, y, width, height = bounding_box(self.mask) if self.mask.size else (0, 0, 0, 0)
+        if not width:
+            return Crop(np.zeros((0, 0), bool), 0, 0)
+        return Crop(self.mask[y : y + height, x : x + width], self.left + x, self.top + y)
+
+    def padded(self, margin: int, shape: Shape) -> "Crop":
+        """With a margin of background, as far as the image reaches."""
+        rows, columns = self.window
+        above, before = min(margin, rows.start), min(margin, columns.start)
+        below, after = min(margin, shape[0] - rows.stop), min(margin, shape[1] - columns.stop)
+        mask = np.pad(self.mask, ((above, below), (before, after)))
+        return Crop(mask, self.left - before, self.top - above)
+
+
 def encode(mask: Mask | MaskPatch) -> Rle:
     """Compress a mask, or a patch at the full size of its image."""
     if isinstance(mask, MaskPatch):
-        shape = mask.image_shape
-        part, left, top = mask.render_part()
-    else:
-        shape = mask.shape
-        mask = mask.astype(bool, copy=False)
-        left, top, width, height = bounding_box(mask)
-        part = mask[top : top + height, left : left + width]
-    return {"size": list(shape), "counts": _compress(_runs_of(part, left, top, shape))}
+        return encode_crop(Crop(*mask.render_part()), mask.image_shape)
+    return encode_crop(Crop(mask.astype(bool, copy=False), 0, 0).tight(), mask.shape)
+
+
+def encode_crop(crop: Crop, shape: Shape) -> Rle:
+    return {"size": list(shape), "counts": _compress(_runs_of(*crop, shape))}
+
+
+def uncompressed(rle: Rle) -> dict[str, list[int]]:
+    """The form that COCO uses for crowds, with the runs as a list."""
+    return {"size": rle["size"], "counts": _read_runs(rle, None)[0].tolist()}
 
 
 def decode(rle: Mapping[str, Any], shape: Shape | None = None) -> Mask:
@@ -53,8 +83,24 @@ def decode(rle: Mapping[str, Any], shape: Shape | None = None) -> Mask:
     return mask
 
 
+def decode_crop(rle: Mapping[str, Any], shape: Shape | None = None) -> Crop:
+    runs, (height, _) = _read_runs(rle, shape)
+    return Crop(*_occupied_columns(runs, height), 0).tight()
+
+
 def decode_patch(rle: Mapping[str, Any], shape: Shape | None = None) -> MaskPatch:
-    return MaskPatch.of(decode(rle, shape))
+    crop = decode_crop(rle, shape)
+    size = int(rle["size"][0]), int(rle["size"][1])
+    mask, left, top = crop.padded(2, size)
+    return MaskPatch.of(mask, size, (left, top, mask.shape[1], mask.shape[0]))
+
+
+def checked(rle: Mapping[str, Any], shape: Shape | None = None) -> Rle:
+    """Runs from outside, as `encode` would give them."""
+    runs, size = _read_runs(rle, shape)
+    if runs[1:].all():
+        return {"size": list(size), "counts": _compress(runs)}
+    return encode_crop(decode_crop(rle), size)
 
 
 def area_and_box(rle: Mapping[str, Any]) -> tuple[int, tuple[int, int, int, int]]:

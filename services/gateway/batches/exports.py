@@ -11,7 +11,9 @@ from ...allocator.model.batches import Batch
 from ...allocator.store.batches import BatchRecords
 from ...allocator.store.items import ItemRecords
 from ...common.choices import ExportFormat
-from ...common.formats.exports import FORMATS, ExportItem, csv_lines
+from ...common.formats.datasets.model import Dataset, Image, Item
+from ...common.formats.datasets.writing import csv_lines
+from ...common.formats.exports import FORMATS
 from ..access.guard import allow
 from ..context import backend
 from ..images.urls import image_url
@@ -30,15 +32,13 @@ _FILE_REPLY: dict[int | str, Any] = {
 }
 
 
-def _items(batch: Batch, format: ExportFormat) -> Iterator[ExportItem]:
+def _images(batch: Batch, format: ExportFormat) -> Iterator[Image]:
     records = ItemRecords(backend(), batch)
     for item in records:
         current = item.current
-        yield ExportItem(
-            name=item.name,
+        only = Item(
             status=item.status,
-            shape=item.shape,
-            mask=records.masks.get(current.mask) if current and format != "csv" else None,
+            mask=records.masks.get(current.mask) if current else None,
             quality=item.quality,
             quality_basis=item.quality_basis if current else None,
             source=current.source if current else None,
@@ -46,9 +46,9 @@ def _items(batch: Batch, format: ExportFormat) -> Iterator[ExportItem]:
             worker=(", ".join(current.workers) or None) if current else None,
             error=item.error,
             category=batch.options.category,
-            image=item.image,
-            url=_picture_url(item.image) if format == "label-studio" else None,
         )
+        url = _picture_url(item.image) if format == "label-studio" else None
+        yield Image(item.name, item.shape, [only], id=item.image, url=url)
 
 
 @blueprint.get("/v1/batches/<batch_id>/export")
@@ -64,7 +64,7 @@ def export_batch(batch_id: str, query: ExportQuery) -> Response:
         media_type, file_name = FORMATS["csv"].media_type, "payments.csv"
     else:
         writer = FORMATS[query.format]
-        chunks = writer.write(_items(batch, query.format))
+        chunks = writer.write(Dataset(_images(batch, query.format), [batch.options.category]))
         media_type, file_name = writer.media_type, writer.file_name
     reply = Response(stream_with_context(chunks), content_type=media_type)
     reply.headers.set("Content-Disposition", "attachment", filename=file_name)

@@ -2,19 +2,23 @@ import csv
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+import yaml
 
 from maskwright.cli.main import main
 from maskwright.common.formats.mask_files import load_mask
 from maskwright.common.formats.output_folder import open_output_folder
 from maskwright.common.masks import rle
+from maskwright.common.masks.geometry import bounding_box
 from maskwright.common.masks.overlap import jaccard
-from maskwright.local import pipeline, report
+from maskwright.local import pipeline, ratings, report
 from tests.support.pictures import blob, encoded, grey_scene, ring_and_dot, save, tiff
 
 
@@ -48,6 +52,14 @@ def orders(monkeypatch):
     monkeypatch.setattr(
         pipeline, "run_request", lambda *given: seen.append(given[1]) or real(*given)
     )
+    return seen
+
+
+@pytest.fixture
+def requests(monkeypatch):
+    """Those that reach it for annotations."""
+    seen, real = [], pipeline.run_requests
+    monkeypatch.setattr(pipeline, "run_requests", lambda *a: seen.extend(a[1]) or real(*a))
     return seen
 
 
@@ -259,7 +271,7 @@ def test_score_lists_a_folder_of_masks_worst_first(run, photos, tmp_path):
     assert np.array_equal(load_mask("out/masks/a.png"), blob())
 
 
-def test_score_rates_each_annotation_of_a_coco_file_as_any_object(run, photos, tmp_path, orders):
+def test_score_rates_each_annotation_of_a_coco_file_as_any_object(run, photos, tmp_path, requests):
     masks = [(1, blob()), (1, damaged()), (2, blob()), (3, blob()), (4, blob())]
     names = ["D:\\photos\\a.png", "b.png", "c.png", "lost.png"]
     document = {
@@ -275,9 +287,9 @@ def test_score_rates_each_annotation_of_a_coco_file_as_any_object(run, photos, t
 
     assert column("annotation") == ["n1", "n0", "n2", "n3", "n4"]
     assert column("mask")[:3] == ["masks/a-n1.png", "masks/a-n0.png", "masks/b.png"]
-    assert [order.primary for order in orders] == [False] * 4
+    assert [request.primary for request in requests] == [False] * 4
     written = json.loads((tmp_path / "out/coco.json").read_bytes())
-    assert [annotation["image_id"] for annotation in written["annotations"]] == [1, 1, 2, 3]
+    assert [annotation["image_id"] for annotation in written["annotations"]] == [1, 1, 2, 3, 4]
 
 
 def test_score_reads_what_segment_wrote(run, photos):
@@ -316,3 +328,165 @@ def test_closed_folders_fail_with_their_cause(photos, tmp_path, monkeypatch):
         status, message = segment(out)
         assert status == 2
         assert message.startswith(f"Cannot write to {out}")
+
+
+BOX = list(bounding_box(blob()))
+
+
+def write_coco(path, *annotations, names=("a.png", "b.png")):
+    document = {
+        "images": [{"id": id, "file_name": name} for id, name in enumerate(names, 1)],
+        "annotations": [
+            {"id": id, "image_id": 1, "category_id": 3} | fields
+            for id, fields in enumerate(annotations)
+        ],
+        "categories": [{"id": 3, "name": "egg"}],
+    }
+    path.write_text(json.dumps(document))
+    return document
+
+
+def test_boxes_become_a_training_set_in_every_format(run, photos, tmp_path):
+    write_coco(tmp_path / "boxes.json", {"bbox": BOX, "score": 0.6})
+    formats = [f"--format={name}" for name in ("yolo", "labels", "cutouts", "coco-polygons")]
+
+    status, said = run("segment", "photos", "--annotations", "boxes.json", *formats)
+
+    assert status == 0
+    assert "Skipped 1 image (not in the annotations)" in said
+    assert "yolo: the polygons lose nothing" in said
+    [row], out = results(), tmp_path / "out"
+    mask = load_mask(out / row["mask"])
+    assert jaccard(mask, blob()) > 0.8
+    assert (row["category"], row["source"], row["area"]) == ("egg", "auto", str(mask.sum()))
+    coco = json.loads((out / "coco.json").read_bytes())
+    [found] = coco["annotations"]
+    assert [image["file_name"] for image in coco["images"]] == ["a.png", "b.png"]
+    assert (found["bbox"], found["score"], found["quality"]) == (BOX, 0.6, float(row["quality"]))
+    assert np.array_equal(rle.decode(found["segmentation"]), mask)
+    assert np.array_equal(load_mask(out / "cutouts/a.png").sum(), mask.sum())
+    assert (out / "counts.csv").read_text().splitlines()[1:] == [
+        '"a.png","egg",1,"ok",""',
+        '"b.png","",0,"ok",""',
+    ]
+    for export in ("yolo/data.yaml", "coco-polygons.json", "labels"):
+        run("score", "photos", f"out/{export}", out=f"again/{export}")
+        assert np.array_equal(load_mask(f"again/{export}/masks/a.png"), mask), export
+
+
+def test_an_export_holds_nothing_of_an_earlier_run(run, photos, tmp_path):
+    run("segment", "photos", "--format", "yolo", "--split", "0/100")
+    (photos / "c.png").write_bytes(b"")
+    status, said = run("segment", "photos", "--format", "yolo", "--split", "100/0")
+    assert status == 1
+    assert "yolo: left out 1 unfinished image" in said
+    home = tmp_path / "out/yolo"
+    assert sorted(path.relative_to(home).as_posix() for path in home.glob("*/*/*")) == [
+        *("images/train/a.png", "images/train/b.png", "labels/train/a.txt", "labels/train/b.txt")
+    ]
+    assert yaml.safe_load((home / "data.yaml").read_text())["val"] == "images/train"
+    assert not (tmp_path / "out/masks/c.png").exists()
+
+
+def test_a_folder_of_the_users_own_is_never_filled_with_an_export(run, photos, tmp_path, orders):
+    save(tmp_path / "out/labels/theirs.png", blob())
+    assert run("segment", "photos", "--format", "labels")[0] == 2
+    assert not orders
+
+
+def test_score_names_a_mask_that_lies_off_its_box(run, photos, tmp_path):
+    runs = rle.encode(blob())
+    wrong = {"segmentation": runs, "bbox": [0, 0, 12, 12], "image_id": 2}
+    write_coco(tmp_path / "coco.json", {"segmentation": runs, "bbox": BOX}, wrong)
+    assert run("score", "photos", "coco.json")[0] == 0
+    worst, fine = results()
+    assert (worst["annotation"], fine["problem"]) == ("1", "")
+    assert "box" in worst["problem"]
+    assert worst["problem"] in Page(tmp_path / "out/report.html").text
+    annotations = json.loads((tmp_path / "out/coco.json").read_bytes())["annotations"]
+    assert [each.get("problem") for each in annotations] == [None, worst["problem"]]
+
+
+def test_an_item_that_the_model_cannot_do_fails_alone_and_is_tried_again(
+    run, photos, tmp_path, monkeypatch, requests
+):
+    real = pipeline.run_requests
+
+    def fussy(picture, asked, model):
+        if any(request.box[0] == 1 for request in asked):
+            raise RuntimeError("no")
+        return real(picture, asked, model)
+
+    write_coco(tmp_path / "boxes.json", {"bbox": BOX}, {"bbox": [1, 1, 20, 20]})
+    monkeypatch.setattr(pipeline, "run_requests", fussy)
+    assert run("segment", "photos", "--annotations", "boxes.json")[0] == 1
+    assert column("error") == ["", "RuntimeError: no"]
+    coco = json.loads((tmp_path / "out/coco.json").read_bytes())
+    assert [image["file_name"] for image in coco["images"]] == ["b.png"]
+    monkeypatch.setattr(pipeline, "run_requests", real)
+    assert run("segment", "photos", "--annotations", "boxes.json")[0] == 0
+    assert len(requests) == 2
+
+
+def test_a_label_image_is_scored_object_by_object_unless_one_is_asked_for(run, photos, tmp_path):
+    save(tmp_path / "labels/a.png", (blob() + 2 * damaged()).astype(np.uint8))
+    assert run("score", "photos", "labels")[0] == 0
+    assert sorted(column("mask")) == ["masks/a-1.png", "masks/a-2.png"]
+    run("score", "photos/a.png", "labels", "--objects", "one")
+    assert np.array_equal(load_mask(f"out/{column('mask')[0]}"), blob() | damaged())
+
+
+def test_resuming_is_by_image_and_costs_little_room(run, photos, tmp_path, requests, monkeypatch):
+    masks = [{"segmentation": rle.encode(np.roll(blob(), shift, 1))} for shift in range(100)]
+    write_coco(tmp_path / "coco.json", *masks, masks[0] | {"image_id": 2})
+    run("score", "photos", "coco.json")
+    assert (tmp_path / "out/.maskwright/ledger.sqlite").stat().st_size < 40_000 + 100 * 1000
+    first = results(), (tmp_path / "out/report.html").read_bytes()
+    with monkeypatch.context() as patch:
+        for module in (ratings, report):
+            patch.setattr(module, "load_picture", None)
+        assert "101 kept" in run("score", "photos", "coco.json")[1]
+    assert (results(), (tmp_path / "out/report.html").read_bytes()) == first
+    write_coco(tmp_path / "coco.json", *masks, masks[1] | {"image_id": 2})
+    assert "100 kept" in run("score", "photos", "coco.json")[1]
+    assert len(requests) == 102
+
+
+STALLS_ON_THE_THIRD = """
+import pathlib, time
+from maskwright.cli.main import main
+from maskwright.local import pipeline
+real, calls = pipeline.run_requests, []
+def stalling(*given):
+    calls.append(1)
+    if len(calls) == 3:
+        pathlib.Path("stalled").touch()
+        time.sleep(600)
+    return real(*given)
+pipeline.run_requests = stalling
+main()
+"""
+
+
+def test_ctrl_c_does_not_wait_for_the_model_and_keeps_finished_items(
+    run, photos, tmp_path, requests
+):
+    write_coco(tmp_path / "coco.json", *[{"segmentation": rle.encode(blob())}] * 5)
+    arguments = ["score", "photos", "coco.json", "--out", "out", "--method", "classic"]
+    with subprocess.Popen(
+        [sys.executable, "-c", STALLS_ON_THE_THIRD, *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
+        try:
+            while command.poll() is None and not (tmp_path / "stalled").exists():
+                time.sleep(0.05)
+            command.send_signal(signal.SIGINT)
+            said = command.communicate(timeout=60)[1]
+        finally:
+            command.kill()
+    assert command.returncode == 130
+    assert "2/5" in said
+    assert "5 masks (2 kept" in run("score", "photos", "coco.json")[1]
+    assert len(requests) == 3

@@ -47,7 +47,7 @@ def test_a_folder_goes_to_the_server_and_comes_back_under_its_names(run, tmp_pat
     ]
     assert jaccard(load_mask(tmp_path / "out/masks/x/a.png"), blob()) > 0.8
     coco = json.loads((tmp_path / "out/coco.json").read_bytes())
-    assert (len(coco["images"]), len(coco["annotations"])) == (4, 3)
+    assert (len(coco["images"]), len(coco["annotations"])) == (3, 3)
     assert coco["categories"][0]["name"] == "egg"
 
     assert run("export", batch, "--out", "out").stdout == exported.stdout

@@ -144,6 +144,22 @@ def test_polygons_past_the_limits_are_refused():
         polygons.fill([[(0, 0), (5, 9000)] * 2000], (9000, 9))
 
 
+def test_a_traced_mask_fills_to_the_same_pixels_with_its_holes_and_parts():
+    for mask in random_masks(60):
+        parts = polygons.trace(rle.decode_crop(rle.encode(mask)), 0.2, 0.8)
+        assert len(parts) == cv2.connectedComponents(mask.astype(np.uint8))[0] - 1
+        assert np.array_equal(polygons.fill(parts, mask.shape), mask)
+        if parts:
+            assert np.array_equal(polygons.fill([polygons.join(parts)], mask.shape), mask)
+
+
+def test_a_patch_is_decoded_as_if_from_the_whole_mask():
+    for mask in random_masks(60):
+        patch, whole = rle.decode_patch(rle.encode(mask)), MaskPatch.of(mask)
+        assert patch.window == whole.window
+        assert np.array_equal(patch.coverage, whole.coverage)
+
+
 def test_png_masks_round_trip_as_0_and_255(tmp_path):
     for mask in random_masks(60):
         assert np.array_equal(load_mask(to_png(mask)), mask)
@@ -162,6 +178,10 @@ def soft(levels):
     return np.where(edge, np.where(MASK, 170, 90), levels).astype(np.uint8)
 
 
+ROWS, COLUMNS = np.indices(MASK.shape)
+LEFT = COLUMNS < 22
+BLOCKS = (1 + (ROWS // 4 * 18 + COLUMNS // 4) % 100).astype(np.uint8)
+BORDERED = np.where(MASK, 1, cv2.dilate(LEVELS, np.ones((5, 5)))).astype(np.uint8)
 SAVED = {
     "0/1": encoded(MASK.astype(np.uint8)),
     "0/255": encoded(LEVELS),
@@ -194,6 +214,18 @@ SAVED = {
     ),
     "ImageJ's inverted PNG": encoded(with_palette(LEVELS, *[(255 - n,) * 3 for n in range(256)])),
     "white on black, fax style": tiff(~MASK, photometric="miniswhite", metadata=None),
+    "100 labels in 8 bits": encoded(MASK * BLOCKS),
+    "255 labels in 8 bits": encoded(
+        np.where(MASK, BLOCKS.astype(int) * 51 // 20, 0).astype(np.uint8)
+    ),
+    "two flat greys": encoded(np.where(LEFT, LEVELS, LEVELS // 3)),
+    "two flat colours": encoded(np.dstack([LEVELS * LEFT, (LEVELS // 4) * ~LEFT, 0 * LEVELS])),
+    "a class and an ignored border": encoded(BORDERED),
+    "high classes and an ignored border": encoded(np.where(MASK & LEFT, 140, BORDERED)),
+    "a palette with a void border": encoded(
+        with_palette(BORDERED, (0, 0, 0), *[(128, 0, 0)] * 254, (224, 224, 192))
+    ),
+    "-1 for ignored": np.where(BORDERED == 255, -1, MASK),
     "array": MASK.astype(np.int64),
 }
 
@@ -205,10 +237,17 @@ def test_a_mask_is_the_same_however_it_was_saved(kind):
     assert np.array_equal(mask, MASK)
 
 
+def test_a_gradient_is_cut_at_half_however_wide_its_steps():
+    ramp = np.tile(np.arange(256, dtype=np.uint8).repeat(3), (5, 1))
+    assert np.array_equal(load_mask(ramp), ramp >= 128)
+
+
 def test_an_ambiguous_or_turned_mask_is_refused():
     red_on_white = np.dstack([np.full_like(LEVELS, 255), ~LEVELS, ~LEVELS])
     with pytest.raises(InvalidInput, match="either colour"):
         load_mask(encoded(red_on_white))
+    with pytest.raises(InvalidInput, match="values 1, 2, 3 and no 0"):
+        load_mask(encoded(np.choose(BORDERED % 253, [2, 1, 3]).astype(np.uint8)))
     with pytest.raises(InvalidInput, match=r"48 x 72, but the image is 72 x 48.*upright"):
         load_mask(encoded(LEVELS.T), MASK.shape)
 

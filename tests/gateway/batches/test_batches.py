@@ -285,7 +285,8 @@ def test_every_export_accounts_for_every_image(rig, monkeypatch):
     rig.work()
 
     coco = json.loads(batch.export("coco").data)
-    assert [image["file_name"] for image in coco["images"]] == ["0.png", "1.png", "2.png"]
+    assert [image["file_name"] for image in coco["images"]] == ["0.png", "2.png"]
+    assert [image["file_name"] for image in coco["unfinished"]] == ["1.png"]
     assert coco["categories"][0]["name"] == "cell"
     drawn, automatic = coco["annotations"]
     assert (drawn["segmentation"], drawn["worker"], automatic["source"]) == (TRUTH, "ann", "auto")
@@ -293,7 +294,7 @@ def test_every_export_accounts_for_every_image(rig, monkeypatch):
     rows = csv.DictReader(io.StringIO(batch.export("csv").text))
     assert [row["status"] for row in rows] == ["ok", "failed", "ok"]
     archive = zipfile.ZipFile(io.BytesIO(batch.export("png").data))
-    assert archive.namelist() == ["masks/0.png", "masks/2.png", "results.csv"]
+    assert archive.namelist() == ["masks/0.png", "masks/2.png", "results.csv", "counts.csv"]
     assert len(json.loads(batch.export("label-studio").data)) == 3
     assert batch.export("voc").status_code == 422
 

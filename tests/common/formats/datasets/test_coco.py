@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from maskwright.common.errors import InvalidInput
-from maskwright.common.formats.coco import CocoImage, match_file_names, read_coco
+from maskwright.common.formats.datasets.coco import read_coco
+from maskwright.common.formats.datasets.matching import match_file_names
 from maskwright.common.masks import rle
 
 SHAPE = (20, 30)
@@ -35,6 +36,7 @@ def write(path, segmentation, id=7, name="photos/a.jpg", encoding="utf-8", **ext
         {"segmentation": POLYGONS, "encoding": "utf-8-sig"},
         {"segmentation": POLYGONS, "encoding": "utf-16"},
         {"segmentation": POLYGONS, "id": "7"},
+        {"segmentation": POLYGONS, "image_id": 7.0},
         {"segmentation": POLYGONS, "image_id": "7"},
         {"segmentation": POLYGONS, "name": "photos\\a.jpg"},
     ],
@@ -71,8 +73,8 @@ def test_polygons_drawn_on_a_photo_before_it_was_turned_are_refused(tmp_path):
     [
         ("{", "not JSON"),
         ("[]", "needs `images`"),
-        ('{"images": [{"id": 1}], "annotations": []}', "images.0.file_name"),
-        ('{"images": [], "annotations": [{"image_id": 4}]}', "image 4"),
+        ('{"images": [], "categories": [{"name": "a"}]}', "categories.0.id"),
+        (json.dumps({"images": [{"id": 1, "file_name": "a"}] * 2}), "more than one image"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, cause):
@@ -90,8 +92,10 @@ def test_file_names_match_by_their_longest_ending_and_never_by_a_guess():
         "x/d.jpg",
         "y/d.jpg",
         "É.JPG",
+        "/data/local-files/?d=shots/my%20a.jpg",
+        "https://example.org/f%20g.jpg?signature=1",
     ]
-    images = [CocoImage(id=str(id), file_name=path) for id, path in enumerate(paths)]
+    images = {str(id): path for id, path in enumerate(paths)}
     names = [
         "left/a.jpg",
         "right/a.jpg",
@@ -100,10 +104,14 @@ def test_file_names_match_by_their_longest_ending_and_never_by_a_guess():
         "q/c.jpg",
         "d.jpg",
         "E\u0301.jpg",
+        "my a.jpg",
+        "f g.jpg",
     ]
     assert match_file_names(images, names) == {
         "0": "left/a.jpg",
         "1": "right/a.jpg",
         "2": "deep/b.jpg",
         "6": "E\u0301.jpg",
+        "7": "my a.jpg",
+        "8": "f g.jpg",
     }

@@ -1,0 +1,76 @@
+"""Write what a folder run found: the tables, the exports and the report."""
+
+from collections.abc import Iterable, Sequence
+
+from ..allocator.model.budgets import Budget
+from ..allocator.model.options import BatchOptions
+from ..allocator.planning.forecast import Forecast, Prediction, forecast
+from ..common.formats.datasets import tables
+from ..common.formats.datasets.model import Dataset
+from ..common.formats.datasets.writing import Tally, csv_lines
+from ..common.formats.exports import FORMATS
+from ..common.formats.output_folder import OutputFolder
+from .folder_runs import Rated
+from .report import REPORT, overlays_for, write_report
+
+_ALWAYS = ("coco", "counts")
+
+
+def check_free(folder: OutputFolder, formats: Iterable[str]) -> None:
+    """Refuse before any work what would be refused after it."""
+    names = [FORMATS[name].file_name for name in (*_ALWAYS, "csv", *formats)]
+    folder.check_writable([REPORT, *(name for name in names if not name.endswith(".zip"))])
+    for name in formats:
+        folder.check_folder(name)
+
+
+def conclude(rated: list[Rated], budget: Budget | None, options: BatchOptions) -> Forecast:
+    """Give each item its final quality, its problem and the task that the budget would buy."""
+    from ..predictor.problems.across_images import compare_with_categories
+
+    findings = compare_with_categories([each.finding for each in rated])
+    predictions = [
+        Prediction(quality=finding.quality, prospects=each.rating.prospects)
+        for each, finding in zip(rated, findings, strict=True)
+    ]
+    expected = forecast(predictions, budget, options)
+    for each, finding, task in zip(rated, findings, expected.tasks, strict=True):
+        each.finding, item = finding, each.item
+        item.quality, item.quality_basis = finding.quality, "predicted"
+        item.problem, item.suggested_task = finding.problem or None, task
+    return expected
+
+
+def write_tables(folder: OutputFolder, dataset: Dataset, worst_first: bool) -> None:
+    rows = [(image, item) for image in dataset.images for item in image.rows()]
+    if worst_first:
+        rows.sort(key=lambda row: (row[1].status != "ok", row[1].quality or 0))
+    cells = (tables.result_row(image, item, item.mask_path) for image, item in rows)
+    folder.write("results.csv", csv_lines(tables.COLUMNS, cells))
+
+
+def write_exports(
+    folder: OutputFolder, dataset: Dataset, formats: Sequence[str]
+) -> dict[str, Tally]:
+    tallies = {name: Tally() for name in (*_ALWAYS, *formats)}
+    for name, tally in tallies.items():
+        folder.write_folder(name, FORMATS[name].files(dataset, tally=tally))
+    return tallies
+
+
+def write_page(
+    folder: OutputFolder,
+    dataset: Dataset,
+    rated: list[Rated],
+    expected: Forecast,
+    budget: Budget | None,
+    options: BatchOptions,
+    is_scoring: bool,
+    threads: int,
+) -> None:
+    worst_first = sorted(rated, key=lambda each: each.finding.quality)
+    failed = [(i, item) for i in dataset.images for item in i.rows() if item.status == "failed"]
+    seconds = options.budget_ms(budget, len(rated)) / 1000 if budget else None
+    overlays = overlays_for(worst_first, folder.root / REPORT, threads)
+    page = write_report(worst_first, failed, overlays, expected, seconds, options, is_scoring)
+    folder.write(REPORT, page)
