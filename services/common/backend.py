@@ -2,20 +2,20 @@
 
 import errno
 import secrets
-from functools import cached_property, partial
+from functools import cached_property
 
-from redis import BlockingConnectionPool, Redis, exceptions
+from redis import exceptions
 
 from .errors import Conflict, InvalidInput, MaskwrightError, NotFound, Unavailable
 from .jobs.broker import Broker
 from .jobs.table import Jobs
 from .settings import Settings
 from .storage.blobs import BlobStore
+from .storage.connections import connect_redis
 from .storage.image_records import ImageRecords
 from .storage.metrics import Metrics
 
 FORMAT_VERSION = 2
-BACKUP_KEY = "backup-running"
 RESTORE_KEY = "restore-unfinished"
 PAIRING_KEY = "blob-store-mark"
 _OLDEST_REDIS = 7
@@ -49,20 +49,8 @@ class Backend:
             raise InvalidInput("Set MASKWRIGHT_REDIS_URL, or use `maskwright serve`.")
         url = settings.redis_url.get_secret_value()
         self.settings = settings
-        # No retries: one could repeat a write whose reply was lost. Callers decide instead.
-        pool = BlockingConnectionPool.from_url(
-            url,
-            decode_responses=True,
-            max_connections=64,
-            timeout=5,
-            socket_timeout=5,
-            socket_connect_timeout=2,
-        )
-        self.redis = Redis(connection_pool=pool)
-        self.blobs = BlobStore(
-            settings.blob_url or str(settings.data / "blobs"),
-            partial(self.redis.exists, BACKUP_KEY),
-        )
+        self.redis = connect_redis(url)
+        self.blobs = BlobStore(settings.blob_url or str(settings.data / "blobs"), self.redis)
         self.broker = Broker(url)
         self.jobs = Jobs(self.redis, self.broker)
         self.images = ImageRecords(self.redis, self.blobs)
@@ -75,9 +63,24 @@ class Backend:
             raise InvalidInput(f"Redis {version} is too old. Use {_OLDEST_REDIS}.0 or later.")
         if self.redis.exists(RESTORE_KEY):
             raise Conflict("A restore into this store did not finish. Run it again.")
-        self.redis.set("format", FORMAT_VERSION, nx=True)
+        self._kept("format", str(FORMAT_VERSION))
         check_format(self.stored_format)
         self._check_pairing()
+
+    def check_durability(self) -> None:
+        """Refuse a Redis that could lose paid work. Hosted ones hide CONFIG, but not INFO."""
+        state = self.redis.info("memory") | self.redis.info("persistence")
+        faults = []
+        if (policy := state.get("maxmemory_policy")) != "noeviction":
+            faults.append(f"It evicts keys ({policy}): set `maxmemory-policy noeviction`.")
+        if not state.get("aof_enabled"):
+            faults.append("It has no append-only file: set `appendonly yes`.")
+        if faults:
+            raise InvalidInput(
+                f"This Redis could lose paid work. {' '.join(faults)} Use CONFIG SET and then "
+                "CONFIG REWRITE, since a restart with a new append-only setting can empty it.",
+                code="unsafe_redis",
+            )
 
     @property
     def stored_format(self) -> int:
@@ -100,5 +103,10 @@ class Backend:
     @cached_property
     def signing_key(self) -> str:
         """Kept in Redis, so that every gateway honours the same links, after a restore too."""
-        self.redis.set("signing-key", secrets.token_urlsafe(32), nx=True)
-        return str(self.redis.get("signing-key"))
+        return self._kept("signing-key", secrets.token_urlsafe(32))
+
+    def _kept(self, key: str, first_value: str) -> str:
+        """Reads before it writes, so that a process can start on a Redis that is full."""
+        if not self.redis.exists(key):
+            self.redis.set(key, first_value, nx=True)
+        return str(self.redis.get(key))

@@ -12,10 +12,10 @@ PRIVATE = 0o600
 
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+def replacing(path: Path, mode: int = 0o666, draft: Path | None = None) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}")
+    draft = draft or path.with_name(f".{secrets.token_hex(8)}")
     try:
         with open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
             yield file
@@ -31,8 +31,10 @@ def write_durably(path: Path, data: bytes) -> None:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
+    if not hasattr(os, "O_DIRECTORY"):
+        return  # Windows cannot open a folder to sync it
     for entry in (path, *new_folders):
-        descriptor = os.open(entry.parent, os.O_RDONLY)
+        descriptor = os.open(entry.parent, os.O_RDONLY | os.O_DIRECTORY)
         try:
             os.fsync(descriptor)
         finally:

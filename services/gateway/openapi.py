@@ -15,7 +15,7 @@ _ERROR = {
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",
-    "description": "A repeat with the same key within a day gets the first reply",
+    "description": "A repeat with the same key within a day counts once",
     "schema": {"type": "string"},
 }
 

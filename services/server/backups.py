@@ -6,35 +6,38 @@ blobs/<key>
 """
 
 import json
-import tempfile
+import os
 import time
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from redis import Connection, Redis
+from redis import Redis
 from redis.client import Pipeline
 
-from ..common.backend import (
-    BACKUP_KEY,
-    PAIRING_KEY,
-    RESTORE_KEY,
-    Backend,
-    check_format,
-)
+from ..common.backend import PAIRING_KEY, RESTORE_KEY, Backend, check_format
 from ..common.errors import Conflict, InvalidInput, NotFound, Unavailable
 from ..common.files import PRIVATE, replacing
 from ..common.jobs.broker import KEY_PREFIX
 from ..common.jobs.table import new_id
-from ..common.settings import Settings
-from ..common.storage.blobs import SET_ASIDE
-from .launcher import open_storage
+from ..common.storage.blobs import BACKUP_KEY, NO_TRACES_KEY, SET_ASIDE
+from ..common.storage.erasure import TURN_KEY
 from .migrations.migrate import migrate
+from .snapshots import snapshot
 
-_TRANSIENT = (KEY_PREFIX, "workers:", "signin:", "browser:", BACKUP_KEY, PAIRING_KEY)
+_TRANSIENT = (
+    KEY_PREFIX,
+    "workers:",
+    "signin:",
+    "browser:",
+    BACKUP_KEY,
+    PAIRING_KEY,
+    NO_TRACES_KEY,
+    TURN_KEY,
+)
 _SLICE = 1000
 _SILENCE_SECONDS = 600  # after which a killed backup stops blocking the next
 
@@ -43,30 +46,35 @@ def back_up(backend: Backend, target: Path) -> None:
     backend.open()
     if target.exists():
         raise InvalidInput(f"{target} exists. Choose another name.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    secret = new_id()
-    if not backend.redis.set(BACKUP_KEY, secret, nx=True, ex=_SILENCE_SECONDS):
+    backup = new_id()
+    if not backend.redis.set(BACKUP_KEY, backup, nx=True, ex=_SILENCE_SECONDS):
         raise Conflict("Another backup is running, or was killed in the last ten minutes.")
     try:
-        with (
-            tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as folder,
-            replacing(target, PRIVATE) as file,
-            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        ):
-            archive.writestr("manifest.json", json.dumps({"format": backend.stored_format}))
-            with (
-                _snapshot(backend.redis, Path(folder)) as frozen,
-                archive.open("records.jsonl", "w", force_zip64=True) as records,
-            ):
-                for record in _keeping_claim(backend.redis, _read_records(frozen)):
-                    records.write(json.dumps(record).encode() + b"\n")
-            _copy_blobs(backend, archive)
-            if backend.redis.get(BACKUP_KEY) != secret:
+        # What SIGKILL leaves holds users' data, so it is named in plain sight.
+        draft = target.with_name(f"{target.name}.unfinished")
+        draft.unlink(missing_ok=True)
+        with replacing(target, PRIVATE, draft) as file:
+            _write(backend, file, backup)
+            if backend.redis.get(BACKUP_KEY) != backup:
                 raise Unavailable("The backup stalled and may lack files. Run it again.")
     finally:
-        if backend.redis.get(BACKUP_KEY) == secret:
+        if backend.redis.get(BACKUP_KEY) == backup:
             backend.redis.delete(BACKUP_KEY)
-            backend.blobs.delete_owner(SET_ASIDE)
+        backend.blobs.delete_set_aside()
+
+
+def _write(backend: Backend, file: BinaryIO, backup: str) -> None:
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("manifest.json", json.dumps({"format": backend.stored_format}))
+        with (
+            snapshot(backend.redis, _SILENCE_SECONDS / 2) as frozen,
+            archive.open("records.jsonl", "w", force_zip64=True) as records,
+        ):
+            for record in _keeping_claim(backend.redis, _read_records(frozen)):
+                records.write(json.dumps(record).encode() + b"\n")
+        _copy_blobs(backend, archive, backup)
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def _keeping_claim(redis: Redis, things: Iterable[Any]) -> Iterator[Any]:
@@ -76,33 +84,6 @@ def _keeping_claim(redis: Redis, things: Iterable[Any]) -> Iterator[Any]:
             redis.expire(BACKUP_KEY, _SILENCE_SECONDS)
             refreshed = time.monotonic()
         yield thing
-
-
-@contextmanager
-def _snapshot(source: Redis, folder: Path) -> Iterator[Redis]:
-    """A replica that has been cut loose: one instant's data, read without holding up the source."""
-    if source.connection_pool.connection_class is not Connection:
-        raise InvalidInput("A backup needs a plain redis:// address, not TLS or a socket file.")
-    address = source.connection_pool.connection_kwargs
-    with open_storage(Settings(data=folder, redis_url=None, blob_url=None)) as (_, scratch):
-        replica = scratch.redis
-        replica.config_set("appendonly", "no")
-        replica.config_set("masterauth", address.get("password") or "")
-        replica.config_set("masteruser", address.get("username") or "")
-        replica.replicaof(address["host"], address.get("port", 6379))
-        deadline = time.monotonic() + _SILENCE_SECONDS / 2
-        while replica.info("replication")["master_link_status"] != "up":
-            if time.monotonic() > deadline:
-                raise Unavailable("Redis would not hand over a copy. It must allow replicas.")
-            time.sleep(0.05)
-        replica.replicaof("NO", "ONE")
-        port, password = (
-            replica.connection_pool.connection_kwargs[k] for k in ("port", "password")
-        )
-        with Redis(
-            "127.0.0.1", port, address.get("db", 0), password, decode_responses=True
-        ) as copy:
-            yield copy
 
 
 def _read_records(redis: Redis) -> Iterator[list[Any]]:
@@ -128,13 +109,13 @@ def _members(redis: Redis, key: str, kind: str) -> Iterable[Any]:
     raise InvalidInput(f"The key {key!r} is not Maskwright's. Its Redis must hold nothing else.")
 
 
-def _copy_blobs(backend: Backend, archive: zipfile.ZipFile) -> None:
-    copied = set()
+def _copy_blobs(backend: Backend, archive: zipfile.ZipFile, backup: str) -> None:
+    copied, aside = set(), f"{SET_ASIDE}/{backup}"
     # A blob that vanishes during the first pass has been set aside by the second.
-    for owner in ("", SET_ASIDE):
+    for owner in ("", aside):
         for key in _keeping_claim(backend.redis, backend.blobs.keys(owner)):
-            name = key.removeprefix(f"{SET_ASIDE}/")
-            if name not in copied:
+            name = key.removeprefix(f"{aside}/")
+            if name not in copied and not name.startswith(SET_ASIDE):
                 with suppress(NotFound):
                     archive.writestr(f"blobs/{name}", backend.blobs.get(key), zipfile.ZIP_STORED)
                     copied.add(name)
@@ -142,6 +123,7 @@ def _copy_blobs(backend: Backend, archive: zipfile.ZipFile) -> None:
 
 def restore(backend: Backend, source: Path) -> None:
     """Fill an empty store. Until this ends, no service will open it."""
+    backend.check_durability()
     try:
         with zipfile.ZipFile(source) as archive:
             check_format(json.loads(archive.read("manifest.json"))["format"])

@@ -51,7 +51,9 @@ def _locked(path: Path, seconds: float) -> Iterator[int]:
 
 
 @contextmanager
-def open_storage(settings: Settings) -> Iterator[tuple[Supervisor, Backend]]:
+def open_storage(
+    settings: Settings, program: str = "redis-server"
+) -> Iterator[tuple[Supervisor, Backend]]:
     """Lock the data folder and start its Redis, unless the settings name another."""
     settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (
@@ -62,7 +64,7 @@ def open_storage(settings: Settings) -> Iterator[tuple[Supervisor, Backend]]:
         supervisor = Supervisor(log_file(settings), settings.data / "processes.json", lock)
         try:
             if settings.redis_url is None:
-                command, url = configure_redis(settings.data.resolve())
+                command, url = configure_redis(settings.data.resolve(), program)
                 supervisor.start("redis", command, dict(os.environ))
                 settings = settings.model_copy(update={"redis_url": SecretStr(url)})
             backend = Backend(settings)
@@ -75,6 +77,7 @@ def open_storage(settings: Settings) -> Iterator[tuple[Supervisor, Backend]]:
 def serve(settings: Settings, on_ready: Callable[[Backend], None]) -> None:
     """Run until interrupted."""
     with open_storage(settings) as (supervisor, backend):
+        backend.check_durability()
         backend.open()
         migrate(backend)
         _check_port(settings)

@@ -20,9 +20,9 @@ def address_file(data: Path) -> Path:
     return data / "redis-url"
 
 
-def configure_redis(data: Path) -> tuple[list[str], str]:
+def configure_redis(data: Path, name: str) -> tuple[list[str], str]:
     """Write a configuration with a fresh port and password. Returns the command and the URL."""
-    program = shutil.which("redis-server")
+    program = shutil.which(name) or shutil.which("redis-server")
     if program is None:
         raise InvalidInput(
             "redis-server is not installed. Install it (`apt install redis-server`, "

@@ -24,6 +24,7 @@ def connect(settings: Settings) -> Backend:
     backend = Backend(settings)
     while True:
         try:
+            backend.check_durability()
             backend.open()
             migrate(backend)
             return backend

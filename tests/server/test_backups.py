@@ -1,5 +1,8 @@
 import json
+import os
+import signal
 import subprocess
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +10,12 @@ import pytest
 
 from maskwright.common.backend import RESTORE_KEY, Backend
 from maskwright.common.errors import Conflict, InvalidInput, MaskwrightError
+from maskwright.common.jobs.worker import sweep_once
+from maskwright.common.settings import Settings
+from maskwright.common.storage.blobs import BACKUP_KEY
 from maskwright.server import backups
+from maskwright.server.launcher import open_storage
+from tests.deploy.programs import ROOT
 from tests.support import workload
 from tests.support.system import MASKWRIGHT, running_server
 
@@ -59,6 +67,75 @@ def test_an_image_deleted_during_a_backup_is_whole_in_it(backend, tmp_path, monk
     backups.restore(backend, tmp_path / "backup.zip")
     assert backend.blobs.get(backend.images.get("i").original) == b"pixels"
     assert backend.images.get("i") == record
+
+
+PAUSING_BACKUP = """
+import time
+from maskwright.cli.main import main
+from maskwright.server import backups
+backups._read_records = lambda _: (print("copied", flush=True), time.sleep(60))
+main()
+"""
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_backup_keeps_no_deleted_image(backend, tmp_path, stop):
+    backend.images.add("i", "a-private-name.png", b"pixels", (1, 1))
+    target, scratch = tmp_path / "backups/backup.zip", tmp_path / "scratch"
+    scratch.mkdir()
+    environment = os.environ | {
+        "MASKWRIGHT_REDIS_URL": backend.settings.redis_url.get_secret_value(),
+        "TMPDIR": str(scratch),
+    }
+    command = [sys.executable, "-c", PAUSING_BACKUP, "backup", target, "--data", tmp_path / "data"]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline()
+        backend.images.delete("i")
+        backend.blobs.delete_set_aside()  # spares the running backup's
+        assert len(backend.blobs.keys()) == 1
+        process.send_signal(stop)
+    assert process.returncode != 0
+    assert list(tmp_path.rglob("*.rdb")) == list(scratch.rglob("*.base.rdb"))  # its empty start
+    assert not any(b"a-private-name" in path.read_bytes() for path in tmp_path.rglob("*.?[do][bf]"))
+    if stop == signal.SIGKILL:
+        assert [path.name for path in target.parent.iterdir()] == ["backup.zip.unfinished"]
+        assert backend.redis.ttl(BACKUP_KEY) > 0
+        backend.redis.delete(BACKUP_KEY)  # ten minutes pass
+        sweep_once(backend, [], 0)
+    else:
+        assert [*target.parent.iterdir(), *scratch.iterdir()] == []
+    assert backend.blobs.keys() == []
+    backups.back_up(backend, target)
+    assert list(target.parent.iterdir()) == [target]
+
+
+def test_what_an_earlier_backup_set_aside_is_not_in_the_next(backend, tmp_path):
+    backend.blobs.write("set-aside/images/i/pixels", b"pixels")
+    backups.back_up(backend, tmp_path / "backup.zip")
+    assert zipfile.ZipFile(tmp_path / "backup.zip").namelist() == ["manifest.json", "records.jsonl"]
+    assert backend.blobs.keys() == []
+
+
+def test_a_redis_that_refuses_replicas_says_so_at_once(backend, tmp_path):
+    backend.redis.execute_command("ACL", "SETUSER", "default", "-psync", "-sync")
+    try:
+        with pytest.raises(MaskwrightError, match=r"must allow replicas.*NOPERM"):
+            backups.back_up(backend, tmp_path / "backup.zip")
+    finally:
+        backend.redis.execute_command("ACL", "SETUSER", "default", "+@all")
+
+
+@pytest.mark.integrations
+@pytest.mark.parametrize("name", ["redis", "valkey"])
+def test_a_newer_server_needs_its_own_program_and_says_so(name, tmp_path, monkeypatch):
+    program = ROOT / f".tools/{name}/bin/{name}-server"
+    with open_storage(Settings(data=tmp_path / "data"), str(program)) as (_, backend):
+        backend.images.add("i", "a.png", b"pixels", (1, 1))
+        with pytest.raises(InvalidInput, match=rf"is {name.title()} [89].*Put a {name}-server"):
+            backups.back_up(backend, tmp_path / "backup.zip")
+        monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
+        backups.back_up(backend, tmp_path / "backup.zip")
+    assert b"a.png" in zipfile.ZipFile(tmp_path / "backup.zip").read("records.jsonl")
 
 
 def test_nothing_is_overwritten(backend, saved):

@@ -7,18 +7,21 @@ import typer
 
 from ...common.errors import Conflict, InvalidInput
 from .options import DataFolder, load_settings
+from .posix import exit_on_signals, need_posix
 
 
 def backup(
     file: Annotated[Path, typer.Argument(help="The zip file to write.")], data: DataFolder = None
 ) -> None:
     """Save every record and image to one file. The server may keep running."""
+    need_posix()
     from ...common.backend import Backend
     from ...server.backups import back_up
     from ...server.launcher import open_storage
     from ...server.private_redis import address_file
 
     settings = load_settings(data=data)
+    exit_on_signals(status=1)
     if settings.redis_url:
         back_up(Backend(settings), file)
     elif not address_file(settings.data).exists():
@@ -42,6 +45,7 @@ def restore(
     data: DataFolder = None,
 ) -> None:
     """Load a backup into a new data folder, or into an empty Redis and blob store."""
+    need_posix()
     from ...server import backups
     from ...server.launcher import open_storage
 

@@ -10,6 +10,7 @@ import typer
 
 from ...common.choices import Queue
 from .options import Host, Port, load_settings
+from .posix import need_posix
 
 QueueName = StrEnum("QueueName", {queue: queue for queue in get_args(Queue)})  # type: ignore[misc]
 _BULK_NICENESS = 10
@@ -17,6 +18,7 @@ _BULK_NICENESS = 10
 
 def gateway(port: Port = None, host: Host = None) -> None:
     """Run the gateway alone, against MASKWRIGHT_REDIS_URL."""
+    need_posix()
     if sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:
         # glibc caches freed memory for each thread, and each socket has two, so ours would creep
         # up for hours. The setting is read only as a program starts.
@@ -43,6 +45,7 @@ def worker(
     ] = None,
 ) -> None:
     """Run one worker alone, against MASKWRIGHT_REDIS_URL."""
+    need_posix()
     from ...common.jobs.worker import run_worker
     from ...server.startup import connect
     from ...server.workers import load_tasks

@@ -1,11 +1,11 @@
 """`maskwright serve`: the whole system on this machine."""
 
-import signal
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .options import DataFolder, Host, Port, load_settings
+from .posix import exit_on_signals, need_posix
 
 if TYPE_CHECKING:
     from ...common.backend import Backend
@@ -18,6 +18,7 @@ def serve(
     sample: Annotated[bool, typer.Option(help="Add a sample batch if there is none.")] = False,
 ) -> None:
     """Run a private Redis, every worker and the gateway. Ctrl-C stops them all."""
+    need_posix()
     from ...common.logs import configure_logs
     from ...gateway.access.tokens import Tokens
     from ...server import launcher
@@ -42,15 +43,5 @@ def serve(
             "Press Ctrl-C to stop."
         )
 
-    def stop(*_: object) -> None:
-        for name in _STOP_SIGNALS:
-            signal.signal(name, signal.SIG_IGN)  # a second Ctrl-C must not cut the clean-up short
-        raise SystemExit(0)
-
-    for name in _STOP_SIGNALS:
-        if name != signal.SIGHUP or signal.getsignal(name) != signal.SIG_IGN:  # respects nohup
-            signal.signal(name, stop)
+    exit_on_signals(status=0)
     launcher.serve(settings, announce)
-
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -20,6 +20,8 @@ def celery_app(redis_url: str) -> Celery:
         task_publish_retry=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
+        broker_channel_error_retry=True,  # a failover ends a worker's wait with an error
+        broker_transport=f"{__package__}.transport:Transport",
         broker_transport_options={
             "global_keyprefix": KEY_PREFIX,
             # The sweeper repeats lost messages. Kombu's own bookkeeping would add only a way to

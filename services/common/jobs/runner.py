@@ -9,7 +9,7 @@ from typing import Any, get_args, get_type_hints
 import structlog
 from redis import RedisError
 
-from ..backend import Backend, is_outage
+from ..backend import Backend, is_out_of_space, is_outage
 from ..choices import Queue
 from ..errors import MaskwrightError, ModelUnavailable, NotFound
 from ..messages.step import FallibleStep, Step
@@ -20,6 +20,7 @@ Sweep = Callable[[Backend, float], object]
 
 MAX_ATTEMPTS = 5
 _RETRY_SECONDS = 1.0
+_FULL_RETRY_SECONDS = 10.0  # leaves the workers to the jobs that free space
 _STUCK_RETRY_SECONDS = 60.0
 
 HANDLERS: dict[str, Handler] = {}  # by the step's name
@@ -98,7 +99,8 @@ def _handle_failure(backend: Backend, claim: Claim, error: Exception) -> None:
     # A batch can sit out a hiccup in the model's download. A waiting person is told at once.
     may_pass = not is_expected or (isinstance(error, ModelUnavailable) and claim.queue == "segment")
     if is_outage(error):
-        backend.jobs.extend(claim, _RETRY_SECONDS, refund=True)
+        pause = _FULL_RETRY_SECONDS if is_out_of_space(error) else _RETRY_SECONDS
+        backend.jobs.extend(claim, pause, refund=True)
     elif may_pass and claim.attempt < MAX_ATTEMPTS:
         backend.jobs.extend(claim, _RETRY_SECONDS * 2 ** (claim.attempt - 1))
     elif isinstance(step, FallibleStep):

@@ -82,7 +82,9 @@ class Claim:
 class Jobs:
     def __init__(self, redis: Redis, broker: Broker) -> None:
         self._redis, self._broker = redis, broker
-        self._run = redis.register_script(ENQUEUE_LUA + (_LUA / "jobs.lua").read_text())
+        # The table must keep moving on a Redis that is full, since it takes a job to free it.
+        source = "#!lua flags=allow-oom\n" + ENQUEUE_LUA + (_LUA / "jobs.lua").read_text()
+        self._run = redis.register_script(source)
 
     def add(self, job: Job[Step]) -> None:
         """Add a job by itself. A script that changes a record uses ENQUEUE_LUA instead."""
@@ -132,7 +134,7 @@ class Jobs:
 
     def backlog(self, queue: Queue) -> tuple[int, int, float]:
         """How many jobs wait, how many run, and the longest wait in seconds."""
-        pipeline = self._redis.pipeline()
+        pipeline = self._redis.pipeline(transaction=False)  # a full Redis refuses a transaction
         pipeline.zcard(f"jobs:{queue}:waiting")
         pipeline.zcard(f"jobs:{queue}:running")
         pipeline.zrange(f"jobs:{queue}:since", 0, 0, withscores=True)

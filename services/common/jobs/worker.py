@@ -4,14 +4,17 @@ import os
 import socket
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import structlog
 from celery import bootsteps, signals
+from redis.exceptions import OutOfMemoryError
 
 from ..backend import Backend, is_outage
 from ..choices import Queue
+from ..storage.erasure import erase_traces
 from .broker import task_name
 from .runner import HANDLERS, SWEEPS, StepFailed, run_step
 
@@ -29,9 +32,12 @@ def sweep_once(backend: Backend, queues: Sequence[Queue], now: float) -> None:
     for queue in queues:
         if recovered := backend.jobs.recover(queue):
             backend.metrics.count("jobs_recovered", recovered, queue=queue)
-        backend.redis.set(presence_key(queue), 1, ex=PRESENCE_SECONDS)
-    for sweep in SWEEPS:
-        sweep(backend, now)
+    with suppress(OutOfMemoryError):  # the worker is well, and is needed to free memory
+        for queue in queues:
+            backend.redis.set(presence_key(queue), 1, ex=PRESENCE_SECONDS)
+        for sweep in SWEEPS:
+            sweep(backend, now)
+        erase_traces(backend.redis, backend.blobs)
 
 
 def run_worker(

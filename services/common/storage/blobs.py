@@ -8,7 +8,7 @@ import errno
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from glob import has_magic
@@ -17,11 +17,15 @@ from typing import Any
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
+from redis import Redis
 
 from ..errors import NotFound, StorageFull, Unavailable
 from ..files import write_durably
 
-SET_ASIDE = "set-aside"  # owns a copy of each blob that is deleted while a backup runs
+BACKUP_KEY = "backup-running"  # holds the backup's id
+SET_ASIDE = "set-aside"  # `set-aside/<backup>` owns a copy of each blob that is deleted meanwhile
+# Absent while the append-only file may hold a deleted record. A full Redis still allows deleting.
+NO_TRACES_KEY = "traces-none"
 
 # s3fs tries five times by itself; botocore would multiply that by five more.
 _S3_OPTIONS = {"config_kwargs": {"connect_timeout": 2, "retries": {"total_max_attempts": 1}}}
@@ -36,9 +40,9 @@ def _connect(url: str, process: int) -> tuple[Any, str]:
 
 
 class BlobStore:
-    def __init__(self, url: str, is_backup_running: Callable[[], object]) -> None:
+    def __init__(self, url: str, redis: Redis) -> None:
         self._url = url
-        self._is_backup_running = is_backup_running
+        self._redis = redis
 
     def put(self, owner: str, data: bytes) -> str:
         """Store `data` and return its key. Do this before writing the record that names it."""
@@ -59,29 +63,44 @@ class BlobStore:
 
     def delete(self, key: str) -> None:
         """Do this after the record has stopped naming the blob."""
-        if self._is_backup_running():
-            self._set_aside(key)
+        if backup := self._redis.get(BACKUP_KEY):
+            self._set_aside([key], str(backup))
         with suppress(NotFound), self._at(key) as (files, path):
             files.rm_file(path)
 
     def delete_owner(self, owner: str) -> None:
-        if owner != SET_ASIDE and self._is_backup_running():
-            for key in self.keys(owner):
-                self._set_aside(key)
-        with suppress(NotFound), self._at(owner) as (files, path):
-            if isinstance(files, LocalFileSystem):
-                shutil.rmtree(path)  # the data folder's own name may hold brackets
-            else:
-                files.rm(path, recursive=True)
+        """Do this last of all when deleting a record."""
+        if owner.count("/") == 1:  # a record, not a job's scratch folder
+            self._redis.delete(NO_TRACES_KEY)
+        if backup := self._redis.get(BACKUP_KEY):
+            self._set_aside(self.keys(owner), str(backup))
+        self._remove(owner)
+
+    def delete_set_aside(self) -> None:
+        """Delete what was kept for backups that have ended, whether well or not."""
+        backups = {key.split("/")[1] for key in self.keys(SET_ASIDE)}
+        for backup in backups - {self._redis.get(BACKUP_KEY)}:
+            self._remove(f"{SET_ASIDE}/{backup}")
 
     def keys(self, owner: str = "") -> list[str]:
         with self._at(owner) as (files, path):
             keys = [owner + found.removeprefix(path) for found in files.find(path)]
         return [key for key in keys if "/." not in key]  # a dot marks an unfinished write
 
-    def _set_aside(self, key: str) -> None:
-        with suppress(NotFound):
-            self.write(f"{SET_ASIDE}/{key}", self.get(key))
+    def _set_aside(self, keys: list[str], backup: str) -> None:
+        for key in keys:
+            with suppress(NotFound):
+                self.write(f"{SET_ASIDE}/{backup}/{key}", self.get(key))
+
+    def _remove(self, owner: str) -> None:
+        with suppress(NotFound), self._at(owner) as (files, path):
+            if isinstance(files, LocalFileSystem):
+                shutil.rmtree(path)  # the data folder's own name may hold brackets
+            else:
+                files.rm(path, recursive=True)
+                # s3fs passes over the keys that S3 refuses in bulk. One by one, they raise.
+                for kept in files.find(path):
+                    files.rm_file(kept)
 
     @contextmanager
     def _at(self, key: str, missing: type[Exception] = NotFound) -> Iterator[tuple[Any, str]]:

@@ -46,6 +46,14 @@ def test_a_repeat_with_the_same_key_makes_one_image(client, backend):
     assert len(backend.blobs.keys()) == 1
 
 
+def test_a_repeat_neither_names_nor_brings_back_a_deleted_image(client, backend):
+    key = {"Idempotency-Key": "k"}
+    client.delete(f"/v1/images/{upload(client, **key).json['id']}")
+    reply = upload(client, **key)
+    assert (reply.status_code, reply.json["error"]["code"]) == (409, "deleted")
+    assert backend.blobs.keys() == []
+
+
 @pytest.mark.parametrize("data", [b"", b"not a picture"])
 def test_what_is_not_an_image_is_refused_and_not_stored(client, backend, data):
     reply = upload(client, data)

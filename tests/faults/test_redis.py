@@ -1,0 +1,126 @@
+"""A Redis that is unsafe, full, or no longer the primary."""
+
+import os
+from contextlib import contextmanager
+
+import pytest
+
+from maskwright.allocator.store.items import CHUNK
+from maskwright.common.backend import Backend
+from maskwright.common.errors import InvalidInput
+from maskwright.common.jobs.table import Job
+from maskwright.common.jobs.worker import presence_key
+from maskwright.common.messages.payloads import Display
+from maskwright.gateway.app import create_app
+from maskwright.server import backups, launcher, startup
+from maskwright.server.private_redis import free_port
+from tests.deploy.programs import running
+from tests.support.batch_rig import Rig, error_of
+from tests.support.system import MASKWRIGHT, claim_next, wait_for
+
+TOKEN_REQUEST = {"name": "a", "role": "crowd"}
+
+
+@contextmanager
+def configured(redis, name, value):
+    before = redis.config_get(name)[name]
+    redis.config_set(name, value)
+    try:
+        yield
+    finally:
+        redis.config_set(name, before)
+
+
+@contextmanager
+def demoted(redis):
+    redis.replicaof("127.0.0.1", free_port())
+    try:
+        yield
+    finally:
+        redis.replicaof("NO", "ONE")
+
+
+def allocator(backend):
+    url = backend.settings.redis_url.get_secret_value()
+    variables = {"MASKWRIGHT_REDIS_URL": url, "MASKWRIGHT_DATA": str(backend.settings.data)}
+    return running(*MASKWRIGHT, "worker", "allocate", env=os.environ | variables)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "remedy"),
+    [("maxmemory-policy", "volatile-lru", "noeviction"), ("appendonly", "no", "appendonly yes")],
+)
+def test_a_redis_that_could_lose_work_is_refused_but_can_be_backed_up(
+    tmp_path, name, value, remedy, monkeypatch
+):
+    monkeypatch.setattr(startup, "configure_logs", lambda _: None)
+    with launcher.open_storage(launcher.Settings(data=tmp_path / "redis")) as (_, private):
+        private.redis.config_set(name, value)
+        settings = private.settings.model_copy(update={"data": tmp_path / "data"})
+        backups.back_up(Backend(settings), tmp_path / "backup.zip")
+        for start in (
+            lambda: startup.connect(settings),
+            lambda: launcher.serve(settings, print),
+            lambda: backups.restore(Backend(settings), tmp_path / "backup.zip"),
+        ):
+            with pytest.raises(InvalidInput, match=remedy):
+                start()
+
+
+def test_deleting_a_large_batch_frees_a_full_redis_even_after_a_restart(backend, client):
+    rig = Rig(backend, client)
+    batch = rig.create(rig.images([0.5] * (CHUNK + 1)))
+    assert backend.signing_key
+    backend.redis.delete(backend.broker.list_key("allocate"))
+    with configured(backend.redis, "maxmemory", 1):
+        restarted = Backend(backend.settings)
+        restarted.open()
+        assert restarted.signing_key == backend.signing_key
+        operator = create_app(restarted).test_client()
+        operator.environ_base.update(client.environ_base)
+        assert operator.post("/v1/tokens", json=TOKEN_REQUEST).status_code == 507
+        assert operator.delete(f"{batch.path}?images=true").status_code == 200
+        with allocator(backend):
+            wait_for(lambda: not backend.redis.keys("image*") + backend.redis.keys("batch:*"), 60)
+
+
+def test_a_full_redis_uses_up_none_of_a_jobs_attempts(backend):
+    backend.jobs.add(Job("display", Display(image="i")))
+    with configured(backend.redis, "maxmemory", 1):
+        backend.jobs.extend(claim_next(backend, "refine"), 0, refund=True)
+        backend.jobs.recover("refine", ahead_seconds=1)
+        assert claim_next(backend, "refine").attempt == 1
+
+
+def test_a_failover_gives_503_and_every_connection_to_the_old_primary_is_dropped(backend, client):
+    pool = backend.redis.connection_pool
+    connections = [pool.get_connection() for _ in range(3)]
+    for connection in connections:
+        pool.release(connection)
+
+    def client_ids():
+        lent = [pool.get_connection() for _ in connections]
+        for connection in lent:
+            connection.send_command("CLIENT", "ID")
+        ids = {connection.read_response() for connection in lent}
+        for connection in lent:
+            pool.release(connection)
+        return ids
+
+    before = client_ids()
+    with demoted(backend.redis):
+        assert error_of(client.post("/v1/tokens", json=TOKEN_REQUEST)) == (503, "unavailable")
+    assert not before & client_ids()
+    assert client.post("/v1/tokens", json=TOKEN_REQUEST).status_code == 201
+
+
+def test_a_worker_outlives_a_failover(backend, client):
+    rig = Rig(backend, client)
+    with allocator(backend) as worker:
+        wait_for(lambda: backend.redis.exists(presence_key("allocate")))
+        backend.redis.config_resetstat()
+        with demoted(backend.redis):
+            wait_for(lambda: "errorstat_READONLY" in backend.redis.info("errorstats"))
+        rig.create(rig.images([0.5]))
+        wait_for(lambda: backend.jobs.backlog("segment")[0], 60)
+        assert worker.poll() is None
