@@ -1,6 +1,5 @@
 """Every `MASKWRIGHT_*` variable, checked once at start. docs/settings.md describes each."""
 
-import os
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,8 +8,10 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from .choices import Method
 from .errors import InvalidInput, Unauthorized
+from .resources import usable_cores, usable_memory
 
-_MOST_AT_ONCE = 8  # more threads mostly wait for the interpreter, and each process takes a gigabyte
+_MOST_AT_ONCE = 8  # more threads mostly wait for the interpreter
+_BYTES_AN_IMAGE = 1_500_000_000  # of a process that has loaded the networks
 
 
 class Settings(BaseSettings):
@@ -55,8 +56,8 @@ class Settings(BaseSettings):
     @property
     def images_at_once(self) -> int:
         """The default number of threads or processes that segment a batch."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return max(1, min((cores or 1) // self.threads, _MOST_AT_ONCE))
+        by_memory = usable_memory() / _BYTES_AN_IMAGE
+        return max(1, int(min(usable_cores() // self.threads, by_memory, _MOST_AT_ONCE)))
 
     def model_for(self, method: Method) -> Path | None:
         """The user's own quality model for `method`, or None for the one in the package."""
