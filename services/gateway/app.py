@@ -2,18 +2,16 @@
 
 import time
 from functools import partial
-from typing import Any
+from typing import cast
 
 import structlog
 from apiflask import APIFlask
-from flask import Request, Response, g, request
-from pydantic_core import from_json
+from flask import Response, g, request
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from .. import __version__
-from ..common import limits
 from ..common.backend import Backend
-from ..common.errors import InvalidInput
+from ..common.limits import MAX_JSON_BYTES, MAX_UPLOAD_BYTES
 from ..common.logs import LOGGED_IDS
 from . import pages
 from .access.guard import Role, allow, check_access, csrf_token
@@ -27,6 +25,8 @@ from .crowd.leases import blueprint as leases
 from .crowd.links import blueprint as crowd_links
 from .failures import handle_errors
 from .images.routes import blueprint as images
+from .intake.request import BoundedRequest
+from .intake.room import share_memory
 from .monitoring.routes import blueprint as monitoring
 from .openapi import complete_spec
 from .sessions.routes import blueprint as sessions
@@ -44,26 +44,13 @@ _BLUEPRINTS = (
     sessions,
     stream,
 )
-_MAX_JSON_BYTES = 32 * 2**20
 
 _log = structlog.get_logger()
 
 
-class StrictRequest(Request):
-    def get_json(self, *_: Any, **__: Any) -> Any:
-        """Refuses NaN, lone surrogates and deep nesting. An empty body is an empty object."""
-        try:
-            body = from_json(self.get_data() or b"{}", allow_inf_nan=False)
-        except ValueError as error:
-            raise InvalidInput(f"The body is not JSON: {error}.", code="not_json") from None
-        if not isinstance(body, dict):
-            raise InvalidInput("The body must be a JSON object.", code="not_json")
-        return body
-
-
 def create_app(backend: Backend) -> APIFlask:
     app = APIFlask(__name__, title="Maskwright", version=__version__, docs_path=None)
-    app.request_class = StrictRequest
+    app.request_class = BoundedRequest
     app.config.update(OPENAPI_VERSION="3.1.0", AUTO_SERVERS=False, PROVIDE_AUTOMATIC_OPTIONS=False)
     app.extensions.update(maskwright=backend, tokens=Tokens(backend), rate_limiter=RateLimiter())
     for blueprint in _BLUEPRINTS:
@@ -73,6 +60,7 @@ def create_app(backend: Backend) -> APIFlask:
     app.spec_processor(partial(complete_spec, app))
     app.jinja_env.globals["csrf_token"] = csrf_token
     app.before_request(_begin)
+    share_memory(app)
     app.before_request(check_access)
     app.after_request(_protect)
     app.after_request(_record)
@@ -84,8 +72,8 @@ def create_app(backend: Backend) -> APIFlask:
 
 def _begin() -> None:
     g.started = time.perf_counter()
-    is_upload = request.endpoint == "images.upload_image"
-    request.max_content_length = limits.MAX_UPLOAD_BYTES if is_upload else _MAX_JSON_BYTES
+    is_upload = cast(BoundedRequest, request).is_upload
+    request.max_content_length = MAX_UPLOAD_BYTES if is_upload else MAX_JSON_BYTES
     arguments = request.view_args or {}
     ids = {name: arguments[f"{name}_id"][:32] for name in LOGGED_IDS if f"{name}_id" in arguments}
     structlog.contextvars.clear_contextvars()

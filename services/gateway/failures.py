@@ -11,6 +11,7 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from ..common.backend import is_out_of_space, is_outage
 from ..common.errors import MaskwrightError
 from .access.rate_limits import WINDOW_SECONDS
+from .intake.validation import describe
 from .pages import error_page
 
 _log = structlog.get_logger()
@@ -50,12 +51,13 @@ def explain(error: Exception) -> tuple[int, ErrorDetail]:
 
 def _faults(detail: Any) -> str:
     """Flatten validation errors, which arrive as {location: {field: [message]}}."""
-    faults = [
-        ("" if field == "_schema" else f"{field}: ") + messages[0].removeprefix("Value error, ")
-        for fields in detail.values()
-        for field, messages in fields.items()
-    ]
-    return "; ".join(faults[:5])[:1000]
+    return describe(
+        [
+            ("" if field == "_schema" else field, messages[0])
+            for fields in detail.values()
+            for field, messages in fields.items()
+        ]
+    )
 
 
 def _reply(error: Exception) -> Response:

@@ -21,8 +21,9 @@ def gateway(port: Port = None, host: Host = None) -> None:
     need_posix()
     if sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:
         # glibc caches freed memory for each thread, and each socket has two, so ours would creep
-        # up for hours. The setting is read only as a program starts.
-        tuned = os.environ | {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+        # up for hours. A fixed threshold gives large blocks back. Both are read only at a start.
+        tunables = "glibc.malloc.tcache_count=0:glibc.malloc.mmap_threshold=4194304"
+        tuned = os.environ | {"GLIBC_TUNABLES": tunables}
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], tuned)
     from ...gateway.server import Server
     from ...server.startup import connect, ensure_token

@@ -1,6 +1,6 @@
 """Image routes. The gateway reads only an upload's header; a worker decodes it."""
 
-import threading
+import os
 from functools import partial
 
 from apiflask import APIBlueprint, FileSchema
@@ -16,13 +16,13 @@ from ...common.storage.image_records import ImageRecord
 from ..access.guard import Role, allow
 from ..context import backend
 from ..idempotency import idempotent, request_id
+from ..intake.room import hold_for_body
 from ..waiting import made_by
 from .urls import Size, check_link, image_url
 
 blueprint = APIBlueprint("images", __name__, url_prefix="/v1/images")
 
 MAX_NAME_LENGTH = 1024
-_UPLOADS_IN_MEMORY = threading.Semaphore(4)  # the others wait in temporary files
 
 
 class Upload(BaseModel):
@@ -72,10 +72,11 @@ def upload_image(upload: Upload) -> Image:
     name = upload.name or upload.file.filename or "image"
     if len(name) > MAX_NAME_LENGTH:
         raise InvalidInput(f"The file's name is longer than {MAX_NAME_LENGTH} characters.")
-    with _UPLOADS_IN_MEMORY:
-        data, plane = upload.file.read(), upload.plane or None
-        shape = read_shape(data, plane=parse_plane(plane))
-        return _describe(backend().images.add(request_id(), name, data, shape, plane))
+    hold_for_body(2 * upload.file.seek(0, os.SEEK_END))  # some decoders and stores copy it
+    upload.file.seek(0)
+    data, plane = upload.file.read(), upload.plane or None
+    shape = read_shape(data, plane=parse_plane(plane))
+    return _describe(backend().images.add(request_id(), name, data, shape, plane))
 
 
 @blueprint.get("")

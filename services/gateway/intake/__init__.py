@@ -1,0 +1,1 @@
+"""Taking in requests of any content within a fixed amount of memory."""

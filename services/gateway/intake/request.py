@@ -1,0 +1,70 @@
+"""A request whose body waits on disk until there is room for what it will become."""
+
+from functools import cached_property, partial
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
+
+from flask import Request, current_app
+from pydantic_core import from_json
+
+from ...common import limits
+from ...common.errors import InvalidInput, TooLarge
+from .room import hold_for_body
+from .validation import validated
+
+_PIECE_BYTES = 64 * 2**10
+# At least what a byte of JSON takes once it is parsed and validated, and what each mark adds.
+_WEIGHT_A_BYTE = 6
+_WEIGHTS = {b",": 56, b'"': 60, b"[": 200, b"{": 800}
+
+
+class BoundedRequest(Request):
+    max_form_parts = 16
+    max_form_memory_size = 2 * _PIECE_BYTES
+
+    @property
+    def is_upload(self) -> bool:
+        return self.endpoint == "images.upload_image" and self.mimetype == "multipart/form-data"
+
+    @property
+    def want_form_data_parsed(self) -> bool:
+        return self.is_upload
+
+    def _get_file_stream(self, *_: Any, **__: Any) -> IO[bytes]:
+        return SpooledTemporaryFile(_PIECE_BYTES)
+
+    @cached_property
+    def _body(self) -> bytes:
+        with self._get_file_stream() as file:  # so a slow sender holds no room
+            weight = 0
+            for piece in iter(partial(self.stream.read, _PIECE_BYTES), b""):
+                file.write(piece)
+                weight += len(piece) * _WEIGHT_A_BYTE
+                weight += sum(piece.count(mark) * each for mark, each in _WEIGHTS.items())
+            if weight > limits.MAX_PARSED_BYTES:
+                raise TooLarge("The body holds too many values. Send it in several requests.")
+            hold_for_body(weight)
+            file.seek(0)
+            return file.read()
+
+    def get_data(self, *_: Any, **__: Any) -> Any:
+        return self._body
+
+    def get_json(self, *_: Any, **__: Any) -> Any:
+        """The body as its route's model, which APIFlask then takes as it is.
+
+        Refuses NaN, lone surrogates and deep nesting. An empty body is an empty object.
+        """
+        text = self._body or b"{}"
+        try:
+            body = from_json(text, allow_inf_nan=False)
+        except ValueError as error:
+            raise InvalidInput(f"The body is not JSON: {error}.", code="not_json") from None
+        if not isinstance(body, dict):
+            raise InvalidInput("The body must be a JSON object.", code="not_json")
+        view: Any = current_app.view_functions[str(self.endpoint)]
+        return validated(view._spec["body"], body)
+
+    def close(self) -> None:
+        vars(self).pop("_body", None)  # a request outlives its reply, until the collector runs
+        super().close()

@@ -1,0 +1,66 @@
+"""The memory that a process's requests share. A request waits for its part before it uses it."""
+
+import threading
+
+from flask import Flask, current_app, g
+
+from ...common import limits
+from ...common.errors import Unavailable
+
+ROOM_BYTES = 256 * 2**20  # for bodies, and as much again for the masks that they describe
+_SMALL_BYTES = 2**20  # ordinary requests never wait behind large ones
+_WAIT_SECONDS = 20
+_BYTES_A_MASK_PIXEL = 4  # the mask, and the copies that cropping and packing make
+
+
+class Room:
+    def __init__(self, capacity: int) -> None:
+        self._capacity = self._free = capacity
+        self._changed = threading.Condition()
+
+    def take(self, wanted: int, seconds: float) -> int:
+        """Returns what to give back. Whoever wants more than there is gets all of it."""
+        part = min(wanted, self._capacity)
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._free >= part, seconds):
+                raise Unavailable("The server is busy with large requests. Try again.", code="busy")
+            self._free -= part
+        return part
+
+    def give_back(self, part: int) -> None:
+        with self._changed:
+            self._free += part
+            self._changed.notify_all()
+
+
+def share_memory(app: Flask) -> None:
+    # Bodies come before masks in every request, so two rooms cannot deadlock.
+    app.extensions.update(body_room=Room(ROOM_BYTES), mask_room=Room(ROOM_BYTES))
+    app.before_request(_begin)
+    app.teardown_request(_end)
+
+
+def hold_for_body(size: int) -> None:
+    _hold(current_app.extensions["body_room"], size)
+
+
+def _hold_for_mask(pixels: int) -> None:
+    _hold(current_app.extensions["mask_room"], pixels * _BYTES_A_MASK_PIXEL)
+
+
+def _hold(room: Room, size: int) -> None:
+    """Until the request ends, hold the most that it has asked for at once."""
+    if size > max(_SMALL_BYTES, g.held.get(room, 0)):
+        room.give_back(g.held.pop(room, 0))  # nobody waits while holding a part
+        g.held[room] = room.take(size, _WAIT_SECONDS)
+
+
+def _begin() -> None:
+    g.held = {}
+    limits.before_pixels.set(_hold_for_mask)
+
+
+def _end(_: BaseException | None) -> None:
+    limits.before_pixels.set(None)
+    for room, part in g.pop("held", {}).items():
+        room.give_back(part)
