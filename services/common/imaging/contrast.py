@@ -28,12 +28,24 @@ def to_8_bit(values: NDArray[Any]) -> NDArray[np.uint8]:
         table = _scale(np.arange(256), low, high)
         return np.asarray(cv2.LUT(values, table)).reshape(values.shape)
     scaled = np.empty(values.shape, np.uint8)
-    rows = max(1, STRIP_VALUES // values[0].size)
-    for top in range(0, len(values), rows):
-        scaled[top : top + rows] = _scale(values[top : top + rows], low, high)
-    if values.dtype.kind == "f" and (missing := ~np.isfinite(values)).any():
-        np.copyto(scaled, _median(scaled), where=missing)
+    for rows in strips(values):
+        scaled[rows] = _scale(values[rows], low, high)
+    if values.dtype.kind == "f":
+        _fill_missing(scaled, values)
     return scaled
+
+
+def strips(values: NDArray[Any]) -> list[slice]:
+    rows = max(1, STRIP_VALUES // values[0].size)
+    return [slice(top, top + rows) for top in range(0, len(values), rows)]
+
+
+def _fill_missing(scaled: NDArray[np.uint8], values: NDArray[Any]) -> None:
+    """Give each pixel that has no value the median of its surroundings."""
+    if gaps := [rows for rows in strips(values) if not np.isfinite(values[rows]).all()]:
+        median = _median(scaled)
+        for rows in gaps:
+            np.copyto(scaled[rows], median[rows], where=~np.isfinite(values[rows]))
 
 
 def _scale(values: NDArray[Any], low: float, high: float) -> NDArray[np.uint8]:
@@ -52,11 +64,23 @@ def _display_range(values: NDArray[Any]) -> Range:
     low, high = _range_of_regions(sample)
     if not _is_well_exposed(low, high, values):
         if (sample == sample[0, 0]).all():
-            sample = _finite(values)  # a speck on a blank field can fall between the samples
+            # A speck on a blank field can fall between the samples.
+            sample = _finite(_extremes(values))
             if (sample == sample[0, 0]).all():
                 return _unstretched(high, values)
         low, high = _widen_to_detail(sample, low, high)
     return _unstretched(high, values) if _is_well_exposed(low, high, values) else (low, high)
+
+
+def _extremes(values: NDArray[Any]) -> NDArray[Any]:
+    """An image of two pixels: the least and the greatest finite values of each channel."""
+    ends = []
+    for rows in strips(values):
+        strip = values[rows]
+        if values.dtype.kind == "f":
+            strip = np.where(np.isfinite(strip), strip, np.nan)
+        ends += [np.fmin.reduce(strip, axis=(0, 1)), np.fmax.reduce(strip, axis=(0, 1))]
+    return np.array([[np.fmin.reduce(ends), np.fmax.reduce(ends)]])
 
 
 def _finite(values: NDArray[Any]) -> NDArray[Any]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..errors import InvalidInput, TooLarge
 from ..limits import MAX_PROJECTED_PIXELS, check_shape
 from ..masks.geometry import Shape
-from .contrast import to_8_bit
+from .contrast import strips, to_8_bit
 from .picture import Picture
 from .rasters import Raster, RasterFile, open_raster
 
@@ -27,6 +27,7 @@ def load_picture(source: Source, plane: Plane | None = None) -> Picture:
     if values.dtype == np.bool_:
         values = values * np.uint8(255)
     pixels = np.ascontiguousarray(to_8_bit(values))
+    del values  # deep values are the largest thing held, unless `alpha` is a view of them
     if pixels.shape[2] == 1:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
     return Picture(pixels if alpha is None else _flatten(pixels, alpha))
@@ -97,10 +98,19 @@ def _chosen_planes(file: RasterFile, plane: Plane | None) -> range:
 def _project(file: RasterFile, planes: range, is_max: bool) -> Raster:
     """The maximum or the mean, holding two planes at a time."""
     result = file.read(planes[0]).values
+    result = result.astype(result.dtype if is_max else np.float32)  # a copy to write into
+    combine = np.fmax if is_max else np.add
     for plane in planes[1:]:
-        values = file.read(plane).values
-        result = np.fmax(result, values) if is_max else np.add(result, values, dtype=np.float32)
-    return Raster(result if is_max else result / len(planes))
+        result = _combined(combine, result, file.read(plane).values)
+    if not is_max:
+        result /= len(planes)
+    return Raster(result)
+
+
+def _combined(combine: np.ufunc, result: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
+    """In place, unless a later plane has more channels or a deeper type."""
+    fits = result.shape == values.shape and np.can_cast(values.dtype, result.dtype)
+    return np.asarray(combine(result, values, out=result if fits else None))
 
 
 def _from_array(array: NDArray[Any]) -> Raster:
@@ -142,7 +152,9 @@ def _flatten(pixels: NDArray[np.uint8], alpha: NDArray[Any]) -> NDArray[np.uint8
     if not faintest < strongest:
         return pixels
     if alpha.dtype != np.uint8:
-        alpha = (np.clip(alpha / np.float32(strongest), 0, 1) * 255).astype(np.uint8)
+        deep, alpha = alpha, np.empty(alpha.shape, np.uint8)
+        for rows in strips(deep):
+            alpha[rows] = np.clip(deep[rows] / np.float32(strongest), 0, 1) * 255
     is_pale = min(cv2.mean(pixels, mask=(alpha > alpha.max() // 2).view(np.uint8))[:3]) > 200
     opacity = cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB)
     shown = cv2.multiply(pixels, opacity, scale=1 / 255)

@@ -18,8 +18,8 @@ import tifffile
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
-from ..errors import InvalidInput, MaskwrightError
-from ..limits import MAX_PIXELS, too_many_pixels
+from ..errors import InvalidInput, MaskwrightError, TooLarge
+from ..limits import MAX_PIXELS, MAX_UNPACKED_BYTES, check_shape, too_many_pixels
 from ..masks.geometry import Shape
 
 # Named, because Pillow would also hand PostScript to an outside program.
@@ -268,6 +268,14 @@ class _Tiff:
         header = self._locate(plane)[0].header
         if max(header.size, prod(header.chunks)) > 4 * MAX_PIXELS:
             raise too_many_pixels("A page or tile of the TIFF")
+        # A compressed strip or tile is unpacked whole before it is copied into its page.
+        unpacked = header.size + (0 if header.is_contiguous else prod(header.chunks))
+        if unpacked * header.dtype.itemsize > MAX_UNPACKED_BYTES:
+            check_shape(header.imagelength, header.imagewidth)
+            raise TooLarge(
+                f"A page of the TIFF takes more than {MAX_UNPACKED_BYTES / 1e9} GB to unpack. "
+                "Save it with fewer bits or channels, or cut it into tiles."
+            )
         return header.imagelength, header.imagewidth
 
     def read(self, plane: int) -> Raster:

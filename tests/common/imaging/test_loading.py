@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 from skimage import data as bundled
 
 from maskwright.common.errors import InvalidInput, TooLarge
+from maskwright.common.imaging import contrast
 from maskwright.common.imaging.loading import load_picture, parse_plane, read_shape
 from maskwright.common.imaging.picture import Picture
 from maskwright.common.masks.overlap import jaccard
@@ -305,6 +306,37 @@ def test_an_image_past_the_limits_is_refused_before_any_allocation():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5e6
+
+
+@pytest.mark.parametrize("blank", [0, 7.5, np.nan])
+@pytest.mark.parametrize("speck", [None, 300, np.inf])
+def test_a_float_image_takes_little_more_memory_than_its_values(blank, speck, monkeypatch):
+    monkeypatch.setattr(contrast, "STRIP_VALUES", 2**14)
+    monkeypatch.setattr(contrast, "SAMPLE_SIDE", 64)
+    values = np.full((1000, 1000), blank, np.float32)
+    values[501, 501] = speck or blank
+    file = io.BytesIO()
+    tifffile.imwrite(file, values, compression="zlib", rowsperstrip=16)
+    tracemalloc.start()
+    pixels = load_picture(file.getvalue()).pixels
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.6 * values.nbytes
+    if speck == 300 and not np.isnan(blank):
+        assert (pixels[0, 0, 0], pixels[501, 501, 0]) == (0, 255)
+
+
+def test_a_tiff_too_deep_to_unpack_is_refused_from_its_header():
+    def header(side, samples):
+        file, shape = io.BytesIO(), (side, side, samples)
+        tiles = (b"x" for _ in range((-(side // -1024)) ** 2))
+        options = {"tile": (1024, 1024), "compression": "zlib", "photometric": "rgb"}
+        tifffile.imwrite(file, tiles, shape=shape, dtype=np.float32, **options)
+        return file.getvalue()
+
+    assert read_shape(header(11_000, 3)) == (11_000, 11_000)
+    with pytest.raises(TooLarge, match=r"1\.6 GB"):
+        read_shape(header(14_000, 3))
 
 
 def test_the_working_copy_of_a_large_photo_is_not_shifted():
