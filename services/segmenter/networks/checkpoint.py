@@ -1,6 +1,8 @@
 """A pretrained model's settings and weights, from a folder or the Hugging Face hub."""
 
+import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +14,31 @@ from ...common.arrays import Singles
 from ...common.errors import ModelUnavailable
 
 FILES = ("config.json", "model.safetensors")
+
+
+@dataclass(frozen=True)
+class Release:
+    revision: str
+    sha256: dict[str, str]  # of each file
+
+
+# Our own weights were fitted to the outputs of exactly these.
+RELEASES = {
+    "facebook/sam2.1-hiera-tiny": Release(
+        "de431c4043854a71d8101e17995dfe596bf101a5",
+        {
+            "config.json": "860aff9751b139d83a4ad7df1e5535416fded533e0ead02625edbefcb9953cce",
+            "model.safetensors": "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
+        },
+    ),
+    "facebook/dinov2-small": Release(
+        "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        {
+            "config.json": "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
+            "model.safetensors": "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        },
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -58,13 +85,28 @@ def _fetch(source: str, name: str) -> Path:
     folder = Path(source).expanduser()
     if folder.is_dir() or folder.is_absolute():
         return folder / name
+    if (release := RELEASES.get(source)) is None:
+        return _from_hub(source, name, "main")
+    path = None
+    with suppress(OSError):
+        path = _from_hub(source, name, release.revision)
+    path = path or _from_hub(source, name, "main")  # some mirrors serve nothing else
+    with path.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != release.sha256[name]:
+            raise OSError(
+                f"{path.resolve()} is damaged or not from revision {release.revision}: delete it"
+            )
+    return path
+
+
+def _from_hub(source: str, name: str, revision: str) -> Path:
     import huggingface_hub
 
     # Asking the cache first keeps every later start quick and off the network.
-    cached = huggingface_hub.try_to_load_from_cache(source, name)
+    cached = huggingface_hub.try_to_load_from_cache(source, name, revision=revision)
     if isinstance(cached, str):
         return Path(cached)
     try:
-        return Path(huggingface_hub.hf_hub_download(source, name))
+        return Path(huggingface_hub.hf_hub_download(source, name, revision=revision))
     except Exception as error:  # the hub's HTTP library has exceptions of its own
         raise OSError(str(error) or type(error).__name__) from error
