@@ -1,18 +1,20 @@
 """The few calls that the bridge makes to Label Studio. None is repeated after a failure."""
 
 import json
+import re
 from collections.abc import Collection, Iterator
 from itertools import count
 from typing import Any
 
 import httpx
 
-from ...common.errors import MaskwrightError, NotFound, Unauthorized, Unavailable
+from ...common.errors import InvalidInput, MaskwrightError, NotFound, Unauthorized, Unavailable
 from ..http import LOOPBACK, PASSING_TROUBLE, parse_address, parse_token
 
 Json = dict[str, Any]
 
 OPEN = "open"  # a task's `data.status` until the bridge has dealt with it
+OLDEST_RELEASE = (1, 22)
 PAGE_SIZE = 100
 _MOST_QUOTED = 300
 
@@ -56,7 +58,18 @@ class LabelStudio:
             reply = send()
         return self._read(reply)
 
+    def check_release(self) -> None:
+        release = str(self.call("GET", "/api/version/").get("release", ""))
+        numbers = tuple(map(int, re.findall(r"\d+", release)[:2]))
+        if numbers < OLDEST_RELEASE:
+            raise InvalidInput(
+                f"{self.url} runs Label Studio {release[:32] or 'of an unknown version'}, and the "
+                f"bridge needs {'.'.join(map(str, OLDEST_RELEASE))} or later. Upgrade it."
+            )
+
     def projects(self) -> Iterator[Json]:
+        """Every use of a server starts here, so an old one is refused before anything is made."""
+        self.check_release()
         for number in count(1):
             wanted = {"page": number, "page_size": PAGE_SIZE, "include": "id,description"}
             page = self.call("GET", "/api/projects/", **wanted)

@@ -22,6 +22,7 @@ def recorded(name):
 
 class StandIn(Studio):
     personal_token = PERSONAL_TOKEN
+    release = "1.23.2"
 
     def __init__(self):
         super().__init__("http://127.0.0.1:8080", httpx.MockTransport(self._handle))
@@ -44,6 +45,8 @@ class StandIn(Studio):
 
     def _reply(self, route, id, query, body):
         match route:
+            case "GET", "version", None:
+                return {"release": self.release}
             case "GET", "projects", None:
                 return {"next": None, "results": list(self._projects.values())}
             case "POST", "projects", None:
