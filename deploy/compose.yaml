@@ -3,16 +3,34 @@ name: maskwright
 
 x-service: &service
   image: maskwright
-  build: { context: .., dockerfile: deploy/Dockerfile, target: service }
+  pull_policy: never  # `gateway` builds it for all
   environment: &environment
     MASKWRIGHT_REDIS_URL: redis://:${REDIS_PASSWORD:?set REDIS_PASSWORD to letters and digits}@redis:6379/0
     # Passed on if they are set.
     MASKWRIGHT_BLOB_URL:
+    MASKWRIGHT_PUBLIC_URL:
+    MASKWRIGHT_TRUSTED_PROXIES:
+    MASKWRIGHT_GATEWAY_PROCESSES:
+    MASKWRIGHT_MAX_SOCKETS:
+    MASKWRIGHT_REQUESTS_PER_SECOND:
+    MASKWRIGHT_LINK_REQUESTS_PER_SECOND:
+    MASKWRIGHT_SAM_MODEL:
+    MASKWRIGHT_DINO_MODEL:
+    MASKWRIGHT_QUALITY_MODEL:
+    MASKWRIGHT_CLASSIC_QUALITY_MODEL:
+    MASKWRIGHT_THREADS:
+    MASKWRIGHT_LOG_LEVEL:
+    HF_ENDPOINT:
+    HF_TOKEN:
+    HF_HUB_OFFLINE:
+    HF_HUB_DISABLE_XET:
+    HF_HUB_DOWNLOAD_TIMEOUT:
+    HF_HUB_ETAG_TIMEOUT:
     AWS_ENDPOINT_URL:
     AWS_DEFAULT_REGION:
     AWS_ACCESS_KEY_ID:
     AWS_SECRET_ACCESS_KEY:
-  volumes: [data:/data, cache:/cache]
+  volumes: [data:/data, cache:/cache, ./models:/models:ro]
   depends_on:
     redis: { condition: service_healthy }
   init: true
@@ -34,13 +52,12 @@ x-worker: &worker
 services:
   gateway:
     <<: *service
+    build: { context: .., dockerfile: deploy/Dockerfile, target: service }
     command: [gateway, --host, 0.0.0.0]
     environment:
       <<: *environment
       MASKWRIGHT_TOKEN: ${MASKWRIGHT_TOKEN:?set MASKWRIGHT_TOKEN}
       MASKWRIGHT_METRICS_TOKEN: ${MASKWRIGHT_METRICS_TOKEN:?set MASKWRIGHT_METRICS_TOKEN}
-      MASKWRIGHT_PUBLIC_URL: ${MASKWRIGHT_PUBLIC_URL:-}
-      MASKWRIGHT_TRUSTED_PROXIES: ${MASKWRIGHT_TRUSTED_PROXIES:-0}
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]

@@ -47,11 +47,17 @@ def test_each_service_has_its_files_a_health_check_and_no_open_port(services):
     for service in services.values():
         assert service["healthcheck"]["test"]
         assert {port["host_ip"] for port in service.get("ports", [])} <= {"127.0.0.1"}
-        assert all(Path(v["source"]).is_file() for v in service["volumes"] if v["type"] == "bind")
+        assert all(Path(v["source"]).exists() for v in service["volumes"] if v["type"] == "bind")
         if build := service.get("build"):
             assert (
                 f"AS {build['target']}\n" in Path(build["context"], build["dockerfile"]).read_text()
             )
+
+
+def test_a_model_that_is_set_reaches_the_workers():
+    chosen = {"MASKWRIGHT_QUALITY_MODEL": "/models/own.json"}
+    services = json.loads(compose(SECRETS | chosen).stdout)["services"]
+    assert chosen.items() <= services["predict"]["environment"].items()
 
 
 def test_the_commands_run_a_batch_and_pass_their_health_checks(services, tmp_path):
