@@ -91,7 +91,7 @@ class FolderRun:
         self._advance = advance
         waiting = deque(enumerate(self._workload.images))
         try:
-            while waiting or self._running:
+            while waiting or self._running or not self._chores.empty():
                 if waiting and self._has_room(waiting[0][1], threads):
                     self._start(*waiting.popleft())
                 else:
@@ -195,6 +195,12 @@ class FolderRun:
     def _finish(
         self, turn: _Turn, fingerprint: str, ratings: dict[int, Rating], failed: dict[int, Failure]
     ) -> None:
+        self._running.remove(turn)  # so that the next image starts before these files are written
+        self._chores.put(partial(self._write, turn, fingerprint, ratings, failed))
+
+    def _write(
+        self, turn: _Turn, fingerprint: str, ratings: dict[int, Rating], failed: dict[int, Failure]
+    ) -> None:
         if self._stopping.is_set():  # its rankings are kept, and its files can wait
             return
         folder, rated = self._folder, []
@@ -218,7 +224,6 @@ class FolderRun:
             note = _pack(_Kept(fingerprint=fingerprint, ratings=ratings))
             folder.remember_only(_note_key(turn.image), note)
         self._rated[turn.number] = rated
-        self._running.remove(turn)
 
 
 def _note_key(image: Image) -> str:

@@ -1,5 +1,6 @@
 """What a command is to work on: the user's images, and the items in each."""
 
+import os
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -65,7 +66,8 @@ def _annotated(
     listing: Listing, path: Path, plane: Plane | None, out: Path, as_one: bool
 ) -> Workload:
     imported = read_annotations(path, listing, plane, out, as_one)
-    home = path.absolute() if path.is_dir() or imported.format != "yolo" else path.absolute().parent
+    home = Path(os.path.abspath(path))  # noqa: PTH100 (as the images' paths are made)
+    home = home.parent if imported.format == "yolo" and home.is_file() else home
     skipped = tuple(file for file in listing.skipped if not file.is_relative_to(home))
     return Workload(**vars(imported), skipped=skipped)
 

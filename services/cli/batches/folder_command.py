@@ -2,6 +2,7 @@
 
 import atexit
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ import typer
 from ...allocator.model.budgets import Budget
 from ...allocator.model.options import BatchOptions
 from ...allocator.planning.forecast import Forecast
-from ...common.formats.datasets.splits import Shares, parse_split
+from ...common.formats.datasets.splits import SIDES, Shares, parse_split
 from ...common.formats.datasets.writing import Tally
 from ...common.formats.exports import prepared
 from ...common.formats.output_folder import open_output_folder
@@ -69,6 +70,9 @@ def run_folder(
                 atexit.register(_leave_at_once, run)
 
     _say_quality(rated, expected if budget else None)
+    sides = Counter(image.split for image in workload.images if image.overall_status == "ok")
+    if shown := [s for n, s in enumerate(SIDES) if sides[s] or n < len(output.split or ())]:
+        say(f"Images by side: {', '.join(f'{sides[side]:,} {side}' for side in shown)}.")
     _say_exports(tallies)
     skipped, unpaired, unlisted = workload.skipped, workload.unpaired, workload.unlisted
     say_list(f"Skipped {counted(len(skipped), 'file')} (not images):", [p.name for p in skipped])

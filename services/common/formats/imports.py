@@ -1,14 +1,17 @@
 """Read annotations, whatever their format, and pair them with the user's images."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from ..errors import InvalidInput
 from ..imaging.loading import Plane
 from .datasets import coco, label_images, labelme, voc, yolo
 from .datasets.matching import NO_IMAGE, ImageFiles
 from .datasets.reading import Imported, read_json
+from .datasets.splits import side_named
 from .folders import (
     IMAGE_SUFFIXES,
     Listing,
@@ -27,14 +30,17 @@ def read_annotations(
     plane: Plane | None = None,
     out: Path | None = None,
     as_one: bool = False,
+    is_addition: bool = False,
 ) -> Imported:
     """A COCO file, a YOLO data.yaml, or a folder of either, of VOC XML, labelme JSON or masks.
 
     A bad record fails its own item or image. What Maskwright wrote in `out` is not read. With
-    `as_one`, all that a label image marks is one object.
+    `as_one`, all that a label image marks is one object. Files and folders named for train, val and
+    test are a split only where there are two, unless this `is_addition` to another data set.
     """
     if not path.exists():
         raise InvalidInput(f"{path} does not exist.")
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (as the images' paths are made)
     files = ImageFiles(images.images, plane)
     if path.is_dir():
         dataset = _read_folder(path, files, out, as_one)
@@ -47,13 +53,30 @@ def read_annotations(
             f"None of the images that {path} names{named} is among those given. "
             + "".join(map(str, causes[:1]))
         )
-    named_categories = {item.category for image in dataset.images for item in image.items}
-    others = sorted(filter(None, named_categories - set(dataset.categories)), key=_natural)
+    _list_categories(dataset)
+    if not is_addition and len({image.split for image in dataset.images if image.path}) == 1:
+        for image in dataset.images:
+            image.split = side_named([(image.record or {}).get("split")])
+    dataset.unlisted = list(files.unclaimed)
+    return dataset
+
+
+def _list_categories(dataset: Imported) -> None:
+    """The file's own list comes first. Where no id tells them apart, spelling does not either."""
+    items = [item for image in dataset.images for item in image.items]
+    if dataset.format != "coco":
+        dataset.categories = list(dict.fromkeys(map(_plain, dataset.categories)))
+        for item in items:
+            item.category = item.category and _plain(item.category)
+    named = {item.category for item in items if item.category}
+    others = sorted(named - set(dataset.categories), key=_natural)
     if dataset.format == "yolo" and not dataset.categories and others:
         others = [str(n) for n in range(min(int(others[-1]), 10_000) + 1)]  # numbers are kept
     dataset.categories += others
-    dataset.unlisted = list(files.unclaimed)
-    return dataset
+
+
+def _plain(name: str) -> str:
+    return normalize("NFC", name).strip()
 
 
 def _natural(name: str) -> tuple[int, str]:
@@ -63,26 +86,26 @@ def _natural(name: str) -> tuple[int, str]:
 def _read_file(
     path: Path, files: ImageFiles, beside_images: list[Path], out: Path | None, as_one: bool
 ) -> Imported:
-    suffix, whole = path.suffix.lower(), path.absolute()
+    suffix = path.suffix.lower()
     if suffix in _YAML:
         found = list_files(yolo.label_folders(path), out)
         return yolo.read(path, _label_files(found, files), files)
     if suffix == ".txt":
-        return yolo.read(whole.parent, [whole], files)
+        return yolo.read(path.parent, [path], files)
     if suffix == ".xml":
-        return voc.read(whole.parent, [whole], files)
+        return voc.read(path.parent, [path], files)
     if suffix == ".npy":
         raise _pickle_refusal(path)
     if suffix in IMAGE_SUFFIXES:
-        files.unclaimed = {name: p for name, p in files.unclaimed.items() if p != whole}
+        files.unclaimed = {name: p for name, p in files.unclaimed.items() if p != path}
         is_the_pair = len(files.unclaimed) == 1
         name = f"{next(iter(files.unclaimed))}{suffix}" if is_the_pair else path.name
-        return _read_masks(whole.parent, {name: whole}, files, as_one)
+        return _read_masks(path.parent, {name: path}, files, as_one)
     document = read_json(path)
     if labelme.is_labelme(document):
-        return labelme.read(whole.parent, {whole: document}, files)
+        return labelme.read(path.parent, {path: document}, files)
     if isinstance(document, list):
-        nearby = {*whole.parent.glob("*.json"), *_with_suffix(beside_images, ".json")} - {whole}
+        nearby = {*path.parent.glob("*.json"), *_with_suffix(beside_images, ".json")} - {path}
         document = coco.with_images(path, document, files, sorted(nearby))
     return coco.read({path: document}, files)
 
@@ -119,7 +142,7 @@ def _read_folder(folder: Path, files: ImageFiles, out: Path | None, as_one: bool
             return yolo.read(folder, rows, files)
         case ["VOC masks"]:
             for name, path in files.paths.items():
-                if any(path.is_relative_to(each.absolute()) for each in voc_masks):
+                if any(path.is_relative_to(each) for each in voc_masks):
                     del files.unclaimed[name]
             folder = next(path for path in voc_masks if path.is_dir())
         case ["VOC XML"]:

@@ -379,6 +379,7 @@ def test_an_export_holds_nothing_of_an_earlier_run(run, photos, tmp_path):
     (photos / "c.png").write_bytes(b"")
     status, said = run("segment", "photos", "--format", "yolo", "--split", "100/0")
     assert status == 1
+    assert "2 train, 0 val" in said
     assert "yolo: left out 1 unfinished image" in said
     home = tmp_path / "out/yolo"
     assert sorted(path.relative_to(home).as_posix() for path in home.glob("*/*/*")) == [

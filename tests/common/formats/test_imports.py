@@ -177,6 +177,19 @@ def test_the_coco_files_of_a_folder_join_by_category_name_and_keep_their_sides(r
     assert dataset.categories == ["cat"]
 
 
+def test_a_name_alone_makes_no_split(read):
+    files = {"test/a.jpg": None, "test/instances_val.json": coco(bbox=BOX)}
+    assert read(files).images[0].split is None
+    assert read({}, is_addition=True).images[0].split == "val"
+    files["test/instances_val.json"]["images"][0]["split"] = "train2017"
+    assert read(files).images[0].split == "train"
+
+
+def test_one_name_in_two_spellings_is_one_category(read):
+    shapes = [("polygon", CORNERS, name) for name in ("caf\u00e9", "cafe\u0301 ")]
+    assert read({"a.jpg": None, "a.json": labelme(*shapes)}).categories == ["caf\u00e9"]
+
+
 def test_yolo_keeps_sides_and_background_and_never_borrows_a_namesake(read):
     files = {f"{side}/images/{stem}.jpg": None for side in ("train", "valid") for stem in "ab"}
     files |= {"train/labels/a.txt": f"{ROW} 0.75", "valid/labels/b.txt": ROW, "data.yaml": YAML}
@@ -317,7 +330,7 @@ def test_random_masks_are_read_back_from_an_export_unchanged(tmp_path, format, a
         Image(
             name,
             mask.shape,
-            [Item("ok", rle.encode(mask))],
+            [Item("ok", rle.encode(mask), "-egg")],
             path=save(tmp_path / "in" / name, mask),
         )
         for name, mask in masks.items()
@@ -327,6 +340,7 @@ def test_random_masks_are_read_back_from_an_export_unchanged(tmp_path, format, a
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else b"".join(content))
     dataset = read_annotations(tmp_path / annotations, list_images([tmp_path / "in"]))
     assert [item.mask for item in items(dataset)] == [rle.encode(mask) for mask in masks.values()]
+    assert {item.category for item in items(dataset)} == {"-egg"}
 
 
 @SEEDED

@@ -115,8 +115,9 @@ class _Writer:
         self._waiting: list[_Waiting] = []
 
     def images(self) -> Iterator[bytes]:
-        late = []
+        late, earlier = [], _left_out_earlier(self._dataset.fields)
         for image in self._dataset.images:
+            earlier.pop(image.name, None)
             is_kept = self._is_kept(image)
             if image.overall_status != "ok":
                 self._list_apart(image, is_kept)
@@ -136,6 +137,7 @@ class _Writer:
             else:
                 yield self._numbered(entry)
         yield from map(self._numbered, late)
+        self._unfinished.writelines(json_bytes(entry) + b"\n" for entry in earlier.values())
 
     def annotations(self) -> Iterator[bytes]:
         for _, offset, needs_id, image in sorted(self._waiting, key=lambda each: each[:2]):
@@ -218,6 +220,15 @@ class _Writer:
         if item.score is not None:
             entry.setdefault("score", round(item.score, 4))
         return _with_facts(entry, facts, is_mended)
+
+
+def _left_out_earlier(fields: Record) -> dict[str, Record]:
+    """What the export that this data set was read from had listed apart, by name."""
+    listed = fields.get("unfinished")
+    entries = (
+        [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+    )
+    return {str(entry.get("file_name")): entry for entry in entries if entry.get("left_out")}
 
 
 def _image_entry(image: Image, keeps_id: bool) -> Record:

@@ -1,5 +1,6 @@
 """Label images: 0 is the background, and each other value an object or a class."""
 
+import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +19,7 @@ from .matching import ImageFiles, check_item_count
 from .model import DEFAULT_CATEGORY, GIVEN, Dataset, Item
 from .reading import Imported, failing_alone, read_lines
 from .voc import listed_sides
-from .writing import File, Table, Tally, Unfinished
+from .writing import File, Table, Tally, Unfinished, as_written
 
 OBJECT_FOLDER, CLASS_FOLDER = "SegmentationObject", "SegmentationClass"  # PASCAL VOC's
 _NAME_FILES = ("class_names.txt", "classes.txt", "labelmap.txt")
@@ -33,6 +34,7 @@ def read(folder: Path, masks: dict[str, Path], files: ImageFiles, as_one: bool) 
     lists = [home / name for home in homes for name in _NAME_FILES if (home / name).is_file()]
     names = _class_names(lists[0]) if lists else {}
     by_class = folder.name != OBJECT_FOLDER and (bool(lists) or folder.name == CLASS_FOLDER)
+    exported = _exported_categories(folder / "objects.csv")
     dataset = Imported([], list(dict.fromkeys(names.values())), format="labels")
     pairs, sides = pair(list(files.unclaimed), list(masks)), listed_sides(folder, "Segmentation")
     for name, fits in pairs.items():
@@ -58,6 +60,8 @@ def read(folder: Path, masks: dict[str, Path], files: ImageFiles, as_one: bool) 
                     image.items = _objects(labels, shape, kinds, names)
                 else:
                     image.items = _objects(labels, shape, None, names)
+                    for item in image.items:
+                        item.category = exported.get((fits[0], item.annotation))
     used = {mask for fits in pairs.values() for mask in fits}
     dataset.unpaired = [path for name, path in masks.items() if name not in used]
     return dataset
@@ -147,6 +151,19 @@ def _regions(classes: Labels, shape: Shape, names: dict[int, str]) -> list[Item]
             region = rle.Crop(mask, crop.left + left, crop.top + top)
             items.append(_item(region, shape, len(items) + 1, category or str(value)))
     return items
+
+
+def _exported_categories(path: Path) -> dict[tuple[str, str | None], str]:
+    """By file and label, from the table that `write` puts beside its images."""
+    try:
+        rows = list(csv.DictReader(read_lines(path))) if path.is_file() else []
+    except csv.Error as error:
+        raise InvalidInput(f"{path} is not CSV ({error}).") from error
+    return {
+        (as_written(row["file"]), row["label"]): as_written(row["category"])
+        for row in rows
+        if all(row.get(column) for column in ("file", "label", "category"))
+    }
 
 
 def _class_names(path: Path) -> dict[int, str]:

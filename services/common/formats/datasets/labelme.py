@@ -113,7 +113,10 @@ def _draw(kind: object, points: polygons.Ring, png: Any, shape: Shape) -> rle.Cr
         rim = np.hypot(*(points[1] - points[0])) * np.c_[np.cos(angles), np.sin(angles)]
         return polygons.fill_crop([points[0] + rim], shape)
     if kind != "mask":
-        raise InvalidInput(f"A {kind} of {len(points)} points encloses no pixels.")
+        raise InvalidInput(
+            f"Its shape_type is {kind!r}, with {len(points)} points, which encloses no pixels. "
+            "The types that are read are polygon, rectangle, circle, mask and point."
+        )
     try:
         data = base64.b64decode(png)
     except (TypeError, ValueError) as error:

@@ -94,6 +94,11 @@ def csv_line(cells: Iterable[object]) -> bytes:
     return line.getvalue().encode(errors="backslashreplace")
 
 
+def as_written(cell: str) -> str:
+    """The text that `csv_line` was given."""
+    return cell[1:] if _inert(cell[1:]) == cell else cell
+
+
 def _inert(cell: object) -> object:
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
     return f"'{cell}" if is_formula else cell

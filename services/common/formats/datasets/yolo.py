@@ -1,6 +1,7 @@
 """YOLO: a text file an image, with a box or one ring a row, in shares of the upright image."""
 
 from collections.abc import Iterator
+from os.path import normpath
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -202,12 +203,13 @@ def _sides(home: Path, settings: dict[str, Any]) -> dict[Path, str]:
             text = str(entry).replace("\\", "/")
             # Roboflow writes ../train/images for what lies beside the file.
             options = home / text.removeprefix("../"), home / str(settings.get("path", "")) / text
-            place = next((each for each in (*options, home / text) if each.exists()), None)
+            places = (Path(normpath(each)) for each in (*options, home / text))
+            place = next((each for each in places if each.exists()), None)
             if place and place.is_file():
                 listed = [_label_place(place.parent / line) for line in read_lines(place) if line]
                 sides = dict.fromkeys(listed, side) | sides
             elif place:
-                sides.setdefault(_label_place(place.resolve() / "a").parent, side)
+                sides.setdefault(_label_place(place / "a").parent, side)
     return sides
 
 

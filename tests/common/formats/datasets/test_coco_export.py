@@ -148,6 +148,7 @@ def test_a_box_holds_its_image_back_until_it_has_a_mask_and_then_stays_as_drawn(
     [apart] = result["unfinished"]
     assert (apart["image"], apart["status"]) == (ORIGINAL["images"][1], "pending")
     assert apart["annotations"] == document["annotations"][1::2]
+    assert written(read(result))["unfinished"] == [apart]
 
     item = items_of(dataset)["50"]
     item.status, item.mask, item.source = "ok", RING, "auto"
