@@ -74,6 +74,8 @@ class ImageJob:
         if not places:
             return
         picture = load_picture(self.path, self.recipe.plane)
+        # Objects of a size share the most encodings.
+        places = sorted(places, key=lambda place: -_longer_side(self.items[place]))
         size = ITEMS_AT_ONCE if self.recipe.method == "neural" else 1
         for start in range(0, len(places), size):
             yield self._rank_or_fail(picture, places[start : start + size])
@@ -153,6 +155,11 @@ def as_failure(error: Exception) -> Failure:
         raise error
     is_explained = isinstance(error, MaskwrightError)
     return Failure(str(error) if is_explained else f"{type(error).__name__}: {error}")
+
+
+def _longer_side(item: Item) -> float:
+    box = rle.area_and_box(runs)[1] if (runs := item.runs()) else item.box
+    return max(box[2:]) if box else 0
 
 
 def _claim(item: Item) -> Claim:
