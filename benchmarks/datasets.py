@@ -41,7 +41,9 @@ def run() -> Iterator[Row]:
             write()
             peak = tracemalloc.get_traced_memory()[1] / 1e6
             tracemalloc.stop()
-            yield Row(f"write {MAX_IMAGE_ITEMS:,} objects as {format}", seconds, note=f"{peak:.0f} MB")
+            yield Row(
+                f"write {MAX_IMAGE_ITEMS:,} objects as {format}", seconds, note=f"{peak:.0f} MB"
+            )
         for format, path in READ_FROM.items():
             read = partial(read_annotations, folder / "out" / path, list_images([photo]))
             yield Row(f"read them from {format}", median_seconds(read, 1, warm=False))

@@ -168,6 +168,16 @@ def test_a_folder_for_training_leaves_out_an_image_with_any_object_missing(forma
     assert tally.left_out == 3
 
 
+@pytest.mark.parametrize(
+    "known", [{"box": (1, 1, 9, 9)}, {"point": (4, 4)}, {"source": "given"}, {}]
+)
+def test_coco_keeps_an_image_only_if_its_failed_record_marks_nothing(known):
+    image = Image("a.png", SHAPE, [FOUND, Item("failed", error="No.", **known)])
+    result = json.loads(export("coco", [image]))
+    assert len(result["images"]) == len(result["annotations"]) == (not known)
+    assert result["unfinished"][0]["left_out"] == bool(known)
+
+
 def test_yolo_rows_give_a_trainer_the_mask_with_its_hole_and_parts():
     tally = Tally()
     files = unzipped("yolo", tally=tally)

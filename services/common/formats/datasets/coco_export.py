@@ -161,7 +161,7 @@ class _Writer:
         lacking = [item for item in image.items if item.status != "ok" and not _has_own_mask(item)]
         if not lacking:
             return bool(image.items) or bool(image.record and "id" in image.record)
-        is_awaited = any(item.status == "pending" or item.box or item.point for item in lacking)
+        is_awaited = any(i.status == "pending" or i.box or i.point or i.source for i in lacking)
         return image.status == "ok" and not is_awaited and len(lacking) < len(image.items)
 
     def _list_apart(self, image: Image, is_kept: bool) -> None:
