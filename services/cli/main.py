@@ -26,6 +26,7 @@ _COMMANDS = {
 }
 _EXPERIMENTS = (
     "quality",
+    "annotations",
     "allocation",
     "batch",
     "sessions",

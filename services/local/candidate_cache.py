@@ -1,15 +1,18 @@
 """Keeps the networks' work on disk, so that an experiment pays for it once."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from pydantic import TypeAdapter
 
 from ..common.files import replacing
 from ..common.imaging.picture import Picture
 from ..common.messages.segmentation import CandidateSet, MaskRequest
 from ..segmenter.networks.dino import load_dino
 from ..segmenter.networks.sam import load_network
-from ..segmenter.requests import find_candidates
+from ..segmenter.requests import find_candidates, find_for_each
 
 
 @dataclass(frozen=True)
@@ -24,14 +27,37 @@ class CandidateCache:
     def find_candidates(self, picture: Picture, request: MaskRequest) -> CandidateSet:
         if not self.folder:
             return find_candidates(picture, request)
-        digest = hashlib.sha1(picture.pixels.tobytes(), usedforsecurity=False)
-        digest.update(f"{picture.shape} {request.model_dump_json()}".encode())
-        path = self.folder / "candidates" / f"{digest.hexdigest()}.json"
+        path = self.folder / "candidates" / _file_name(picture, [request])
         if path.exists():
             return CandidateSet.model_validate_json(path.read_bytes())
-        if (embeddings := self.folder / "embeddings").is_dir():
-            load_network().encoder.disk_cache = load_dino().disk_cache = embeddings
+        self.keep_embeddings()
         candidates = find_candidates(picture, request)
         with replacing(path) as file:
             file.write(candidates.model_dump_json().encode())
         return candidates
+
+    def find_for_each(
+        self, picture: Picture, requests: Sequence[MaskRequest]
+    ) -> list[CandidateSet]:
+        if not self.folder:
+            return find_for_each(picture, requests)
+        path = self.folder / "packed" / _file_name(picture, requests)
+        adapter = TypeAdapter(list[CandidateSet])
+        if path.exists():
+            return adapter.validate_json(path.read_bytes())
+        self.keep_embeddings()
+        found = find_for_each(picture, requests)
+        with replacing(path) as file:
+            file.write(adapter.dump_json(found))
+        return found
+
+    def keep_embeddings(self) -> None:
+        if self.folder and (embeddings := self.folder / "embeddings").is_dir():
+            load_network().encoder.disk_cache = load_dino().disk_cache = embeddings
+
+
+def _file_name(picture: Picture, requests: Sequence[MaskRequest]) -> str:
+    digest = hashlib.sha1(picture.pixels.tobytes(), usedforsecurity=False)
+    for request in requests:
+        digest.update(f"{picture.shape} {request.model_dump_json()}".encode())
+    return f"{digest.hexdigest()}.json"

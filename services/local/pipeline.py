@@ -1,10 +1,10 @@
 """The segmenter and the predictor, called as their workers call them, in one process."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..common.imaging.picture import Picture
-from ..common.messages.segmentation import MaskRequest, Ranking, Segmenter
+from ..common.messages.segmentation import CandidateSet, MaskRequest, Ranking, Segmenter
 from ..common.settings import Settings
 from ..predictor.quality import rank
 from ..segmenter.requests import find_candidates, find_for_each
@@ -18,18 +18,28 @@ def run_request(
     segment: Segmenter = find_candidates,
 ) -> Ranking:
     model = model or Settings().model_for(request.method)
-    ranking = rank(segment(picture, request), model)
-    while ranking.follow_up:
-        ranking = rank(segment(picture, ranking.follow_up), model, ranking)
-    return ranking
+    return _ranked(picture, segment(picture, request), model, segment)
 
 
 def run_requests(
-    picture: Picture, requests: Sequence[MaskRequest], model: Path | None = None
+    picture: Picture,
+    requests: Sequence[MaskRequest],
+    model: Path | None = None,
+    *,
+    segment: Callable[[Picture, Sequence[MaskRequest]], list[CandidateSet]] = find_for_each,
 ) -> list[Ranking]:
     """A ranking for each of an image's requests, in their order."""
     settings = Settings()
     return [
-        rank(found, model or settings.model_for(found.request.method))
-        for found in find_for_each(picture, requests)
+        _ranked(picture, found, model or settings.model_for(found.request.method), find_candidates)
+        for found in segment(picture, requests)
     ]
+
+
+def _ranked(
+    picture: Picture, candidates: CandidateSet, model: Path | None, segment: Segmenter
+) -> Ranking:
+    ranking = rank(candidates, model)
+    while ranking.follow_up:
+        ranking = rank(segment(picture, ranking.follow_up), model, ranking)
+    return ranking

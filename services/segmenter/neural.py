@@ -16,7 +16,6 @@ from .prompted.evidence import gather
 from .prompted.holes import open_holes
 from .prompted.views import EncodedView
 
-LEAST_SIDE = 8  # pixels; a narrower picture has no room for an object and its surroundings
 RIVALS = 5  # other objects that a mask is compared with, if it should show the primary one
 
 
@@ -29,8 +28,8 @@ def find_neural(picture: Picture, request: MaskRequest, origin: str = "given") -
         else EncodedView.at(picture, box)
     )
     pool = [encoded.adopt(request.mask, origin)] if request.mask else []
-    if _is_featureless(encoded) or (pool and not pool[0].mask.any()):
-        return _without_evidence(picture, request, box, origin)
+    if encoded.is_featureless or (pool and not pool[0].mask.any()):
+        return without_evidence(picture, request, box, origin)
     if request.kind == "sharpen":
         sharp = hinted.sharpen(encoded, pool[0])
         return CandidateSet(request=request, masks=[encoded.patch(sharp)], origins=[sharp.origin])
@@ -54,7 +53,7 @@ def find_neural(picture: Picture, request: MaskRequest, origin: str = "given") -
             rivals = sorted(prominent_regions(encoded, guess), key=lambda rival: -rival.score)
             pool += map(tidy, distinct(rivals, 0.9, RIVALS))
     if not pool:
-        return _without_evidence(picture, request, box, origin)
+        return without_evidence(picture, request, box, origin)
     pool = open_holes(encoded.pixels, pool, spared=int(request.mask is not None))
     return CandidateSet(
         request=request,
@@ -70,13 +69,7 @@ def refine_unrated(picture: Picture, request: MaskRequest) -> MaskPatch:
     return found.masks[1 if request.mask and len(found.masks) > 1 else 0]
 
 
-def _is_featureless(encoded: EncodedView) -> bool:
-    rows = encoded.pixels.reshape(len(encoded.pixels), -1)
-    is_blank = (rows == rows[0]).all() and (encoded.pixels[0] == encoded.pixels[0, 0]).all()
-    return min(encoded.image_shape) < LEAST_SIDE or bool(is_blank)
-
-
-def _without_evidence(
+def without_evidence(
     picture: Picture, request: MaskRequest, box: Box | None, origin: str
 ) -> CandidateSet:
     """Hand back what was given, or an empty mask. The predictor vouches for neither."""

@@ -26,8 +26,18 @@ def find_candidates(picture: Picture, request: MaskRequest) -> CandidateSet:
 
 
 def find_for_each(picture: Picture, requests: Sequence[MaskRequest]) -> list[CandidateSet]:
-    """Carry out all of an image's requests, in their order. None needs a follow-up."""
-    return [find_candidates(picture, request) for request in requests]
+    """Carry out all of an image's requests, in their order.
+
+    Boxes and points to find, and masks to score that are not `primary`, share their encodings and
+    need no follow-up. Any other request is carried out alone, as by `find_candidates`.
+    """
+    packable = {item: request for item, request in enumerate(requests) if request.is_packable}
+    found = {}
+    if packable:
+        from .packed.find import find_packed
+
+        found = dict(find_packed(picture, packable))
+    return [found.get(item) or find_candidates(picture, it) for item, it in enumerate(requests)]
 
 
 def _for_linear_model(picture: Picture, request: MaskRequest) -> CandidateSet:

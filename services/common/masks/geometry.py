@@ -18,6 +18,13 @@ def bounding_box(mask: Mask) -> tuple[int, int, int, int]:
     return x, y, width, height
 
 
+def clip_box(box: Box, shape: Shape) -> Box | None:
+    """The part of a box that is in an image of `shape`, if any is."""
+    left, top = max(box[0], 0), max(box[1], 0)
+    right, bottom = min(box[0] + box[2], shape[1]), min(box[1] + box[3], shape[0])
+    return (left, top, right - left, bottom - top) if right > left and bottom > top else None
+
+
 def check_mask_shape(found: Shape, expected: Shape | None) -> None:
     if expected is not None and found != tuple(expected):
         is_turned = found[::-1] == tuple(expected)

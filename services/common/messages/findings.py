@@ -1,5 +1,7 @@
 """What a file states of an item, and what the predictor finds wrong with it."""
 
+from typing import Self
+
 from ..masks.geometry import Box
 from ..values import Array, Value
 
@@ -22,3 +24,8 @@ class Finding(Value):
     problem: str = ""  # a word or two, or nothing if the item looks right
     category: str = ""
     appearance: Array | None = None  # for the comparison with its category, which drops it
+
+    def lowered(self, share: float, problem: str = "") -> Self:
+        """With only `share` of its quality left. A `problem` replaces any earlier one."""
+        figures = {name: getattr(self, name) * share for name in ("quality", "low", "high")}
+        return self.model_copy(update=figures | {"problem": problem or self.problem})

@@ -32,6 +32,12 @@ class MaskRequest(Value):
         """Whether it is up to the computer to say which object is meant."""
         return not (self.box or self.point) and (self.primary or not self.mask)
 
+    @property
+    def is_packable(self) -> bool:
+        """Whether it can share its encoding with the image's other requests."""
+        kind = "score" if self.mask else "find"
+        return self.method == "neural" and self.kind == kind and not self.seeks_primary
+
 
 class CandidateSet(Value):
     """The segmenter's masks for a request, with whatever the network saw in each."""
@@ -60,6 +66,7 @@ class Ranking(Value):
     shortlist: list[int] = []  # at most four distinct masks to offer a person, as indices
     prospects: dict[TaskKind, float] = {}  # expected quality after an expert's pick, box, outline
     follow_up: MaskRequest | None = None  # more machine work, whose ranking goes on top of this one
+    appearance: Array | None = None  # of the object, if its request was packed with others
 
     @property
     def best(self) -> Candidate:

@@ -16,7 +16,8 @@ from .checkpoint import Checkpoint
 from .encoder import Encoder, Features, load_engine
 from .tensors import Engine, Program
 
-SIDE = 512  # half of what SAM was trained at, for a fifth of the work
+TRAINED_SIDE = 1024
+SIDE = TRAINED_SIDE // 2  # for a fifth of the work
 PROMPTS_AT_ONCE = 4  # for each image of an engine's batch; more would spill a CPU's cache
 INSIDE, CORNERS = 1, [2, 3]
 
@@ -26,11 +27,26 @@ class Embedding:
     shape: Shape  # of the pixels that were encoded; prompts are in these pixels
     side: int  # they were squeezed into a square of this side
     features: Features
+    span: float = 1  # see `sam_decoder.PromptEncoder`
 
     @property
     def cells(self) -> Singles:
         """The coarsest features, shaped (side / 16, side / 16, 256)."""
         return self.features[0].reshape(self.side // 16, self.side // 16, -1)
+
+    def window(self, left: int, top: int, side: int, shape: Shape) -> "Embedding":
+        """A square part, into which pixels of `shape` were squeezed. It is quicker to decode.
+
+        Its cells are told positions as close together as those that SAM was trained on. Spread
+        over the whole range, as a full image's are, so few would give far worse masks.
+        """
+        count, rows = self.side // 16, slice(top // 16, (top + side) // 16)
+        columns = slice(left // 16, (left + side) // 16)
+        features = [
+            level.reshape(count, count, -1)[rows, columns].reshape(1, -1, level.shape[2])
+            for level in self.features
+        ]
+        return Embedding(shape, side, features, side / TRAINED_SIDE)
 
 
 class Decoded(NamedTuple):
@@ -72,8 +88,9 @@ class Network:
             parts.append(marks.reshape(len(marks), -1, 2))
             roles += [INSIDE] * parts[-1].shape[1]
         positions = np.concatenate(parts, axis=1) / np.array(embedding.shape[::-1], np.float32)
-        prompts = self._prompts.tokens(positions, roles)
-        decoder, step = self._decoder(embedding.side), PROMPTS_AT_ONCE * self.engine.batch_size
+        prompts = self._prompts.tokens(positions, roles, embedding.span)
+        decoder = self._decoder(embedding.side, embedding.span)
+        step = PROMPTS_AT_ONCE * self.engine.batch_size
         batches = [
             decoder(prompts[start : start + step], *embedding.features)
             for start in range(0, len(prompts), step)
@@ -82,10 +99,10 @@ class Network:
         order = sam_decoder.raster_order(embedding.side // 16)
         return Decoded(np.take(logits, order, axis=2, mode="clip"), scores, tokens)
 
-    def _compile_decoder(self, side: int) -> Program:
+    def _compile_decoder(self, side: int, span: float) -> Program:
         cells = (side // 16) ** 2
         features = (1, cells, 256), (1, 4 * cells, 64), (1, 16 * cells, 32)
-        definition = partial(sam_decoder.decode, self._model, side)
+        definition = partial(sam_decoder.decode, self._model, side, span)
         return self.engine.compile(definition, (None, None, 256), *features)
 
 

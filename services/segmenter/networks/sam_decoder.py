@@ -17,7 +17,10 @@ HEADS, WIDTH, MASKS = 8, 256, 4
 
 
 class PromptEncoder:
-    """Turns positions, as fractions of the image's width and height, into tokens."""
+    """Turns positions, as fractions of the image's width and height, into tokens.
+
+    A `span` is how much the image takes up of the range of positions that SAM knows.
+    """
 
     def __init__(self, model: Checkpoint) -> None:
         prompts, decoder = model / "prompt_encoder", model / "mask_decoder"
@@ -27,17 +30,18 @@ class PromptEncoder:
         names = ("obj_score_token", "iou_token", "mask_tokens")
         self._outputs = np.concatenate([decoder[f"{name}.weight"] for name in names])
 
-    def tokens(self, positions: Singles, roles: list[int]) -> Singles:
+    def tokens(self, positions: Singles, roles: list[int], span: float) -> Singles:
         """Encode (prompts, points, 2), where the points of each prompt play `roles`."""
         first, last = (np.tile(t, (len(positions), 1, 1)) for t in (self._outputs, self._end))
-        return np.concatenate([first, self._code(positions) + self._roles[roles], last], axis=1)
+        marks = self._code(positions, span) + self._roles[roles]
+        return np.concatenate([first, marks, last], axis=1)
 
-    def cell_positions(self, size: int) -> Singles:
+    def cell_positions(self, size: int, span: float) -> Singles:
         centres = (np.arange(size, dtype=np.float32) + 0.5) / size
-        return self._code(np.stack(np.meshgrid(centres, centres), axis=-1).reshape(1, -1, 2))
+        return self._code(np.stack(np.meshgrid(centres, centres), axis=-1).reshape(1, -1, 2), span)
 
-    def _code(self, positions: Singles) -> Singles:
-        phases = 2 * np.pi * ((2 * positions - 1) @ self._waves)
+    def _code(self, positions: Singles, span: float) -> Singles:
+        phases = 2 * np.pi * span * ((2 * positions - 1) @ self._waves)
         return np.concatenate([np.sin(phases), np.cos(phases)], axis=-1, dtype=np.float32)
 
 
@@ -51,6 +55,7 @@ def raster_order(size: int) -> NDArray[np.intp]:
 def decode(
     model: Checkpoint,
     side: int,
+    span: float,
     ops: Ops,
     prompts: Tensor,
     cells: Tensor,
@@ -59,7 +64,7 @@ def decode(
 ) -> list[Tensor]:
     """Give each prompt's four masks: logits (see `raster_order`), scores and tokens."""
     decoder, size = model / "mask_decoder", side // 16
-    positions = ops.constant(PromptEncoder(model).cell_positions(size))
+    positions = ops.constant(PromptEncoder(model).cell_positions(size, span))
     tokens, located = prompts, cells + positions
     for index in range(2):
         layer = decoder / "transformer.layers" / index

@@ -25,11 +25,11 @@ def from_point(encoded: EncodedView, point: Point) -> list[GridCandidate]:
     pool = encoded.prompt("sam-point", points=[spot])
     pool += encoded.prompt("sam-again", [box_of(first.mask) for first in pool], [spot] * len(pool))
     pool += _by_score(encoded.prompt("sam-box", boxes, [spot] * len(boxes)))
-    pool = [_without_lookalikes(candidate, spot) for candidate in pool]
+    pool = [without_lookalikes(candidate, spot) for candidate in pool]
     return [tidy(candidate) for candidate in distinct(pool, 0.95, 20)]
 
 
-def _without_lookalikes(candidate: GridCandidate, spot: Singles) -> GridCandidate:
+def without_lookalikes(candidate: GridCandidate, spot: Singles) -> GridCandidate:
     """SAM can answer a point with every object of its kind. The point means only its own."""
     side = len(candidate.mask)
     column, row = np.clip(spot * side, 0, side - 1).astype(int)
@@ -45,9 +45,22 @@ def _without_lookalikes(candidate: GridCandidate, spot: Singles) -> GridCandidat
 
 def from_box(encoded: EncodedView, box: Box) -> list[GridCandidate]:
     prompt = encoded.locate(box)
+    fitting = [c for c in classic(encoded) if float(box_overlaps(box_of(c.mask), prompt)) > 0.7]
+    return [*vary(encoded, box, answer_box(encoded, box), MOST), *distinct(fitting, SAME, 2)]
+
+
+def answer_box(encoded: EncodedView, box: Box) -> list[GridCandidate]:
+    """SAM's four masks for the box, then four for a looser and four for a tighter one."""
+    prompt = encoded.locate(box)
     exact = encoded.prompt("sam-box", [prompt])
-    loose = encoded.prompt("sam-again", [_grown(prompt, SLACK), _grown(prompt, -SLACK)])
-    pool = _by_score([*exact, *loose])
+    return exact + encoded.prompt("sam-again", [_grown(prompt, SLACK), _grown(prompt, -SLACK)])
+
+
+def vary(
+    encoded: EncodedView, box: Box, answers: list[GridCandidate], most: int
+) -> list[GridCandidate]:
+    """Averages of a box's answers, held within the box, and then the answers themselves."""
+    prompt, pool = encoded.locate(box), _by_score(answers)
     filling = sorted(
         pool, key=lambda c: -c.score * float(box_overlaps(box_of(c.mask), prompt)) ** 2
     )
@@ -68,8 +81,7 @@ def from_box(encoded: EncodedView, box: Box) -> list[GridCandidate]:
         )
     ]
     pool = [*fenced, main_part(fenced[0], np.ones_like(oval)), mean, *filling]
-    fitting = [c for c in classic(encoded) if float(box_overlaps(box_of(c.mask), prompt)) > 0.7]
-    return [*map(tidy, distinct(pool, SAME, MOST)), *distinct(fitting, SAME, 2)]
+    return [tidy(candidate) for candidate in distinct(pool, SAME, most)]
 
 
 def from_mask(encoded: EncodedView, given: GridCandidate) -> list[GridCandidate]:

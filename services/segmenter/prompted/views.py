@@ -16,6 +16,7 @@ from ...common.masks.patch import MaskPatch
 from ..classic.candidates import classic_candidates
 from ..networks.sam import SIDE, Embedding, load_network
 
+LEAST_SIDE = 8  # pixels; a narrower picture has no room for an object and its surroundings
 SMALL_SIDE = 448  # enough for pictures up to SMALL_PICTURE a side, and a third quicker
 SMALL_PICTURE = 256
 ZOOM_BELOW = 0.25  # an object that spans less of the picture than this is looked at in a crop
@@ -56,6 +57,7 @@ class EncodedView:
     view: Box  # in pixels of the full image
     image_shape: Shape
     embedding: Embedding
+    boldness: float = BOLDNESS
 
     @classmethod
     def at(cls, picture: Picture, box: Box | None = None) -> Self:
@@ -80,6 +82,12 @@ class EncodedView:
         return self.view[:1:-1] == self.image_shape
 
     @property
+    def is_featureless(self) -> bool:
+        rows = self.pixels.reshape(len(self.pixels), -1)
+        is_blank = (rows == rows[0]).all() and (self.pixels[0] == self.pixels[0, 0]).all()
+        return min(self.image_shape) < LEAST_SIDE or bool(is_blank)
+
+    @property
     def grid(self) -> Shape:
         return self.embedding.side // 4, self.embedding.side // 4
 
@@ -93,7 +101,7 @@ class EncodedView:
             None if boxes is None else np.asarray(boxes) * np.tile(size, 2),
             None if points is None else np.asarray(points) * size,
         )
-        logits += BOLDNESS
+        logits += self.boldness
         return [
             GridCandidate(logits[at], origin, float(scores[at]), at[1])
             for at in np.ndindex(scores.shape)

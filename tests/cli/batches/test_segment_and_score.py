@@ -402,7 +402,7 @@ def test_score_names_a_mask_that_lies_off_its_box(run, photos, tmp_path):
     assert run("score", "photos", "coco.json")[0] == 0
     worst, fine = results()
     assert (worst["annotation"], fine["problem"]) == ("1", "")
-    assert "box" in worst["problem"]
+    assert worst["problem"] == "wrong object"
     assert worst["problem"] in Page(tmp_path / "out/report.html").text
     annotations = json.loads((tmp_path / "out/coco.json").read_bytes())["annotations"]
     assert [each.get("problem") for each in annotations] == [None, worst["problem"]]
