@@ -12,6 +12,7 @@ MAX_UNPACKED_BYTES = 1_600_000_000  # a TIFF's page, with one of its compressed 
 MAX_UPLOAD_BYTES = 512 * 2**20
 MAX_JSON_BYTES = 32 * 2**20
 MAX_PARSED_BYTES = 640 * 2**20  # what a JSON body may grow to: the longest RLE just fits
+MAX_JSON_LISTS = 400_000  # each point of a polygon is one, and they are slow to build
 MAX_BATCH_IMAGES = 100_000
 MAX_IMAGE_ITEMS = 5_000
 MAX_POLYGON_POINTS = 100_000  # over all the rings of one shape

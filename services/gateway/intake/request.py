@@ -56,6 +56,7 @@ class BoundedRequest(Request):
         Refuses NaN, lone surrogates and deep nesting. An empty body is an empty object.
         """
         text = self._body or b"{}"
+        _check_lists(text)
         try:
             body = from_json(text, allow_inf_nan=False)
         except ValueError as error:
@@ -68,3 +69,12 @@ class BoundedRequest(Request):
     def close(self) -> None:
         vars(self).pop("_body", None)  # a request outlives its reply, until the collector runs
         super().close()
+
+
+def _check_lists(text: bytes) -> None:
+    if text.count(b"[") <= limits.MAX_JSON_LISTS:
+        return
+    # Compressed RLE is full of brackets, so only those between the strings count.
+    between = text.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2]
+    if sum(part.count(b"[") for part in between) > limits.MAX_JSON_LISTS:
+        raise TooLarge(f"The body is past the limit of {limits.MAX_JSON_LISTS:,} lists and points.")

@@ -130,6 +130,15 @@ def test_a_body_of_too_many_values_is_refused_unparsed(client):
     assert peak < MB
 
 
+@pytest.mark.parametrize("lease", ["plain", 'a"b', "ends in \\"])
+def test_too_many_points_are_refused_unparsed_but_brackets_in_a_mask_are_not(client, lease):
+    many = limits.MAX_JSON_LISTS + 1
+    points = json.dumps({"lease": lease, "polygons": [[[1, 1]] * many]})
+    assert error_of(client.post(ANSWER, data=points[:-1])) == (413, "too_large")
+    mask = json.dumps({"lease": lease, "mask": runs("[0" * many)})
+    assert error_of(client.post(ANSWER, data=mask)) == (404, "unknown_task")
+
+
 @pytest.mark.parametrize("kind", ["application/x-www-form-urlencoded", "application/json"])
 def test_only_a_file_may_be_as_large_as_an_upload(client, kind):
     length = {"CONTENT_LENGTH": str(limits.MAX_JSON_BYTES + 1)}
