@@ -18,6 +18,7 @@ _COMMANDS = {
     "signin": "server.tokens",
     "train": "train",
     "lsl": "lsl",
+    "trials": "trials",
     "label_studio": "label_studio",
     "gateway": "server.processes",
     "worker": "server.processes",

@@ -29,6 +29,7 @@ from .intake.request import BoundedRequest
 from .intake.room import share_memory
 from .monitoring.routes import blueprint as monitoring
 from .openapi import complete_spec
+from .sessions.downloads import blueprint as session_downloads
 from .sessions.routes import blueprint as sessions
 from .sessions.stream import blueprint as stream
 
@@ -42,6 +43,7 @@ _BLUEPRINTS = (
     crowd_links,
     exports,
     sessions,
+    session_downloads,
     stream,
 )
 

@@ -7,7 +7,6 @@ from ..common.backend import Backend
 from ..common.jobs.runner import task
 from ..common.jobs.table import Job, scratch_of
 from ..common.jobs.worker import presence_key
-from ..common.masks.patch import MaskPatch
 from ..common.messages.payloads import (
     AnswerTask,
     FailPropose,
@@ -19,17 +18,17 @@ from ..common.messages.payloads import (
     Propose,
     Segment,
 )
-from ..common.messages.segmentation import Ranking
-from ..common.messages.windows import WindowCandidates
+from ..common.messages.segmentation import MaskRequest, Ranking
+from ..common.messages.windows import WindowCandidates, suggestions_from
 from ..common.storage.blobs import BlobStore
-from .dialogue.engine import Dialogue, refinement
+from .dialogue.engine import Dialogue, finding, refinement
 from .dialogue.screens import ending_turn, finishing_tool, offering, refined, screen_of, steadied
 from .dialogue.sessions import Refinement, Screen, SessionRecord
 from .model.log import Answer, Options
-from .model.moves import FinishingTool
 from .store.payloads import FailSession, FreeSession, Think
 from .store.sessions import History, SessionRecords, session_key, session_owner
 
+_OPENING = 0  # the turn whose masks are a session's suggestions
 _PROPOSE_LAG_SECONDS = 2  # nobody waits for candidates, so other work on their queue goes first
 
 
@@ -39,6 +38,7 @@ def warm_up() -> None:
         dialogue = Dialogue((64, 64), options)
         assert dialogue.question
         dialogue.record(Answer(question=dialogue.question, yes=True))
+        dialogue.record(Answer(question=dialogue.offer(dialogue.estimate.mask), yes=False))
         screen_of(dialogue, [], [])
 
 
@@ -50,6 +50,8 @@ def think(backend: Backend, job: Job[Think]) -> None:
     record = history.record
     if record.state == "done":
         return None
+    if not history.has_sought_suggestions and (request := finding(record.setup.options)):
+        return _seek_suggestions(backend, record, request)
     dialogue = Dialogue(
         record.setup.shape,
         record.setup.options,
@@ -57,6 +59,7 @@ def think(backend: Backend, job: Job[Think]) -> None:
         [_stored_candidates(backend.blobs, key) for key in history.candidate_keys],
         record.screen.question,
         history.snapshot,
+        history.suggestions,
     )
     screen = screen_of(dialogue, history.turns, _notices(backend, record))
     if screen.outcome:
@@ -91,7 +94,11 @@ def fail_propose(backend: Backend, job: Job[FailPropose]) -> None:
 
 @task
 def keep_refinement(backend: Backend, job: Job[KeepRefinement]) -> None:
-    mask = Ranking.model_validate_json(backend.blobs.get(job.step.ranking)).best.mask
+    ranking = Ranking.model_validate_json(backend.blobs.get(job.step.ranking))
+    if job.step.turn == _OPENING:
+        SessionRecords(backend).suggest(job.step.session, suggestions_from(ranking))
+        return
+    mask = ranking.best.mask
     is_found = mask.render_part()[0].any()
     result = (
         Refinement(mask=mask) if is_found else Refinement(error="The tool found no object there.")
@@ -101,8 +108,11 @@ def keep_refinement(backend: Backend, job: Job[KeepRefinement]) -> None:
 
 @task
 def fail_refinement(backend: Backend, job: Job[FailRefinement]) -> None:
-    step = job.step
-    SessionRecords(backend).keep_refinement(step.session, step.turn, Refinement(error=step.cause))
+    step, records = job.step, SessionRecords(backend)
+    if step.turn == _OPENING:
+        records.suggest(step.session, None)
+    else:
+        records.keep_refinement(step.session, step.turn, Refinement(error=step.cause))
 
 
 @task
@@ -125,6 +135,14 @@ def _notices(backend: Backend, record: SessionRecord) -> list[str]:
     if record.proposing and not backend.redis.exists(presence_key("refine")):
         cause = "No worker is serving the refine queue."
     return [f"The neural model is not helping, so outlines will be rough. {cause}"] if cause else []
+
+
+def _seek_suggestions(backend: Backend, record: SessionRecord, request: MaskRequest) -> None:
+    """The one wait for the model: an offer of its mask saves most of the questions."""
+    if all(backend.redis.exists(presence_key(queue)) for queue in ("refine", "predict")):
+        backend.jobs.add(_mask_job(record, _OPENING, request))
+    else:
+        SessionRecords(backend).suggest(record.id, None)
 
 
 def _seek_candidates(backend: Backend, history: History, dialogue: Dialogue) -> None:
@@ -152,7 +170,7 @@ def _finish(backend: Backend, history: History, dialogue: Dialogue, screen: Scre
     has_had_its_go = record.setup.task and history.refinements.keys() - {number}
     if tool := finishing_tool(screen, turn, None if has_had_its_go else record.setup.tool):
         if number not in history.refinements:
-            backend.jobs.add(_refinement_job(record, number, screen.estimate.mask, tool))
+            backend.jobs.add(_mask_job(record, number, refinement(screen.estimate.mask, tool)))
             return
         screen = refined(screen, history.refinements[number])
         if record.setup.task:
@@ -161,13 +179,11 @@ def _finish(backend: Backend, history: History, dialogue: Dialogue, screen: Scre
     SessionRecords(backend).show(record, screen, _delivery(backend, record, screen))
 
 
-def _refinement_job(
-    record: SessionRecord, turn: int, mask: MaskPatch, tool: FinishingTool
-) -> Job[Segment]:
+def _mask_job(record: SessionRecord, turn: int, request: MaskRequest) -> Job[Segment]:
     step = Segment(
         queue="refine",
         image=record.setup.image,
-        request=refinement(mask, tool),
+        request=request,
         recipient=ForSession(session=record.id, turn=turn),
     )
     return Job(f"finish:{record.id}:{turn}", step, session_owner(record.id), session_key(record.id))

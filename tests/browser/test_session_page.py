@@ -1,5 +1,6 @@
 """The session page, worked by keyboard alone. Set SCREENSHOTS to a folder to keep each state."""
 
+import csv
 import json
 import os
 from pathlib import Path
@@ -11,7 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from maskwright.common.masks import rle
-from tests.support.players import PIXELS, f1, truthful
+from tests.support.players import PIXELS, TARGET, f1, truthful
 
 SELECT, NEXT = "Enter", "Space"
 
@@ -49,7 +50,7 @@ class Person:
         expect(self.page.locator("#eyebrow")).not_to_have_text(before)
 
     def step_to(self, label, key=NEXT):
-        for _ in range(8):
+        for _ in range(12):
             if label in self.page.locator(".highlighted").text_content():
                 return
             self.press(key)
@@ -79,9 +80,13 @@ class Person:
 
 @pytest.fixture
 def visit(open_page, server):
-    def visit(viewport=None, error_rate=None, lexicon="geometry", is_new=False, **settings):
+    def visit(
+        viewport=None, error_rate=None, lexicon="geometry", is_new=False, wanted=(), **settings
+    ):
         body = {"image": server.upload(PIXELS), "lexicon": lexicon, "error_rate": error_rate}
-        session = server.http.post("/v1/sessions", json=body).raise_for_status().json()
+        session = (
+            server.http.post("/v1/sessions", json=body | dict(wanted)).raise_for_status().json()
+        )
         options = {"viewport": viewport} if viewport else {}
         page = open_page(reduced_motion="reduce", **options)
         if is_new:
@@ -347,6 +352,42 @@ def test_later_ellipses_are_drawn_letter_by_letter(visit, inspect):
     inspect(person.page, "order-phone")
 
 
+def test_a_hinted_object_and_another_are_kept_by_category_and_downloaded(visit, inspect):
+    wanted = {"hint": {"box": [78, 27, 60, 38]}, "categories": ["<i>cup", "plate"]}
+    person = visit(lexicon="objects", error_rate=0, wanted=wanted)
+    person.sees("Is the highlighted area your object?")
+    pink = """(canvas) => {
+        const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+        return data.some((red, i) => red === 255 && data[i + 1] === 138 && data[i + 2] === 216);
+    }"""
+    assert person.page.locator("#zoom").evaluate(pink)
+    inspect(person.page, "hint")
+    person.answer()
+    person.answer()
+    person.choose("Select another object")
+    person.choose("<i>cup")
+    person.sees("Question 1 · Object 2")
+    inspect(person.page, "another")
+    person.from_menu("Give up")
+    person.insist()
+    person.sees("You selected 1 object")
+
+    files = []
+    for label in ("Download all the objects", "trial log as CSV"):
+        with person.page.expect_download() as download:
+            person.choose(label)
+        files.append(download.value.path().read_text())
+        person.sees("You selected 1 object")
+    coco = json.loads(files[0])
+    (annotation,) = coco["annotations"]
+    assert {"id": annotation["category_id"], "name": "<i>cup"}.items() <= coco["categories"][
+        0
+    ].items()
+    assert TARGET.f1(rle.decode(annotation["segmentation"])) > 0.9
+    kinds = [row["kind"] for row in csv.DictReader(files[1].splitlines())]
+    assert kinds == ["confirm", "control", "", ""]
+
+
 def test_the_list_says_what_each_session_is_and_deletes_its_image(operator, server, inspect):
     image = server.upload(PIXELS, "<b>harbour.png")
     session = server.http.post("/v1/sessions", json={"image": image, "lexicon": "geometry"}).json()
@@ -392,8 +433,6 @@ def test_a_crowd_worker_goes_from_task_to_task_by_switch(page, server, inspect):
         person = Person(page, server)
         person.sees("The red one")
         person.sees("pink mark")
-        inspect(page, "hint")
-        person.answer()
         person.from_menu("Accept")
         person.choose("Keep it as it is")
         person.sees("cannot be taken back")

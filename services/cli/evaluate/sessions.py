@@ -11,14 +11,15 @@ def evaluate_sessions(
         Path, typer.Argument(exists=True, help="A COCO file, or a folder that holds one.")
     ],
     part: Annotated[
-        Literal["all", "lexicons", "devices", "paper"],
+        Literal["all", "lexicons", "devices", "finishing", "paper"],
         typer.Option(
-            help="lexicons: ours beside the baselines. devices: hard cases and confirmation. "
+            help="lexicons: ours beside the baselines. devices: hard cases. "
+            "finishing: answers to a confirmed mask, with and without a hint. "
             "paper: the ellipse lexicons and N-Questions by object area and class."
         ),
     ] = "all",
     objects: Annotated[
-        int, typer.Option(min=2, help="How many objects to draw; the hard cases take half.")
+        int, typer.Option(min=2, help="How many objects to draw; devices and finishing take half.")
     ] = 200,
     split: Annotated[
         str, typer.Option(help="Where images name a split, draw from this.")

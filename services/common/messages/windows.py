@@ -1,5 +1,6 @@
 """What a session asks the segmenter for, and the masks that come back."""
 
+from collections.abc import Iterable
 from typing import Self
 
 import cv2
@@ -10,6 +11,7 @@ from pydantic import AliasChoices, Field
 from ..masks.geometry import Box, Shape
 from ..masks.patch import MaskPatch
 from ..values import Array, Value
+from .segmentation import Ranking
 
 Window = tuple[int, int, int, int]  # a box of whole pixels
 
@@ -93,6 +95,20 @@ class WindowCandidates(Value):
         return cls(
             request=request, masks=masks, chances=chances, distances=distances, density=density
         )
+
+
+def suggestions_of(rated: Iterable[tuple[MaskPatch, float]]) -> WindowCandidates | None:
+    """Masks of the very object that is meant, best first, each with its predicted quality."""
+    kept = [(mask, quality) for mask, quality in rated if (mask.coverage >= 128).any()]
+    if not kept:
+        return None
+    request = WindowRequest(turn=0, window=whole_image(kept[0][0].image_shape))
+    return WindowCandidates.of(request, [mask for mask, _ in kept], [each for _, each in kept])
+
+
+def suggestions_from(ranking: Ranking) -> WindowCandidates | None:
+    chosen = (ranking.ranked[index] for index in dict.fromkeys([0, *ranking.shortlist]))
+    return suggestions_of((candidate.mask, candidate.quality) for candidate in chosen)
 
 
 def whole_image(shape: Shape) -> Window:

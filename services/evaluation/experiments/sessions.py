@@ -1,7 +1,7 @@
 """The session experiments: our lexicons, hard devices, and the binary-input paper's figures."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -40,13 +40,15 @@ def device_conditions(count: int) -> list[Condition]:
 
 
 def confirmation_conditions(count: int) -> list[Condition]:
+    finishing = Condition("objects", Device(), count, answers=60, auto_finish=True)
+    stuck = replace(finishing, device=STUCK_ON_YES, objects=(count + 4) // 5, rate_given=False)
     return [
-        Condition("objects", device, count, answers=60, rate_given=given, auto_finish=True)
-        for device, given in (
-            (Device(0.1, 0.1), True),
-            (Device(0.1, 0.1, imprecise=True), False),
-            (STUCK_ON_YES, False),
-        )
+        finishing,
+        replace(finishing, device=Device(0.1, 0.1)),
+        replace(finishing, device=Device(0.1, 0.1, imprecise=True), rate_given=False),
+        stuck,
+        replace(finishing, boxed=True),
+        replace(finishing, boxed=True, device=Device(0.1, 0.1)),
     ]
 
 
@@ -63,7 +65,7 @@ def report_sessions(samples: Sequence[Sample], part: str, out: Path) -> None:
     reports = [
         ("lexicons", lexicon_conditions(count), _report_lexicons),
         ("devices", device_conditions(half), _report_devices),
-        ("devices", confirmation_conditions(half), _report_confirmations),
+        ("finishing", confirmation_conditions(half), _report_confirmations),
         ("paper", paper_conditions(count), _report_paper),
     ]
     chosen = [(conditions, show) for name, conditions, show in reports if part in (name, "all")]
@@ -100,8 +102,15 @@ def _report_confirmations(runs: Runs) -> list[Panel]:
         share = _mean([run.confirmed_after is not None for run in played])
         wrong = f"{sum(score < WRONG_OBJECT for score in scores)} of {len(scores)}"
         answers = _mean([run.confirmed_after or 0 for run in confirmed], digits=1)
-        rows.append([condition.label, len(played), share, wrong, answers, _mean(scores)])
-    header = ["", "n", "confirmed", "wrong object", "answers", "F1"]
+        # A session that was never confirmed counts with all its answers, and its last estimate.
+        taken = [run.confirmed_after or condition.answers for run in played]
+        overall = (
+            _mean(taken, digits=1),
+            f"{np.median(taken):g}",
+            _mean([run.f1[condition.answers] for run in played]),
+        )
+        rows.append([condition.label, len(played), share, wrong, answers, _mean(scores), *overall])
+    header = ["", "n", "confirmed", "wrong object", "answers", "F1", "all: answers", "median", "F1"]
     print_table("Confirmation within 60 answers", header, rows)
     return []
 

@@ -32,6 +32,7 @@ class Condition:
     answers: int = 30
     rate_given: bool = True
     auto_finish: bool = False
+    boxed: bool = False  # the session is given the object's exact box, as a task may be
 
     def covers(self, other: "Condition") -> bool:
         """Whether a session of ours begins just as the other's does, and goes on as long."""
@@ -42,7 +43,11 @@ class Condition:
     def label(self) -> str:
         yes, no = self.device.meant_yes, self.device.meant_no
         errors = f"{yes:.0%} errors" if yes == no else f"{yes:.0%}/{no:.0%} errors"
-        notes = ["imprecise"] * self.device.imprecise + ["rate not given"] * (not self.rate_given)
+        notes = (
+            ["box hint"] * self.boxed
+            + ["imprecise"] * self.device.imprecise
+            + ["rate not given"] * (not self.rate_given)
+        )
         return ", ".join([self.method, "stuck on yes" if no == 1 else errors, *notes])
 
 
@@ -112,7 +117,12 @@ def play(
 
     rates = (device.meant_yes, device.meant_no) if condition.rate_given else None
     session = Session(
-        picture, condition.method, rates, auto_finish=condition.auto_finish, proposer=proposer
+        picture,
+        condition.method,
+        rates,
+        auto_finish=condition.auto_finish,
+        box=target.box if condition.boxed else None,
+        proposer=proposer,
     )
     for count in range(1, condition.answers + 1):
         if question := session.question:

@@ -2,11 +2,18 @@
 
 import time
 from contextlib import suppress
+from typing import NamedTuple
 
+from ...allocator.model.items import Item
+from ...allocator.store.batches import BatchRecords
 from ...allocator.store.crowd_links import CrowdLinkRecords
+from ...allocator.store.items import ItemRecords
+from ...allocator.store.leases import TaskTerms
 from ...allocator.store.scripts import Scripts, refusal
 from ...common.errors import Conflict, Forbidden, InvalidInput, NotFound, Unauthorized
+from ...common.messages.windows import WindowCandidates, suggestions_of
 from ...lexicon.dialogue.sessions import HeldTask, SessionRecord
+from ...lexicon.model.hints import marked_box
 from ...lexicon.model.moves import GiveUp, Move
 from ...lexicon.store.sessions import SessionRecords
 from ..access.guard import Role, caller
@@ -14,25 +21,47 @@ from ..context import backend
 from ..crowd.leases import task_records
 
 _LEASE_ENDED = (Conflict, Forbidden, NotFound)
+_NOT_THE_COMPUTERS = ("person", "consensus", "gold", "no-object")  # a candidate's origins
 
 
-def hold_task(task_id: str, lease: str) -> tuple[HeldTask, str]:
-    """The task of a valid lease, and its image's id."""
+class Holding(NamedTuple):
+    task: HeldTask
+    terms: TaskTerms
+    suggestions: WindowCandidates | None
+
+
+def hold_task(task_id: str, lease: str) -> Holding:
+    """The task of a valid lease, and what is known of its object."""
     terms = task_records().check(task_id, lease)
     if terms.kind == "pick":
         raise InvalidInput("A session answers box, outline and draw tasks, and this is a pick.")
-    box, point = (terms.hint.box, terms.hint.point) if terms.hint else (None, None)
     task = HeldTask(
         id=task_id,
         lease=lease,
         kind=terms.kind,
         instruction=terms.instruction,
         category=terms.category,
-        hint=(*point, 0, 0) if point else box,
+        hint=marked_box(terms.hint),
         worker=Scripts(backend()).run("inspect", task=task_id, lease=lease)["worker"],
         link=caller().subject if caller().role is Role.CROWD_LINK else None,
     )
-    return task, terms.image
+    return Holding(task, terms, _suggestions(terms))
+
+
+def _suggestions(terms: TaskTerms) -> WindowCandidates | None:
+    """The mask that the task shows anyone, then the computer's. An auditor must see none."""
+    items = ItemRecords(backend(), BatchRecords(backend()).get(terms.batch))
+    item = Item.model_validate_json(items.bodies([terms.index])[0])
+    task = item.tasks[terms.number]
+    if task.purpose == "audit":
+        return None
+    version = item.versions[task.about]
+    qualities = {
+        candidate.mask: candidate.quality
+        for candidate in (version, *version.candidates)
+        if candidate.mask in terms.candidates or candidate.origin not in _NOT_THE_COMPUTERS
+    }
+    return suggestions_of((items.masks.get(key), quality) for key, quality in qualities.items())
 
 
 def check_crowd_link(record: SessionRecord) -> None:

@@ -12,6 +12,7 @@ from ..context import backend
 from .changes import session_changes
 from .held_tasks import check_crowd_link, tend_lease
 
+PLAYERS = (Role.SESSION, Role.SESSION_LINK)
 THINKING_SECONDS = 2.0
 
 

@@ -1,32 +1,25 @@
 """Session routes."""
 
-import hashlib
 import threading
 import time
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
-from apiflask import APIBlueprint, FileSchema
-from flask import Response
+from apiflask import APIBlueprint
 from flask.blueprints import BlueprintSetupState
 
 from ...common.errors import Conflict, Forbidden, NotFound
-from ...common.formats.mask_files import to_png
-from ...common.jobs.table import Job
-from ...common.messages.payloads import CutOut
+from ...common.masks.hints import check_hint
 from ...lexicon.dialogue.sessions import SessionRecord, Setup
-from ...lexicon.model.moves import Accept, GiveUp, Move, Practise, Reply, StartOver, Undo
-from ...lexicon.store.sessions import session_key, session_owner
+from ...lexicon.model.moves import Accept, GiveUp, Move, Practise, Proceed, Reply, StartOver, Undo
 from ..access.guard import Role, allow, caller, tokens
 from ..access.tokens import digest
 from ..batches.schemas import DeleteQuery
 from ..context import backend, public_url
 from ..idempotency import idempotent, request_id
-from ..waiting import made_by
 from .changes import SessionChanges
 from .held_tasks import hold_task, release_lease
-from .play import opened, play, records, settled
+from .play import PLAYERS, opened, play, records, settled
 from .schemas import (
     NewSession,
     Session,
@@ -41,7 +34,6 @@ from .schemas import (
 
 blueprint = APIBlueprint("sessions", __name__)
 
-_PLAYERS = (Role.SESSION, Role.SESSION_LINK)
 _FIRST_QUESTION_SECONDS = 20
 
 
@@ -63,15 +55,26 @@ def create_session(wanted: SessionRequest) -> NewSession:
     A lease has one session, so asking again resumes it. Crowd callers can only give a task.
     """
     if wanted.task and wanted.lease:
-        task, image_id = hold_task(wanted.task, wanted.lease)
+        task, terms, suggestions = hold_task(wanted.task, wanted.lease)
+        image_id, options = terms.image, wanted.options.model_copy(update={"hint": terms.hint})
         session_id = digest(f"session {wanted.task} {wanted.lease}")[:24]
     elif wanted.image and caller().role in (Role.ADMIN, Role.SESSION):
-        session_id, image_id, task = request_id(), wanted.image, None
+        session_id, image_id, options = request_id(), wanted.image, wanted.options
+        task, suggestions = None, None
     else:
         raise Forbidden(f"A {caller().role} token can start a session only on a leased task.")
     shape = backend().images.get(image_id).shape
-    setup = Setup(image=image_id, shape=shape, options=wanted.options, tool=wanted.tool, task=task)
-    records().create(session_id, setup)
+    if wanted.hint:
+        check_hint(wanted.hint.box, wanted.hint.point, shape)
+    setup = Setup(
+        image=image_id,
+        shape=shape,
+        options=options,
+        tool=wanted.tool,
+        task=task,
+        categories=wanted.categories,
+    )
+    records().create(session_id, setup, suggestions)
     record = settled(session_id, _FIRST_QUESTION_SECONDS)
     return NewSession(**dict(describe(record)), link=_link(record, SessionLinkRequest()))
 
@@ -93,7 +96,7 @@ def list_sessions(query: SessionQuery) -> SessionPage:
 
 
 @blueprint.get("/v1/sessions/<session_id>")
-@allow(*_PLAYERS)
+@allow(*PLAYERS)
 @blueprint.output(Session)
 def get_session(session_id: str) -> Session:
     """Get a session
@@ -124,7 +127,7 @@ def _add_move_route(path: str, kind: type[Move], summary: str) -> None:
     }
 
     @blueprint.post(f"/v1/sessions/<session_id>/{path}", endpoint=path)
-    @allow(*_PLAYERS)
+    @allow(*PLAYERS)
     @blueprint.input(kind, arg_name="move")
     @blueprint.output(Session)
     @blueprint.doc(summary=summary, responses={202: thinking})
@@ -139,6 +142,7 @@ _add_move_route("start-over", StartOver, "Forget the answers so far")
 _add_move_route("accept", Accept, "Finish with the estimate, or refine a finished mask")
 _add_move_route("give-up", GiveUp, "Finish with no mask")
 _add_move_route("practice", Practise, "Start a practice round, which measures the error rates")
+_add_move_route("next-object", Proceed, "Keep the finished object, and start on another")
 
 
 @blueprint.post("/v1/sessions/<session_id>/links")
@@ -160,43 +164,9 @@ def revoke_session_links(session_id: str) -> str:
     return ""
 
 
-@blueprint.get("/v1/sessions/<session_id>/mask.png")
-@allow(*_PLAYERS)
-@blueprint.output(FileSchema(), content_type="image/png")
-def download_mask(session_id: str) -> Response:
-    """Download the finished mask as a 0/255 PNG of the image's size"""
-    return _download(to_png(opened(session_id).result.render()), "mask.png")
-
-
-@blueprint.get("/v1/sessions/<session_id>/cut-out.png")
-@allow(*_PLAYERS)
-@blueprint.output(FileSchema(), content_type="image/png")
-def download_cut_out(session_id: str) -> Response:
-    """Download the object on a transparent background, cropped to its box"""
-    record = opened(session_id)
-    mask, owner = record.result, session_owner(session_id)
-    key = f"{owner}/cut-out-{hashlib.sha256(mask.model_dump_json().encode()).hexdigest()[:32]}"
-    step = CutOut(session=session_id, image=record.setup.image, mask=mask, key=key)
-    job = Job(key.replace("/", ":"), step, owner, session_key(session_id))
-    return _download(made_by(job, partial(_stored, key), "no_cut_out"), "cut-out.png")
-
-
 def _link(record: SessionRecord, wanted: SessionLinkRequest) -> SessionLink:
     seconds = wanted.expires_in_seconds
     token = tokens().sign_session_link(record.id, seconds, record.link_edition, caller())
     query = f"?mode={wanted.mode}" if wanted.mode else ""
     url = public_url(f"/sessions/{record.id}{query}#{token}")
     return SessionLink(url=url, token=token, expires_at=round(time.time() + seconds))
-
-
-def _stored(key: str) -> bytes | None:
-    try:
-        return backend().blobs.get(key)
-    except NotFound:
-        return None
-
-
-def _download(png: bytes, name: str) -> Response:
-    return Response(
-        png, mimetype="image/png", headers={"Content-Disposition": f"attachment; filename={name}"}
-    )

@@ -15,13 +15,15 @@ from ...common.storage.image_records import ImageRecord
 from ...lexicon.dialogue.practice import Cue
 from ...lexicon.dialogue.sessions import Outcome, SessionRecord, State
 from ...lexicon.model.ellipses import Letters
-from ...lexicon.model.log import Alphabet, Geometry, MaskArea, Options, QuestionKind
+from ...lexicon.model.hints import marked_box
+from ...lexicon.model.log import Alphabet, Category, Geometry, MaskArea, Options, QuestionKind
 from ...lexicon.model.moves import FinishingTool
 from ..batches.schemas import Id
 from ..images.urls import image_url
 from ..nulls import NullMeansDefault
 
 DAY = 24 * 3600
+MAX_CATEGORIES = 20  # a switch steps through them
 
 _GEOMETRY: TypeAdapter[Geometry] = TypeAdapter(Geometry)
 
@@ -35,11 +37,16 @@ class SessionRequest(NullMeansDefault, Options):
     task: Id | None = None
     lease: Id | None = None
     tool: FinishingTool | None = Field(None, description="Fits the final estimate to the image")
+    categories: list[Category] = Field(
+        [], max_length=MAX_CATEGORIES, description="What the page offers to keep an object as"
+    )
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:
         if bool(self.image) == bool(self.task) or bool(self.task) != bool(self.lease):
             raise ValueError("give either `image`, or `task` and `lease`")
+        if self.task and self.hint:
+            raise ValueError("a task brings its own hint")
         return self
 
     @property
@@ -79,6 +86,11 @@ class SessionEstimate(BaseModel):
     letters: Letters | None
 
 
+class SessionObject(BaseModel):
+    category: str
+    mask: rle.Rle
+
+
 class SessionImage(BaseModel):
     id: str
     url: str
@@ -104,6 +116,7 @@ class Session(BaseModel):
     outcome: Outcome | None = Field(description="Null unless the state is `done`")
     image: SessionImage
     lexicon: LexiconName
+    marked: Box | None = Field(description="The hint, if there is one. A point has no size")
     answers: int = Field(description="How many count towards the estimate")
     last_answer: float | None = Field(description="If the last move was one: 0 for no to 1 for yes")
     progress: float
@@ -111,6 +124,8 @@ class Session(BaseModel):
     can_undo: bool
     notices: list[str]
     task: SessionTask | None
+    objects: list[SessionObject] = Field(description="Those kept before the present one")
+    categories: list[str]
 
 
 class NewSession(Session):
@@ -152,6 +167,7 @@ def describe(record: SessionRecord) -> Session:
         outcome=record.outcome,
         image=SessionImage(id=setup.image, url=image_url(setup.image), width=width, height=height),
         lexicon=setup.options.lexicon,
+        marked=_marked(record),
         answers=screen.answers,
         last_answer=screen.last_answer,
         progress=screen.progress,
@@ -159,6 +175,14 @@ def describe(record: SessionRecord) -> Session:
         can_undo=screen.can_undo and not record.is_final,
         notices=screen.notices,
         task=_task(record),
+        objects=[
+            SessionObject(
+                category=kept.category, mask=_encoded(MaskArea(mask=kept.mask), setup.shape)
+            )
+            for kept in screen.objects
+            if kept.mask
+        ],
+        categories=setup.categories,
     )
 
 
@@ -190,11 +214,18 @@ def _question(record: SessionRecord) -> SessionQuestion | None:
             view=(0, 0, shape[1], shape[0]),
             practice=cue,
         )
+    # A large image's ellipse is kept at a smaller size, and an offer must show what yes selects.
+    estimate = record.screen.estimate
+    area = (
+        MaskArea(mask=estimate.mask)
+        if question.is_offer and estimate and question.letters
+        else question.geometry
+    )
     return SessionQuestion(
         number=question.number,
         kind=question.kind,
         text=question.text,
-        region=_encoded(question.geometry, shape),
+        region=_encoded(area, shape),
         view=question.view,
         letters=question.letters,
         alphabet=question.alphabet,
@@ -206,6 +237,11 @@ def _estimate(record: SessionRecord) -> SessionEstimate | None:
         return None
     mask = _encoded(MaskArea(mask=estimate.mask), record.setup.shape)
     return SessionEstimate(mask=mask, confidence=estimate.confidence, letters=estimate.letters)
+
+
+def _marked(record: SessionRecord) -> Box | None:
+    hint, task = record.setup.options.hint, record.setup.task
+    return task.hint if task else None if record.screen.objects else marked_box(hint)
 
 
 def _task(record: SessionRecord) -> SessionTask | None:

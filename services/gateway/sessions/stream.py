@@ -18,7 +18,7 @@ from ..access.guard import Role, allow, authorize
 from ..context import backend, public_url
 from ..failures import ErrorReply, explain
 from .changes import session_changes
-from .play import opened, play
+from .play import PLAYERS, opened, play
 from .schemas import describe
 
 blueprint = APIBlueprint("socket", __name__, enable_openapi=False)
@@ -29,7 +29,6 @@ PING_SECONDS = 25
 TOKEN_SECONDS = 5
 SEND_SECONDS = 10
 _RETRY_SECONDS = 1.0
-_ROLES = (Role.SESSION, Role.SESSION_LINK)
 _FINAL_STATUSES = (401, 403, 404)
 _POLICY_VIOLATION = 1008
 
@@ -54,7 +53,7 @@ def stream(session_id: str) -> Response:
     _check_origin()
     token = request.authorization.token if request.authorization else None
     if token is not None:
-        authorize(*_ROLES, token=token)
+        authorize(*PLAYERS, token=token)
         opened(session_id)
     with _slot():
         socket = _accept()
@@ -133,7 +132,7 @@ class _Conversation:
         try:
             if self._token is None:
                 raise Unauthorized('Send {"token": "..."} first, or an Authorization header.')
-            authorize(*_ROLES, token=self._token)  # each time: tokens expire and are revoked
+            authorize(*PLAYERS, token=self._token)  # each time: tokens expire and are revoked
             if message is not None and is_move:
                 record = play(self._session_id, _move_in(message))
             else:

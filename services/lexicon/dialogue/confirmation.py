@@ -1,7 +1,7 @@
 """Confirming an estimate with unreliable answers: a sequential probability ratio test.
 
-The same offer is repeated until the answers are convincing either way. Agreement is followed by a
-control question whose answer is no, so a device that is stuck on yes never confirms.
+The same offer is repeated until the answers are convincing either way. A device that has not said
+no lately may be stuck on yes, so its agreement is followed by a control, whose answer is no.
 """
 
 import math
@@ -15,8 +15,13 @@ CONVINCING = math.log(40)  # how much likelier the answers must be if the user m
 REFUSED = math.log(1 / 3)
 MAX_REPEATS = 12
 MAX_CONTROLS = 3
-PAUSE = 4  # questions after a refusal, for each refusal so far
+STUCK_RUN = 4  # answers with no no among them
+PAUSE = 2  # questions after a refusal, for each refusal so far
 LONGEST_PAUSE = 12
+
+
+def may_be_stuck(answers: Sequence[Answer]) -> bool:
+    return all(answer.signal > 0.5 for answer in answers[-STUCK_RUN:])
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,10 @@ class Confirmation:
             support = self.support + math.log(if_yes / if_no)
             if support <= REFUSED or (self.repeats >= MAX_REPEATS and support < CONVINCING):
                 return self._withdraw()
-            return replace(self, offer=question, support=support, repeats=self.repeats + 1)
+            agreed = support >= CONVINCING and not question.needs_control
+            return replace(
+                self, offer=question, support=support, repeats=self.repeats + 1, confirmed=agreed
+            )
         if not self.needs_control:
             return replace(self, pause=max(self.pause - 1, 0))
         if answer.signal < 0.5:

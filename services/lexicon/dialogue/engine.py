@@ -11,7 +11,7 @@ from ...common.masks.patch import MaskPatch
 from ...common.messages.segmentation import MaskRequest
 from ...common.messages.windows import WindowCandidates, WindowRequest
 from ..ellipses.belief import OrderBelief
-from ..model.beliefs import Belief, Query
+from ..model.beliefs import Belief, Known, Query
 from ..model.channels import Channels
 from ..model.log import (
     MAX_TURNS,
@@ -24,14 +24,17 @@ from ..model.log import (
     Options,
     Practice,
     Question,
+    answers_by_object,
+    earlier_objects,
     standing,
     standing_answers,
 )
 from ..regions.areas import view_of
 from ..regions.belief import RegionBelief
-from .confirmation import PAUSE, Confirmation
+from .confirmation import Confirmation, may_be_stuck
 
-MAX_REQUESTS = 100  # to the segmenter, in one session
+MAX_REQUESTS = 100  # to the segmenter, for each object
+_REOPENED_PAUSE = 4  # questions between undoing a confirmation and the next offer
 _LEAST_OFFER_ERROR = 0.02  # however good the device, a person can misjudge an outline
 
 
@@ -41,6 +44,8 @@ class Dialogue:
     To continue a session elsewhere, pass its `log` and `candidates`. `pending`, the question on the
     user's screen, is kept if it still follows the log: candidates that came after it was chosen
     would otherwise lead to a better one. A `snapshot` only saves time, and a stale one is ignored.
+
+    `suggestions` are the computer's masks of the very object. The first is offered at once.
     """
 
     def __init__(
@@ -51,15 +56,13 @@ class Dialogue:
         candidates: Sequence[WindowCandidates] = (),
         pending: Question | None = None,
         snapshot: bytes = b"",
+        suggestions: WindowCandidates | None = None,
     ) -> None:
         self.shape, self.options = shape, options
         self.log = list(log)
         self.candidates = list(candidates)
-        self._belief: Belief = (
-            OrderBelief(shape, options.ellipses)
-            if options.ellipses
-            else RegionBelief(shape, options.seed, snapshot)
-        )
+        self.suggestions = suggestions
+        self._begin(snapshot)
         self._think()
         is_current = pending and pending.number == len(self.log) + 1 and not self.ending
         self.question = pending if is_current else self._next_question()
@@ -79,11 +82,12 @@ class Dialogue:
 
     def wanted(self, spare_time: bool = False) -> WindowRequest | None:
         """What to ask the segmenter now. With `spare_time`, also work that helps only a little."""
-        if self.options.lexicon != "objects" or self.ending or self._confirmation.offer:
+        if self.options.lexicon != "objects" or self.ending or self._offer:
             return None
-        if len(self.candidates) >= MAX_REQUESTS:
+        if len(self.candidates) >= MAX_REQUESTS * (1 + len(self._earlier)):
             return None
-        return self._belief.wanted(spare_time)
+        request = self._belief.wanted(spare_time)
+        return request and request.model_copy(update={"turn": self._turn})
 
     def join(self, candidates: WindowCandidates) -> None:
         """Take in masks, however late. The estimate may change, and the question does not."""
@@ -94,8 +98,7 @@ class Dialogue:
     @property
     def estimate(self) -> Estimate:
         """The best guess. While one is being confirmed, it stays as it was offered."""
-        offer = self.question if self.question and self.question.error_rates else None
-        offer = offer or self._confirmation.offer
+        offer = self._offer
         if offer and isinstance(offer.geometry, MaskArea):
             return self._belief.estimate.model_copy(update={"mask": offer.geometry.mask})
         return self._belief.estimate
@@ -117,18 +120,37 @@ class Dialogue:
     def snapshot(self) -> bytes:
         return self._belief.snapshot()
 
+    @property
+    def _offer(self) -> Question | None:
+        is_asked = self.question and self.question.is_offer
+        return self.question if is_asked else self._confirmation.offer
+
+    def _begin(self, snapshot: bytes) -> None:
+        """Start on the present object. A hint and its suggestions are about the first."""
+        options, self._earlier = self.options, earlier_objects(self.log)
+        taken = [kept.mask for kept in self._earlier if kept.mask]
+        known = Known(taken=taken) if self._earlier else Known(options.hint, self.suggestions)
+        self._belief: Belief = (
+            OrderBelief(self.shape, options.ellipses, known.hint)
+            if options.ellipses
+            else RegionBelief(self.shape, options.seed, known, snapshot)
+        )
+
     def _think(self) -> None:
-        answers = standing_answers(self.log)
+        *earlier_answers, answers = answers_by_object(self.log)
+        if len(earlier_answers) != len(self._earlier):
+            self._begin(b"")
         self._confirmation = Confirmation.after(answers)
         last = standing(self.log)[-1:]
         self.ending: Ending | None = "confirmed" if self._confirmation.confirmed else None
         if last and last[0].type in ("accept", "give_up"):
             self.ending = "accepted" if last[0].type == "accept" else "given_up"
 
-        evidence = [answer for answer in answers if answer.question.kind != "confirm"]
+        evidence = [a for a in answers if a.question.kind != "confirm" or a.question.is_offer]
+        self._turn = sum(map(len, earlier_answers)) + len(evidence)
         rounds = [entry for entry in self.log if isinstance(entry, Practice)]
         # Masks that were looked for because of answers since undone wait until they are due.
-        due = [batch for batch in self.candidates if batch.request.turn <= len(evidence)]
+        due = [batch for batch in self.candidates if batch.request.turn <= self._turn]
         self._belief.update(evidence, Channels.of(self.options.error_rate, rounds), due)
 
     def _next_question(self) -> Question | None:
@@ -150,14 +172,20 @@ class Dialogue:
         return Question(number=number, is_control=confirmation.needs_control, **query._asdict())
 
     def _may_offer(self) -> bool:
-        was_reopened = any(entry.type == "reopen" for entry in self.log[-PAUSE:])
+        was_reopened = any(entry.type == "reopen" for entry in self.log[-_REOPENED_PAUSE:])
         return self.options.auto_finish and not self._confirmation.pause and not was_reopened
 
     def _offered(self, query: Query) -> Question:
         # A lucky run of right answers is no reason to doubt a declared rate here.
         least = np.maximum(self.options.error_rate or 0, _LEAST_OFFER_ERROR)
         rates = np.maximum(self.error_rates, least).tolist()
-        return Question(number=len(self.log) + 1, error_rates=rates, **query._asdict())
+        needs_control = may_be_stuck(standing_answers(self.log))
+        return Question(
+            number=len(self.log) + 1,
+            error_rates=rates,
+            needs_control=needs_control,
+            **query._asdict(),
+        )
 
     def _question_to_repeat(self) -> Question | None:
         """The question that got no decision, or whose answer was just undone."""
@@ -168,6 +196,13 @@ class Dialogue:
                 undone = standing(self.log[:-1])[-1:]
                 return undone[0].question if undone and isinstance(undone[0], Answer) else None
         return None
+
+
+def finding(options: Options) -> MaskRequest | None:
+    """The request whose masks a session with a hint opens on."""
+    if options.hint is None or options.lexicon != "objects":
+        return None
+    return MaskRequest(box=options.hint.box, point=options.hint.point, primary=False)
 
 
 def refinement(mask: MaskPatch, tool: Tool) -> MaskRequest:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...common.masks.patch import MaskPatch
-from ..model.log import standing, standing_answers
+from ..model.log import earlier_objects, standing, standing_answers
 from ..model.moves import Accept, FinishingTool, Reply, Turn
 from .engine import Dialogue
 from .practice import next_cue
@@ -24,6 +24,8 @@ def screen_of(dialogue: Dialogue, turns: Sequence[Turn], notices: list[str]) -> 
         error_rates=dialogue.error_rates,
         can_undo=cue is None and bool(standing(dialogue.log)),
         notices=notices,
+        joined=len(dialogue.candidates),
+        objects=earlier_objects(dialogue.log),
     )
     accepted = ending_turn(turns).accepted if dialogue.ending == "accepted" else None
     return _with_mask(screen, accepted) if accepted else screen
@@ -38,7 +40,8 @@ def ending_turn(turns: Sequence[Turn]) -> Turn:
 def steadied(screen: Screen, record: SessionRecord) -> Screen:
     """A task's estimate stays while its question does, so that accepting sends what was seen."""
     is_on_show = record.setup.task and record.state == "asking"
-    return screen.model_copy(update={"estimate": record.screen.estimate}) if is_on_show else screen
+    shown = {"estimate": record.screen.estimate, "joined": record.screen.joined}
+    return screen.model_copy(update=shown) if is_on_show else screen
 
 
 def finishing_tool(screen: Screen, turn: Turn, usual: FinishingTool | None) -> FinishingTool | None:

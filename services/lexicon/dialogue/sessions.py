@@ -8,8 +8,20 @@ from ...common.masks.geometry import Box, Shape
 from ...common.masks.patch import MaskPatch
 from ...common.messages.payloads import TaskStatus
 from ...common.values import Value
-from ..model.log import MAX_TURNS, Answer, Command, Ending, Estimate, Options, Question, undoing
-from ..model.moves import Accept, FinishingTool, GiveUp, Move, Practise, Reply, Turn, Undo
+from ..model.log import (
+    MAX_TURNS,
+    Answer,
+    Category,
+    Command,
+    Ending,
+    Entry,
+    Estimate,
+    NextObject,
+    Options,
+    Question,
+    undoing,
+)
+from ..model.moves import Accept, FinishingTool, GiveUp, Move, Practise, Proceed, Reply, Turn, Undo
 from .practice import NO_TRIAL, Cue
 
 State = Literal["asking", "thinking", "done"]
@@ -35,6 +47,7 @@ class Setup(Value):
     options: Options
     tool: FinishingTool | None = None  # refines an estimate once it is confirmed
     task: HeldTask | None = None
+    categories: list[Category] = []  # what the page offers to keep an object as
 
 
 class Screen(Value):
@@ -50,6 +63,8 @@ class Screen(Value):
     error_rates: tuple[float, float] | None = None
     can_undo: bool = False
     notices: list[str] = []
+    joined: int | None = None  # how many of the segmenter's replies the estimate draws on
+    objects: list[NextObject] = []  # the earlier ones
 
 
 class Refinement(Value):
@@ -64,6 +79,7 @@ class SessionRecord(Value):
     state: State
     turn: int  # one more than the length of the log
     created_at: float
+    asked_at: float | None = None  # when the screen was ready
     proposing: bool = False
     propose_error: str | None = None
     task_status: TaskStatus = "leased"
@@ -79,32 +95,48 @@ class SessionRecord(Value):
         return self.setup.task is not None and self.task_status not in ("leased", "lost")
 
     @property
-    def result(self) -> MaskPatch:
+    def selected(self) -> MaskPatch | None:
+        """The mask that the session has ended on."""
         estimate = self.screen.estimate
-        if estimate is None or self.outcome in (None, "given_up"):
-            raise Conflict("This session has no finished mask. Accept one first.", code="no_result")
-        return estimate.mask
+        return estimate.mask if estimate and self.outcome not in (None, "given_up") else None
 
-    def turn_for(self, move: Move) -> Turn:
+    @property
+    def result(self) -> MaskPatch:
+        if self.selected is None:
+            raise Conflict("This session has no finished mask. Accept one first.", code="no_result")
+        return self.selected
+
+    def turn_for(self, move: Move, now: float) -> Turn:
         """What `move` adds to the log now. Raises Conflict if it cannot be made."""
         self._check(move)
-        screen = self.screen
+        estimate, question = self.screen.estimate, self.screen.question
+        accepts = isinstance(move, Accept)
+        return Turn(
+            move=move,
+            entry=self._entry_for(move),
+            accepted=estimate.mask if estimate and accepts else None,
+            offer=question if accepts and question and question.is_offer else None,
+            asked_at=self.asked_at,
+            moved_at=now,
+            confidence=estimate.confidence if estimate else None,
+            joined=self.screen.joined,
+        )
+
+    def _entry_for(self, move: Move) -> Entry:
         match move:
-            case Reply() if screen.cue:
-                return Turn(move=move, entry=screen.cue.score(move))
+            case Reply() if self.screen.cue:
+                return self.screen.cue.score(move)
             case Reply():
-                assert screen.question
-                answer = Answer(question=screen.question, yes=move.answer, p_yes=move.p_yes)
-                return Turn(move=move, entry=answer)
+                assert self.screen.question
+                return Answer(question=self.screen.question, yes=move.answer, p_yes=move.p_yes)
             case Practise():
-                return Turn(move=move, entry=NO_TRIAL)
-            case Accept():
-                assert screen.estimate
-                return Turn(move=move, entry=Command(type="accept"), accepted=screen.estimate.mask)
+                return NO_TRIAL
+            case Proceed():
+                return NextObject(mask=self.selected, category=move.category)
             case Undo():
-                return Turn(move=move, entry=undoing(self.outcome))
+                return undoing(self.outcome)
             case _:
-                return Turn(move=move, entry=Command(type=move.action))
+                return Command(type=move.action)
 
     def _check(self, move: Move) -> None:
         is_done = self.state == "done"
@@ -116,6 +148,9 @@ class SessionRecord(Value):
             raise Conflict(
                 "This session is done. Undo or start over to go on.", code="session_done"
             )
+        if isinstance(move, Proceed) and (self.setup.task or not is_done):
+            message = "A task has one object." if self.setup.task else "Finish this object first."
+            raise Conflict(message, code="no_result")
         if isinstance(move, Undo) and not self.screen.can_undo:
             raise Conflict("There is nothing to undo.", code="nothing_to_undo")
         if isinstance(move, Accept) and self.screen.estimate is None:

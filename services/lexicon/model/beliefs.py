@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ...common.masks.geometry import Box
+from ...common.masks.hints import Hint
+from ...common.masks.patch import MaskPatch
 from ...common.messages.windows import WindowCandidates, WindowRequest
 from .channels import Channels
 from .log import Answer, Estimate, Geometry, QuestionKind
@@ -19,12 +21,21 @@ class Query(NamedTuple):
     view: Box
 
 
+class Known(NamedTuple):
+    """What is known of the object before any answer."""
+
+    hint: Hint | None = None
+    suggestions: WindowCandidates | None = None  # with their predicted quality as their chances
+    taken: Sequence[MaskPatch] = ()  # the objects that have been selected already
+
+
 class Belief(Protocol):
     """A posterior that depends only on what `update` was last given, however it got there."""
 
     def update(
         self, answers: Sequence[Answer], channels: Channels, candidates: Sequence[WindowCandidates]
-    ) -> None: ...
+    ) -> None:
+        """`answers` are those to its own questions and to offers, which it may pass over."""
 
     @property
     def error_rates(self) -> tuple[float, float]: ...
@@ -36,7 +47,7 @@ class Belief(Protocol):
     def progress(self) -> float: ...
 
     def is_settled(self) -> bool:
-        """Whether more questions would gain little."""
+        """Whether an offer is now worth more than another question."""
 
     def ask(self, rng: np.random.Generator) -> Query:
         """The question that tells most."""

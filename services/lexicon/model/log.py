@@ -10,7 +10,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ...common.choices import LexiconName
+from ...common.formats.datasets.model import DEFAULT_CATEGORY
 from ...common.masks.geometry import Box, Mask, Shape
+from ...common.masks.hints import Hint
 from ...common.masks.patch import MaskPatch
 from ...common.values import Value
 from .ellipses import ELLIPSE_LEXICONS, EllipseLexicon, Letters
@@ -20,6 +22,7 @@ MAX_TURNS = 500  # answers in one session; after that it can only be accepted or
 ErrorRate = Annotated[float, Field(ge=0, lt=0.5)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Alphabet = Annotated[tuple[int, ...], Field(min_length=5, max_length=5)]
+Category = Annotated[str, Field(min_length=1, max_length=200)]
 QuestionKind = Literal["region", "order", "confirm"]
 Ending = Literal["confirmed", "accepted", "given_up"]
 
@@ -37,6 +40,7 @@ class Options(Value):
     auto_finish: bool = True
     seed: int = Field(default=0, ge=0)
     alphabet: Alphabet | None = None  # replaces an ellipse lexicon's five alphabet sizes
+    hint: Hint | None = None
 
     @property
     def ellipses(self) -> EllipseLexicon | None:
@@ -105,6 +109,7 @@ class Question(Value):
     view: Box  # the box to zoom to
     # A confirmation keeps the rates that its answer is weighed at, so the log alone decides it.
     error_rates: tuple[float, float] | None = None
+    needs_control: bool = True  # after agreeing to this offer, the device must also say no
     is_control: bool = False  # its answer is no, unless the device is stuck
 
     @property
@@ -118,6 +123,10 @@ class Question(Value):
     @property
     def alphabet(self) -> Alphabet | None:
         return self.geometry.alphabet if isinstance(self.geometry, Word) else None
+
+    @property
+    def is_offer(self) -> bool:
+        return self.error_rates is not None
 
     def repeats(self, other: "Question") -> bool:
         return self.geometry.model_dump_json() == other.geometry.model_dump_json()
@@ -171,12 +180,21 @@ class Practice(Value):
         return self
 
 
-Entry = Annotated[Answer | Command | Practice, Field(discriminator="type")]
+class NextObject(Value):
+    """Keeps the finished object, and starts on another."""
+
+    type: Literal["next_object"] = "next_object"
+    mask: MaskPatch | None = None  # None if it was given up
+    category: Category = DEFAULT_CATEGORY
 
 
-def standing(log: Sequence[Entry]) -> list[Answer | Command]:
+Decision = Answer | Command | NextObject
+Entry = Annotated[Decision | Practice, Field(discriminator="type")]
+
+
+def standing(log: Sequence[Entry]) -> list[Decision]:
     """The decisions and commands that have not been undone. Any but practice can be."""
-    stack: list[Answer | Command] = []
+    stack: list[Decision] = []
     for entry in log:
         match entry:
             case Command(type="undo"):
@@ -192,7 +210,7 @@ def standing(log: Sequence[Entry]) -> list[Answer | Command]:
     return stack
 
 
-def _is_confirming(entry: Answer | Command) -> bool:
+def _is_confirming(entry: Decision) -> bool:
     return isinstance(entry, Answer) and (
         entry.question.kind == "confirm" or entry.question.is_control
     )
@@ -202,12 +220,23 @@ def undoing(ending: str | None) -> Command:
     return Command(type="reopen" if ending == "confirmed" else "undo")
 
 
-def standing_answers(log: Sequence[Entry]) -> list[Answer]:
-    """The decisions that count: those not undone, since the last start over."""
-    answers: list[Answer] = []
+def answers_by_object(log: Sequence[Entry]) -> list[list[Answer]]:
+    """For each object, the decisions that count: those not undone, since its last start over."""
+    objects: list[list[Answer]] = [[]]
     for entry in standing(log):
         if isinstance(entry, Answer):
-            answers.append(entry)
+            objects[-1].append(entry)
+        elif isinstance(entry, NextObject):
+            objects.append([])
         elif entry.type == "start_over":
-            answers.clear()
-    return answers
+            objects[-1].clear()
+    return objects
+
+
+def standing_answers(log: Sequence[Entry]) -> list[Answer]:
+    """The decisions that count towards the present object."""
+    return answers_by_object(log)[-1]
+
+
+def earlier_objects(log: Sequence[Entry]) -> list[NextObject]:
+    return [entry for entry in standing(log) if isinstance(entry, NextObject)]

@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Discriminator, Field, StrictBool, Tag, TypeAdapter, model_validator
 
+from ...common.formats.datasets.model import DEFAULT_CATEGORY
 from ...common.masks.patch import MaskPatch
 from ...common.values import Value
-from .log import Entry
+from .log import Category, Entry, Question
 
 FinishingTool = Literal["grabcut", "sam"]
 
@@ -67,6 +68,11 @@ class Practise(_Move):
     trials: int = Field(12, ge=0, le=100, strict=True, description="0 ends the present round")
 
 
+class Proceed(_Move):
+    action: Literal["next_object"] = "next_object"
+    category: Category = Field(DEFAULT_CATEGORY, description="What the finished object is kept as")
+
+
 def _action(move: Any) -> Any:
     return move.get("action", "answer") if isinstance(move, dict) else getattr(move, "action", None)
 
@@ -77,20 +83,32 @@ Move = Annotated[
     | Annotated[StartOver, Tag("start_over")]
     | Annotated[Accept, Tag("accept")]
     | Annotated[GiveUp, Tag("give_up")]
-    | Annotated[Practise, Tag("practice")],
+    | Annotated[Practise, Tag("practice")]
+    | Annotated[Proceed, Tag("next_object")],
     Discriminator(
         _action,
         custom_error_type="unknown_action",
         custom_error_message="send an object whose `action` is answer (the default), undo, "
-        "start_over, accept, give_up or practice",
+        "start_over, accept, give_up, practice or next_object",
     ),
 ]
 MOVE: TypeAdapter[Move] = TypeAdapter(Move)
 
 
-class Turn(Value):
+class Played(Value):
+    """An entry of the log, and how things stood when it was made. Format 1 kept only the entry."""
+
+    entry: Entry
+    asked_at: float | None = None
+    moved_at: float | None = None
+    confidence: float | None = None
+    joined: int | None = None  # how many of the segmenter's replies the estimate drew on
+    offer: Question | None = None  # on the screen where a mask was accepted
+    tool: FinishingTool | None = None  # fitted the mask that this entry ended on
+
+
+class Turn(Played):
     """A move, and what it meant on the screen where it was made."""
 
     move: Move
-    entry: Entry
     accepted: MaskPatch | None = None  # the mask that the person was looking at

@@ -9,37 +9,45 @@ import numpy as np
 from ...common.masks.geometry import Shape
 from ...common.masks.patch import MaskPatch
 from ...common.messages.windows import WindowCandidates, WindowRequest, whole_image
-from ..model.beliefs import Query
+from ..model.beliefs import Known, Query
 from ..model.channels import Channels, capacity
 from ..model.log import Answer, Disc, Estimate, HalfPlane, MaskArea
 from . import areas, growth, particles
 from .candidates import CandidatePool
 from .estimates import estimate
+from .hints import HintedPrior
 from .hypotheses import Hypotheses
+from .judgements import judgements_of
 from .likelihood import to_probes
 from .particles import Evidence, Particles, Prior
 
 _HEADER = struct.Struct("<16sId")  # the fingerprint, the turn and the log evidence
 _FORMAT = b"particles-1"
 _TYPICAL_BITS = 18  # what it takes to single out an object
+_BOX_BITS, _POINT_BITS = 14, 7  # what a hint saves of that
+_BARS = [0.8, 1.5, 2.5], [0.74, 0.69, 0.55]  # the confidence to offer at, by the share of the bits
+_LEAST_CHANCE = 0.7  # that an offer is taken
 
 
 class RegionBelief:
     """Ellipse particles and proposed masks, weighed by which areas the object touches."""
 
-    def __init__(self, shape: Shape, seed: int, snapshot: bytes = b"") -> None:
-        self._shape, self._seed = shape, seed
+    def __init__(self, shape: Shape, seed: int, known: Known, snapshot: bytes = b"") -> None:
+        self._shape, self._seed, self._known = shape, seed, known
         self._saved = snapshot
         self._candidates: list[WindowCandidates] = []
-        self._pool = CandidatePool([])
         self._survey: WindowCandidates | None = None
-        self._prior = Prior(shape, None)
+        self._prior = HintedPrior(shape, known.hint) if known.hint else Prior(shape, None)
+        self._take([])
 
     def update(
         self, answers: Sequence[Answer], channels: Channels, candidates: Sequence[WindowCandidates]
     ) -> None:
         if list(map(id, candidates)) != list(map(id, self._candidates)):
             self._take(candidates)
+        judgements = judgements_of(answers, self._known.taken, channels)
+        self._is_opening = bool(self._known.suggestions) and not answers
+        answers = [answer for answer in answers if not answer.question.is_offer]
         asked = [answer.question.geometry for answer in answers]
         self._evidence = Evidence(
             to_probes([area for area in asked if isinstance(area, HalfPlane | Disc)]),
@@ -53,13 +61,16 @@ class RegionBelief:
             cloud = cloud.advanced(self._evidence.first(turn), self._rng(turn))
         header = _HEADER.pack(self._fingerprint(cloud.turn), cloud.turn, cloud.log_evidence)
         self._saved = header + cloud.states.tobytes()
-        self._hypotheses = Hypotheses.weigh(cloud, self._pool, self._evidence)
+        self._hypotheses = Hypotheses.weigh(cloud, self._pool, self._evidence, judgements)
         self.error_rates = channels.mean_rates(self._hypotheses.channel_posterior)
         self._estimate: Estimate | None = None
 
     @property
     def estimate(self) -> Estimate:
-        self._estimate = self._estimate or estimate(self._hypotheses, self._shape)
+        if not self._estimate:
+            self._estimate = estimate(self._hypotheses, self._shape)
+            if self._is_opening and (suggested := self._known.suggestions):
+                self._estimate = self._estimate.model_copy(update={"mask": suggested.masks[0]})
         return self._estimate
 
     @property
@@ -67,7 +78,11 @@ class RegionBelief:
         return min(self.estimate.confidence / self._bar(), 1.0)
 
     def is_settled(self) -> bool:
-        return self._bits() > _TYPICAL_BITS / 3 and self.estimate.confidence >= self._bar()
+        return self._is_opening or (
+            self._bits() > _TYPICAL_BITS / 4
+            and self.estimate.confidence >= self._bar()
+            and self._hypotheses.chance_of_taking(self.estimate.mask) >= _LEAST_CHANCE
+        )
 
     def ask(self, rng: np.random.Generator) -> Query:
         view = areas.choose_view(self._hypotheses, self._shape)
@@ -89,7 +104,11 @@ class RegionBelief:
     def wanted(self, spare_time: bool) -> WindowRequest | None:
         turn = len(self._evidence)
         asked = [batch.request for batch in self._candidates]
-        if not asked:
+        if self._known.hint:
+            return growth.next_request(self._hypotheses, self._shape, asked, turn)
+        if not any(
+            request.window == whole_image(self._shape) and not request.boxes for request in asked
+        ):
             return WindowRequest(turn=0, window=whole_image(self._shape))
         request = growth.next_request(self._hypotheses, self._shape, asked, turn)
         if spare_time and not request:
@@ -100,19 +119,21 @@ class RegionBelief:
         return self._saved
 
     def _bits(self) -> float:
-        return len(self._evidence) * capacity(self.error_rates)
+        hint = self._known.hint
+        given = 0 if hint is None else _BOX_BITS if hint.box else _POINT_BITS
+        return given + len(self._evidence) * capacity(self.error_rates)
 
     def _bar(self) -> float:
         """The confidence at which to offer. It sinks, since some shapes never get sharper."""
-        return float(np.interp(self._bits() / _TYPICAL_BITS, [0.8, 1.5, 2.5], [0.85, 0.74, 0.55]))
+        return float(np.interp(self._bits() / _TYPICAL_BITS, *_BARS))
 
     def _take(self, candidates: Sequence[WindowCandidates]) -> None:
         self._candidates = list(candidates)
-        self._pool = CandidatePool(candidates)
         survey = next((batch for batch in candidates if batch.density is not None), None)
-        if survey is not self._survey:
+        if survey is not self._survey and not self._known.hint:
             self._survey = survey
             self._prior = Prior(self._shape, survey.density if survey else None)
+        self._pool = CandidatePool(candidates, self._known, self._prior.objects)
 
     def _rng(self, turn: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, turn])
@@ -131,7 +152,9 @@ class RegionBelief:
         """A digest of everything that the particles after `turn` answers depend on."""
         evidence = self._evidence.first(turn)
         digest = hashlib.blake2b(_FORMAT, digest_size=16)
-        digest.update(repr((self._shape, self._seed, self._prior.objects)).encode())
+        digest.update(
+            repr((self._shape, self._seed, self._prior.objects, self._known.hint)).encode()
+        )
         for array in (evidence.probes, evidence.heard, evidence.channel_prior):
             digest.update(array.tobytes())
         return digest.digest()

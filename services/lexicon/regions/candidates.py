@@ -14,9 +14,14 @@ from ...common.arrays import Floats, Indices, Singles
 from ...common.compiled import kernel
 from ...common.masks.patch import MaskPatch
 from ...common.messages.windows import DistanceFields, WindowCandidates
+from ..model.beliefs import Known
+from .hints import fits
 from .likelihood import masks_touch
 
 MASK_WEIGHT = 0.5  # a sure mask's prior, against one object that the particles stand for
+HINTED_CHANCE = 0.3  # a hint says that there is an object, whatever the network thinks
+SUGGESTED_SHARES = 0.3, 0.7  # of the whole prior, at least and at most
+SUGGESTED_RIVALRY = 8  # how steeply a suggestion's prior grows with its predicted quality
 VARIANTS, FEWEST_VARIANTS = 256, 20  # shared out by posterior weight
 SOFTNESS, VARIANT_SOFTNESS = 0.04, 0.02  # as parts of the mask's size
 EDGE_ERROR = 0.04  # how far a mask's edge tends to be off, as a part of its extent
@@ -63,11 +68,22 @@ class Variants:
 class CandidatePool:
     """Every mask proposed so far. Near-copies share one object's worth of prior weight."""
 
-    def __init__(self, candidates: Sequence[WindowCandidates]) -> None:
+    def __init__(
+        self, candidates: Sequence[WindowCandidates], known: Known, unproposed: float
+    ) -> None:
+        """`unproposed` is the prior weight of the objects that no mask describes."""
         patches = [mask for batch in candidates for mask in batch.masks]
         distances = DistanceFields.join([batch.distances for batch in candidates])
         chances = np.array([chance for batch in candidates for chance in batch.chances]) + 1e-4
+        if known.hint:
+            chances = np.maximum(chances, HINTED_CHANCE)
         prior = MASK_WEIGHT * chances**2 / _crowding(distances.reaches(), chances)
+        if known.hint:
+            prior *= fits(known.hint, distances)
+        if suggested := known.suggestions:
+            patches += suggested.masks
+            distances = DistanceFields.join([distances, suggested.distances])
+            prior = np.append(prior, (unproposed + prior.sum()) * _odds(suggested))
         count = len(patches)
         self.as_proposed = Variants(
             patches, np.arange(count), distances, prior, np.full(count, SOFTNESS)
@@ -94,6 +110,14 @@ class CandidatePool:
         softness = np.where(siblings > 1, VARIANT_SOFTNESS, SOFTNESS)
         prior = proposed.prior[sources] / siblings
         return Variants(proposed.patches, sources, distances, prior, softness)
+
+
+def _odds(suggestions: WindowCandidates) -> Floats:
+    """The odds of each suggested mask against everything that was not suggested."""
+    qualities = np.array(suggestions.chances)
+    share = np.clip(qualities.max(), *SUGGESTED_SHARES)
+    weights = np.exp(SUGGESTED_RIVALRY * qualities)
+    return np.asarray(weights / weights.sum() * share / (1 - share))
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The posterior over ellipse particles and proposed masks together, as one weighted sample."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,9 +8,11 @@ import numpy as np
 
 from ...common.arrays import Floats, Singles
 from ...common.masks.overlap import box_overlaps
+from ...common.masks.patch import MaskPatch
 from ...common.messages.windows import DIRECTIONS
 from .candidates import CandidatePool, Variants
-from .likelihood import ELLIPSE_CORE, ellipses_touch
+from .judgements import Judgement, ellipse_areas, explained
+from .likelihood import ellipses_touch
 from .particles import Evidence, Particles
 
 SAMPLED_ELLIPSES = 384
@@ -28,15 +31,25 @@ class Hypotheses:
     pixel: np.float32
 
     @classmethod
-    def weigh(cls, particles: Particles, pool: CandidatePool, evidence: Evidence) -> "Hypotheses":
+    def weigh(
+        cls,
+        particles: Particles,
+        pool: CandidatePool,
+        evidence: Evidence,
+        judgements: Sequence[Judgement] = (),
+    ) -> "Hypotheses":
         pixel = particles.prior.pixel
         ellipses = particles.ellipses[:, :: particles.states.shape[1] // SAMPLED_ELLIPSES].copy()
         by_ellipse = evidence.explained_by(ellipses_touch(ellipses, evidence.probes, pixel))
         mass = particles.prior.objects * np.exp(particles.log_evidence)
         by_ellipse *= mass / ellipses.shape[1] / by_ellipse.sum(axis=0)
+        if judgements:  # too few to be worth moving the particles for
+            by_ellipse *= explained(judgements, [j.for_ellipses(ellipses) for j in judgements])
+            mass = by_ellipse.sum()
 
         def explained_by(masks: Variants) -> Floats:
-            return evidence.explained_by(masks.touch(evidence.probes, pixel)) * masks.prior
+            joint = evidence.explained_by(masks.touch(evidence.probes, pixel)) * masks.prior
+            return joint * explained(judgements, [j.for_masks(masks.distances) for j in judgements])
 
         rough = explained_by(pool.as_proposed).sum(axis=0)
         rough /= mass + rough.sum()
@@ -54,6 +67,11 @@ class Hypotheses:
         by_mask = self.masks.touch(probes, self.pixel)
         return np.hstack([by_mask, ellipses_touch(self.ellipses, probes, self.pixel)])
 
+    def chance_of_taking(self, offer: MaskPatch) -> float:
+        judgement = Judgement.of(offer, np.empty((0, 2)))
+        chances = judgement.for_masks(self.masks.distances), judgement.for_ellipses(self.ellipses)
+        return float(np.concatenate(chances) @ self.weights)
+
     @cached_property
     def reaches(self) -> Singles:
         """(hypotheses, 16): how far each goes in each of DIRECTIONS."""
@@ -70,9 +88,7 @@ class Hypotheses:
 
     @cached_property
     def areas(self) -> Singles:
-        _, _, across, down, lean = self.ellipses
-        cores = np.pi * ELLIPSE_CORE**2 * across * down * np.sqrt(1 - lean**2)
-        return np.concatenate([self.masks.distances.areas, cores])
+        return np.concatenate([self.masks.distances.areas, ellipse_areas(self.ellipses)])
 
 
 def overlaps_of_corners(first: Singles, second: Singles) -> Singles:

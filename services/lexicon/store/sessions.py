@@ -2,7 +2,8 @@
 
 session:<id>              hash of a SessionRecord's fields
 session-log:<id>          list of Turns
-session-candidates:<id>    list of blob keys, in order of arrival
+session-candidates:<id>   list of blob keys, in order of arrival
+session-suggestions:<id>  the masks that it opens on, or null; missing until they are found
 session-refinements:<id>  hash: turn number -> Refinement
 session-snapshot:<id>     the posterior, for an hour
 sessions                  sorted set of ids, by time of creation
@@ -17,17 +18,21 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, cast, get_args
 
+from pydantic import TypeAdapter
+
 from ...common.backend import Backend
 from ...common.errors import Conflict, NotFound
 from ...common.jobs.table import ENQUEUE_LUA, Job
 from ...common.messages.payloads import TaskStatus
 from ...common.messages.step import Step
+from ...common.messages.windows import WindowCandidates
 from ..dialogue.sessions import Refinement, Screen, SessionRecord, Setup, State
 from ..model.moves import Move, Turn
 from .payloads import FreeSession, Think
 
 CHANGES_CHANNEL = "session-changes"
 _SNAPSHOT_SECONDS = 3600
+_SUGGESTIONS: TypeAdapter[WindowCandidates | None] = TypeAdapter(WindowCandidates | None)
 _SCRIPT = ENQUEUE_LUA + (files(__package__) / "lua/sessions.lua").read_text()
 
 
@@ -48,6 +53,8 @@ class History:
     candidate_keys: list[str]
     refinements: dict[int, Refinement]
     snapshot: bytes
+    suggestions: WindowCandidates | None
+    has_sought_suggestions: bool
 
 
 class SessionRecords:
@@ -56,11 +63,14 @@ class SessionRecords:
         self._redis = backend.redis
         self._script = backend.redis.register_script(_SCRIPT)
 
-    def create(self, session_id: str, setup: Setup) -> None:
-        """Does nothing if the session exists."""
+    def create(
+        self, session_id: str, setup: Setup, suggestions: WindowCandidates | None = None
+    ) -> None:
+        """Does nothing if the session exists. A task's session has only the suggestions given."""
         self._backend.images.hold([setup.image], session_owner(session_id))
+        suggested = _SUGGESTIONS.dump_json(suggestions) if setup.task else b""
         self._run_then_think(
-            "create", session_id, setup.model_dump_json(), Screen().model_dump_json()
+            "create", session_id, setup.model_dump_json(), Screen().model_dump_json(), suggested
         )
 
     def get(self, session_id: str) -> SessionRecord:
@@ -81,7 +91,9 @@ class SessionRecords:
     def append(self, record: SessionRecord, move: Move) -> None:
         """Log a move durably. A repeat counts once, and one that contradicts the log is refused."""
         if move.question >= record.turn:
-            turn = record.turn_for(move).model_dump_json(exclude_none=True)
+            seconds, microseconds = self._redis.time()  # as `asked_at` is
+            now = seconds + microseconds / 1e6
+            turn = record.turn_for(move, now).model_dump_json(exclude_none=True)
             if self._run_then_think("append", record.id, move.question, turn):
                 return
         logged = self._redis.lindex(f"session-log:{record.id}", move.question - 1)
@@ -100,13 +112,16 @@ class SessionRecords:
         pipeline.lrange(f"session-candidates:{session_id}", 0, -1)
         pipeline.hgetall(f"session-refinements:{session_id}")
         pipeline.get(f"session-snapshot:{session_id}")
-        fields, turns, candidate_keys, refinements, snapshot = pipeline.execute()
+        pipeline.get(f"session-suggestions:{session_id}")
+        fields, turns, candidate_keys, refinements, snapshot, suggested = pipeline.execute()
         return History(
             _read(session_id, fields),
             [Turn.model_validate_json(turn) for turn in turns],
             candidate_keys,
             {int(turn): Refinement.model_validate_json(body) for turn, body in refinements.items()},
             base64.b64decode(snapshot or ""),
+            _SUGGESTIONS.validate_json(suggested or "null"),
+            suggested is not None,
         )
 
     def show(
@@ -130,6 +145,9 @@ class SessionRecords:
     def join(self, session_id: str, joined: int, key: str, failure: str) -> None:
         """Record stored candidates, or why there will be no more."""
         self._run_then_think("join", session_id, joined, key, failure)
+
+    def suggest(self, session_id: str, suggestions: WindowCandidates | None) -> None:
+        self._run_then_think("suggest", session_id, _SUGGESTIONS.dump_json(suggestions))
 
     def keep_refinement(self, session_id: str, turn: int, refinement: Refinement) -> None:
         self._run_then_think("keep_refinement", session_id, turn, refinement.model_dump_json())

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from maskwright.evaluation.simulation.session_users import GOOD_ENOUGH
 from tests.support.pictures import encoded
 from tests.support.players import PIXELS, f1, truthful
 from tests.support.system import MASKWRIGHT, wait_for
@@ -82,7 +83,7 @@ def test_string_markers_practise_and_select_an_object(run_bridge):
             outlet.push_sample(["sí" if truthful(question) else "no"])
         assert marker == {"event": "done", "outcome": "confirmed"}
         assert kinds[:5] == ["practice"] * 4 + ["region"]
-        assert f1(bridge.session) > 0.8
+        assert f1(bridge.session) >= GOOD_ENOUGH
         assert bridge.process.wait(120) == 0
 
 

@@ -1,6 +1,7 @@
 """Sessions that answer leased tasks."""
 
 import io
+import json
 import time
 
 import numpy as np
@@ -86,8 +87,9 @@ def test_a_drawing_reaches_its_task_once_even_if_the_session_is_deleted_first(
 
 @pytest.mark.parametrize("kind", ["box", "outline"])
 def test_a_box_or_an_outline_is_answered_and_refined(crowd, client, backend, kind):
-    player = Player(client, backend, **crowd.send(kind))
-    selected = rle.decode(player.play()["estimate"]["mask"])
+    player = Player(client, backend, **crowd.send(kind), auto_finish=False)
+    player.play(30)
+    selected = rle.decode(player.move("accept")["estimate"]["mask"])
     assert player.work("allocate")["task"]["status"] == "accepted"
     assert crowd.item["source"] == kind
     boxed = filled_box(bounding_box(selected), SHAPE).render()
@@ -200,3 +202,27 @@ def test_masks_that_arrive_late_do_not_change_what_accepting_sends(
     assert SessionRecords(backend).history(player.id).candidate_keys
     player.move("accept")
     assert crowd.item["mask"] == shown
+
+
+@pytest.mark.parametrize("kind", ["box", "draw"])
+def test_a_task_opens_by_offering_the_batchs_mask(crowd, client, backend, kind):
+    player = Player(client, backend, **crowd.send(kind), error_rate=0)
+    question = player.session["question"]
+    assert (question["kind"], question["region"]) == ("confirm", crowd.item["mask"])
+    assert player.move("answers", answer=True)["question"]["kind"] == "region"
+    assert player.move("answers", answer=False)["task"]["status"] == "sending"
+    assert player.post("next-object").status_code == 409
+
+
+@pytest.mark.parametrize(("field", "value"), [("purpose", "audit"), ("origin", "gold")])
+def test_no_mask_is_suggested_to_an_auditor_nor_is_gold(crowd, client, backend, field, value):
+    held = crowd.send("box")
+    key = f"batch:{crowd.path.rpartition('/')[2]}:items"
+    item = json.loads(backend.redis.hget(key, 0))
+    version = item["versions"][-1]
+    for part in item["tasks"] if field == "purpose" else [version, *version["candidates"]]:
+        part[field] = value
+    backend.redis.hset(key, 0, json.dumps(item))
+    player = Player(client, backend, **held)
+    assert player.session["question"]["kind"] == "region"
+    assert SessionRecords(backend).history(player.id).suggestions is None

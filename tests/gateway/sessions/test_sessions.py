@@ -12,11 +12,13 @@ from maskwright.common.errors import ModelUnavailable
 from maskwright.common.jobs.runner import HANDLERS
 from maskwright.common.jobs.worker import presence_key
 from maskwright.common.masks import rle
+from maskwright.evaluation.simulation.session_users import GOOD_ENOUGH
 from maskwright.lexicon import tasks
 from maskwright.lexicon.dialogue import sessions as rules
 from maskwright.lexicon.model.log import Options
 from maskwright.lexicon.store.sessions import SessionRecords
 from maskwright.segmenter import tasks as segmenter_tasks
+from maskwright.segmenter.requests import find_candidates
 from maskwright.segmenter.tools.grabcut import reach_of
 from tests.support.pictures import encoded
 from tests.support.players import (
@@ -58,7 +60,16 @@ def test_a_truthful_person_confirms_their_object(start):
         "confirmed",
         None,
     )
-    assert f1(session) > 0.8
+    assert f1(session) >= GOOD_ENOUGH
+
+
+def test_a_large_images_ellipse_is_offered_just_as_it_is_kept(start, client):
+    upload = {"file": (io.BytesIO(encoded(np.zeros((900, 1500), np.uint8))), "large.png")}
+    image = client.post("/v1/images", data=upload).json["id"]
+    player = start(image=image, lexicon="ellipse-low", alphabet=[2, 1, 1, 1, 1], error_rate=0)
+    while (question := player.session["question"])["kind"] != "confirm":
+        player.move("answers", answer=False)
+    assert player.move("answers", answer=True)["estimate"]["mask"] == question["region"]
 
 
 def test_an_answer_is_stored_before_any_worker_has_seen_it(start, backend):
@@ -123,6 +134,8 @@ def test_a_malformed_answer_changes_nothing(start, body):
         ({"task": "a"}, 422),
         ({"error_rate": 0.5}, 422),
         ({"lexicon": "ellipse-low", "alphabet": [0, 1, 1, 1, 1]}, 422),
+        ({"hint": {"point": [900, 5]}}, 422),
+        ({"categories": [""]}, 422),
         ({"lexicn": "geometry"}, 422),
     ],
 )
@@ -156,7 +169,7 @@ def test_undoing_a_confirmation_goes_back_to_choosing(start):
     player = start()
     confirmed = player.play()
     session = player.move("undo")
-    assert session["answers"] < confirmed["answers"] - 1
+    assert session["answers"] < confirmed["answers"]
     for _ in range(3):
         session = player.play(1)
         assert (session["state"], session["question"]["kind"]) == ("asking", "region")
@@ -204,7 +217,7 @@ def test_practice_measures_each_signal_and_leaves_the_answers_alone(start):
 
 
 def test_the_finished_mask_is_refined_stored_and_downloaded(start, backend):
-    player = start()
+    player = start(auto_finish=False)
     rough = player.play(ANSWERS_TO_COVER)["estimate"]["mask"]
     assert player.move("accept")["estimate"]["mask"] == rough
     assert player.move("accept", tool="grabcut")["state"] == "thinking"
@@ -232,7 +245,7 @@ def test_finishing_with_grabcut_needs_no_neural_model(start, monkeypatch):
         raise ModelUnavailable("There is no model.")
 
     monkeypatch.setattr("maskwright.segmenter.neural.find_neural", missing)
-    player = start(tool="grabcut")
+    player = start(tool="grabcut", auto_finish=False)
     rough = player.play(ANSWERS_TO_COVER)
     player.move("accept")
     session = player.work("refine", "predict")
@@ -241,7 +254,7 @@ def test_finishing_with_grabcut_needs_no_neural_model(start, monkeypatch):
 
 
 def test_a_failed_refinement_keeps_the_estimate_and_says_why(start, backend, image):
-    player = start(tool="grabcut")
+    player = start(tool="grabcut", auto_finish=False)
     rough = player.play(8)["estimate"]["mask"]
     backend.blobs.delete(backend.images.get(image).original)
     player.move("accept")
@@ -257,7 +270,7 @@ def test_questions_never_wait_for_candidates_which_join_without_changing_the_que
     backend.redis.set(presence_key("refine"), 1)
     scores = []
     for seed in range(4):
-        player = start(lexicon="objects", error_rate=0, seed=seed)
+        player = start(lexicon="objects", error_rate=0, seed=seed, auto_finish=False)
         before = player.play(10)
         assert backend.jobs.backlog("refine")[0] == 1
         after = player.work("refine")
@@ -265,6 +278,44 @@ def test_questions_never_wait_for_candidates_which_join_without_changing_the_que
         scores.append((f1(before), f1(after)))
     without_candidates, with_candidates = np.mean(scores, axis=0)
     assert without_candidates < 0.93 < with_candidates  # runs give 0.75 ± 0.09 and 0.96 ± 0.02
+
+
+@pytest.mark.parametrize("trouble", [None, "no worker", "no model"])
+def test_a_hinted_session_opens_on_the_computers_mask_or_goes_on_without(
+    start, backend, monkeypatch, trouble
+):
+    def find(picture, request):
+        if trouble:
+            raise ModelUnavailable("There is no model.")
+        return find_candidates(picture, request.model_copy(update={"method": "classic"}))
+
+    monkeypatch.setattr(segmenter_tasks, "find_candidates", find)
+    monkeypatch.setattr(segmenter_tasks, "propose_candidates", propose_the_object)
+    for queue in () if trouble == "no worker" else ("refine", "predict"):
+        backend.redis.set(presence_key(queue), 1)
+    player = start(lexicon="objects", hint={"point": [108, 46]})
+    session = player.session if trouble == "no worker" else player.work("refine", "predict")
+    assert (session["state"], session["marked"]) == ("asking", [108, 46, 0, 0])
+    assert session["question"]["kind"] == ("region" if trouble else "confirm")
+    assert f1(player.play()) > 0.7
+    player.client.delete(player.path)
+    assert backend.redis.keys(f"session*{player.id}*") == []
+
+
+def test_finished_objects_are_kept_by_category_and_exported(start):
+    player = start(categories=["cup", "plate"])
+    assert refusal(player.post("next-object")) == (409, "no_result")
+    first = player.play()["estimate"]["mask"]
+    session = player.move("next-object", category="plate")
+    assert (session["state"], session["answers"]) == ("asking", 0)
+    assert session["objects"] == [{"category": "plate", "mask": first}]
+    second = player.move("accept")["estimate"]["mask"]
+    coco = player.client.get(f"{player.path}/export").json
+    names = {category["id"]: category["name"] for category in coco["categories"]}
+    exported = [(names[each["category_id"]], each["segmentation"]) for each in coco["annotations"]]
+    assert exported == [("plate", first), ("object", second)]
+    player.move("undo")
+    assert player.move("undo")["estimate"]["mask"] == first
 
 
 def test_a_missing_model_or_worker_is_reported_and_the_session_goes_on(start, backend, monkeypatch):

@@ -63,3 +63,25 @@ def test_a_session_carries_on(facts, client, backend, monkeypatch):
     run_jobs(backend, ["lexicon"])
     after = client.get(path).json
     assert (after["state"], after["answers"]) == ("asking", before["answers"] + 1)
+    assert [row["counts"] for row in client.get(f"{path}/log").json] == [True] * after["answers"]
+
+
+def test_a_confirmed_session_keeps_its_mask_and_can_be_reopened(
+    facts, client, backend, monkeypatch
+):
+    never_wait(monkeypatch)
+    (path,) = [path for path, reply in facts["replies"].items() if reply.get("outcome")]
+    stored = client.get(path).json
+
+    def move(route):
+        client.post(f"{path}/{route}", json={"question": client.get(path).json["turn"]})
+        run_jobs(backend, ["lexicon"])
+        return client.get(path).json
+
+    move("start-over")
+    again = move("undo")
+    assert (again["outcome"], again["estimate"]["mask"]) == (
+        "confirmed",
+        stored["estimate"]["mask"],
+    )
+    assert move("undo")["question"]["kind"] == "region"

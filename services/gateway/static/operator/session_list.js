@@ -39,13 +39,15 @@ const refresh = liveList("sessions", (session) => [
   element(
     "div",
     { class: "actions" },
+    element("a", { class: "button small", href: `/v1/sessions/${session.id}/log?format=csv` }, "Trial log"),
     actionButton("Get a link", { class: "small" }, () => shareSession(session)),
     actionButton("Revoke links", { class: "small" }, () => revokeLinks(session)),
     actionButton("Delete", { class: "small danger" }, () => deleteSession(session)),
   ),
 ]);
 
-onSubmit("session-form", async ({ file, lexicon }) => {
-  const session = await post("/v1/sessions", { image: await upload(file, file.name), lexicon });
+onSubmit("session-form", async ({ file, lexicon, categories }) => {
+  const names = categories.split(",").map((name) => name.trim()).filter(Boolean);
+  const session = await post("/v1/sessions", { image: await upload(file, file.name), lexicon, categories: names });
   location.assign(`/sessions/${session.id}`);
 });

@@ -34,8 +34,8 @@ export class SessionLink {
     this.#take(await this.#persist(() => post(`${this.path}/${route}`, body)), false);
   }
 
-  async download(name) {
-    const reply = await fetch(`${this.path}/${name}`, { headers: { Authorization: `Bearer ${this.#token}` } });
+  async download(route, name = route) {
+    const reply = await fetch(`${this.path}/${route}`, { headers: { Authorization: `Bearer ${this.#token}` } });
     if (!reply.ok) throw new ApiError(reply.status, "failed", (await reply.json()).error.message);
     const href = URL.createObjectURL(await reply.blob());
     Object.assign(document.createElement("a"), { href, download: name }).click();

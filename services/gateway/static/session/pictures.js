@@ -10,6 +10,7 @@ const SELECTION = { outside: "rgb(8 14 14 / 68%)", line: "#5cf2ff", halo: "#0026
 // Dimming all but a spot would hide the very object that the person is looking for.
 const SPOT = { ...AREA, fill: "rgb(255 214 0 / 40%)", outside: null };
 const ELLIPSE = { line: SELECTION.line, halo: SELECTION.halo, lineWidth: 2 };
+const KEPT = { fill: "rgb(255 255 255 / 30%)", line: "#fff", lineWidth: 1 };
 const HINT = "#ff8ad8";
 const THIN = { lineWidth: 1 };
 const GLIDE_MS = 280;
@@ -87,13 +88,13 @@ export class SessionPictures {
   }
 
   /** Show the question or, with `reviewing`, the selection in its place. */
-  show({ question, estimate, outcome, answers, task }, reviewing) {
-    const hasSelection = estimate && (outcome ? outcome !== "given_up" : answers > 0 || reviewing);
+  show({ question, estimate, outcome, answers, marked, objects }, reviewing) {
+    const hasSelection = estimate && (outcome ? outcome !== "given_up" : answers > 0 || reviewing || question.kind === "confirm");
     const selection = hasSelection ? Mask.fromRle(estimate.mask) : null;
     const selectionBox = selection?.box ? this.#clipped(padded(selection.box, 0.3)) : this.whole;
     const asks = question && !reviewing;
     const shown = asks ? questionLayers(question, this.size) : { mask: selection, style: SELECTION, box: selectionBox };
-    this.#layers = { ...shown, selection, selectionBox, hint: task?.marked };
+    this.#layers = { ...shown, selection, selectionBox, hint: marked, kept: objects.map(({ mask }) => Mask.fromRle(mask)) };
     byId("zoom").setAttribute("aria-label", this.#describe(asks ? "The highlighted area" : "The selection"));
     this.#drawInsets();
     this.#glide();
@@ -154,6 +155,7 @@ export class SessionPictures {
     const [context, view] = [canvas.getContext("2d"), fitView(canvas, box)];
     drawImage(context, this.picture, this.size, view);
     context.globalCompositeOperation = "source-atop"; // leaves the margins clear
+    for (const kept of this.#layers.kept) drawMask(context, kept, view, KEPT);
     if (centres) shadeCentres(context, centres, view);
     if (mask) drawMask(context, mask, view, style);
     context.globalCompositeOperation = "source-over";

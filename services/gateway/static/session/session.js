@@ -2,7 +2,7 @@
 
 import { persist } from "../shared/api.js";
 import { Chooser } from "./chooser.js";
-import { byId, setText } from "../shared/dom.js";
+import { byId, element, setText } from "../shared/dom.js";
 import { loadImage } from "../shared/overlay.js";
 import { SessionLink } from "./connection.js";
 import { orderGuide } from "./ellipse_order.js";
@@ -54,15 +54,20 @@ const ACTIONS = {
   sam: () => accept({ tool: "sam" }),
   grabcut: () => accept({ tool: "grabcut" }),
   "start-over": () => askIfSure("Start over from the first question?", () => move("start-over")),
-  "give-up": () => askIfSure("Give up without a selection?", () => move("give-up")),
+  "give-up": () => askIfSure(link.session.objects.length ? "Stop here? The earlier objects are kept." : "Give up without a selection?", () => move("give-up")),
   sure: (isBySwitch) => (isBySwitch && ++doubt.agreed < doubt.needed ? render() : doubt.act()),
   mask: () => download("mask.png"),
   "cut-out": () => download("cut-out.png"),
+  objects: () => download("export?format=coco", "coco.json"),
+  "log-csv": () => download("log?format=csv", "log.csv"),
+  "log-json": () => download("log?format=json", "log.json"),
+  another: () => (link.session.categories.length && link.session.outcome !== "given_up" ? open("category") : move("next-object")),
+  keep: (_, button) => move("next-object", { category: button.textContent }),
   "next-task": () => history.back(),
 };
 
 /** The actions that are hidden when false. */
-function availability({ state, turn, question, outcome, estimate, task, can_undo: canUndo }) {
+function availability({ state, turn, question, outcome, estimate, task, objects, can_undo: canUndo }) {
   const isPractice = Boolean(question?.practice);
   const hasResult = Boolean(estimate) && outcome !== "given_up";
   const isFinal = Boolean(task) && !["leased", "lost"].includes(task.status);
@@ -76,6 +81,10 @@ function availability({ state, turn, question, outcome, estimate, task, can_undo
     "start-over": !isPractice && !isFinal,
     accept: state !== "done",
     refine: hasResult && !isFinal,
+    another: !task,
+    objects: objects.length > 0,
+    "log-csv": !task,
+    "log-json": !task,
     mask: hasResult,
     "cut-out": hasResult,
     "next-task": isFinal && history.length > 1,
@@ -125,7 +134,7 @@ async function whileBusy(work) {
 }
 
 const move = (route, fields) => whileBusy(() => link.move(route, fields));
-const download = (name) => whileBusy(() => link.download(name));
+const download = (...file) => whileBusy(() => link.download(...file));
 
 function receive(session) {
   // A panel was opened on what was shown then, and another device may have moved on.
@@ -134,6 +143,8 @@ function receive(session) {
   if (!isLoadingPicture) {
     isLoadingPicture = true;
     loadPicture();
+    const choice = (name) => element("button", { type: "button", class: "choice", "data-action": "keep" }, name);
+    byId("panel-category").append(...session.categories.map(choice));
   }
   render();
 }
@@ -210,7 +221,7 @@ byId("panels").addEventListener("click", (event) => {
   if (!button || !offered) return;
   if (event.detail > 0) handBackToSwitches(); // a helper's click must not leave the switches dead
   hasPointed ||= event.isTrusted;
-  ACTIONS[button.dataset.action](!event.isTrusted);
+  ACTIONS[button.dataset.action](!event.isTrusted, button);
 });
 byId("panels").addEventListener("highlight", ({ target }) => setText("highlighted", target.textContent));
 addEventListener("keydown", ({ key }) => key === "Escape" && !byId("settings").open && handBackToSwitches());

@@ -20,18 +20,20 @@ const DELIVERIES = {
   failed: "Your answer could not be delivered.",
 };
 
-function questionAdvice({ question: { kind }, task, answers }) {
+function questionAdvice({ question: { kind }, task, marked, answers }) {
   if (kind === "practice") return "Use your switch as you normally would. Slips are expected, and help.";
   if (kind === "order") return "Yes if its centre is in the bright part, no if in the dark. In the small frame, go by angle, then length, then width.";
-  const mark = task?.marked ? "Your object has the pink mark. " : "";
+  const mark = marked ? "Your object has the pink mark. " : "";
   if (kind === "confirm") return `${mark}You may be asked more than once, so that a slip cannot ${task ? "send it" : "end the session"}.`;
   return mark || answers > 0 ? mark : "Pick one object and keep it in mind. A wrong answer does no harm: later ones correct it.";
 }
 
 /** The line above the headline, the headline, and the line below it. */
 export function prompt(session, panel, doubt, { scanSeconds, longSeconds }) {
-  const { question, outcome, task, answers } = session;
-  const context = task ? ` · ${task.instruction || `Select the ${task.marked ? "marked" : "main"} ${task.category}`}` : "";
+  const { question, outcome, task, answers, objects } = session;
+  const ordinal = objects.length ? ` · Object ${objects.length + 1}` : "";
+  const context = task ? ` · ${task.instruction || `Select the ${task.marked ? "marked" : "main"} ${task.category}`}` : ordinal;
+  if (panel === "category") return ["Keeping it", "What is this object?", ""];
   if (panel === "menu") return ["Menu", "What would you like to do?", ""];
   if (panel === "switches") return ["Switches", "How do you want to answer?", `A scan step is ${scanSeconds} s, and a long press ${longSeconds} s.`];
   if (panel === "finish") return ["Finishing", "How should the edges be drawn?", ""];
@@ -39,6 +41,7 @@ export function prompt(session, panel, doubt, { scanSeconds, longSeconds }) {
     const again = doubt.agreed ? "Say yes once more, in case that was a slip." : "";
     return [`Are you sure? (${doubt.agreed + 1} of ${doubt.needed})`, doubt.text, again];
   }
+  if (outcome === "given_up" && objects.length) return ["Finished", `You selected ${objects.length} ${objects.length === 1 ? "object" : "objects"}`, ""];
   if (outcome) return [`Finished${context}`, ENDINGS[outcome], DELIVERIES[task?.status] ?? ""];
   const { practice } = question;
   const place = practice ? `Trial ${practice.trial} of ${practice.trials}` : `Question ${answers + 1}${context}`;

@@ -2,6 +2,7 @@
 -- Every operation can be repeated after a lost reply.
 local id = ARGV[2]
 local session, log, candidates = 'session:' .. id, 'session-log:' .. id, 'session-candidates:' .. id
+local suggestions = 'session-suggestions:' .. id
 local operations = {}
 
 local function field(name) return redis.call('HGET', session, name) end
@@ -17,8 +18,9 @@ end
 
 local function announce() redis.call('PUBLISH', 'session-changes', id) end
 
-function operations.create(setup, screen, job)
+function operations.create(setup, screen, suggested, job)
   if field('state') then return end
+  if suggested ~= '' then redis.call('SET', suggestions, suggested) end
   local now = string.format('%.6f', clock())
   redis.call('HSET', session, 'setup', setup, 'screen', screen, 'turn', 1, 'created_at', now)
   redis.call('ZADD', 'sessions', now, id)
@@ -42,6 +44,7 @@ function operations.show(number, was, state, screen, job)
   if field('turn') ~= number or field('state') ~= was then return nil end
   if was == state and field('screen') == screen then return nil end
   redis.call('HSET', session, 'screen', screen)
+  if was == 'thinking' then redis.call('HSET', session, 'asked_at', clock()) end
   set_state(state)
   if job then
     redis.call('HSET', session, 'task_status', 'sending')
@@ -69,6 +72,10 @@ function operations.join(joined, key, failure, job)
   enqueue(job)
 end
 
+function operations.suggest(suggested, job)
+  if field('state') and redis.call('SETNX', suggestions, suggested) == 1 then enqueue(job) end
+end
+
 function operations.keep_refinement(number, refinement, job)
   if not field('state') then return end
   if redis.call('HSETNX', 'session-refinements:' .. id, number, refinement) == 1 then enqueue(job) end
@@ -93,7 +100,7 @@ end
 function operations.delete(job)
   set_state(nil)
   redis.call('ZREM', 'sessions', id)
-  redis.call('DEL', session, log, candidates, 'session-refinements:' .. id, 'session-snapshot:' .. id)
+  redis.call('DEL', session, log, candidates, suggestions, 'session-refinements:' .. id, 'session-snapshot:' .. id)
   enqueue(job)
   announce()
 end
