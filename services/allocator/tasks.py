@@ -13,6 +13,7 @@ from ..common.messages.segmentation import Ranking
 from .model.plan import Situation
 from .planning.planner import plan
 from .store.batches import BatchRecords
+from .store.earnings import EarningRecords
 from .store.item_edits import ItemEdits
 from .store.items import ItemRecords
 from .store.leases import TaskRecords
@@ -85,7 +86,8 @@ def plan_batch(backend: Backend, job: Job[PlanBatch]) -> None:
         budget_ms=batch.committed_ms if batch.cancelled else batch.budget_ms,
         committed_ms=batch.committed_ms,
         started=batch.started and not batch.cancelled,
-        workers=[worker for worker in TaskRecords(backend).earnings(batch.id) if worker],
+        workers=[worker for worker in EarningRecords(backend.redis).of_batch(batch.id) if worker],
+        rulings=batches.rulings(batch),
         stalled=batch.stalled > batch.planned,
     )
     decided = plan(batch.options, situation, ItemRecords(backend, batch).summaries())

@@ -33,8 +33,10 @@ def wait_for(condition, seconds=120, pause=0.05):
 
 def due_job(backend, queue):
     """The job whose turn it is, which a Celery message would name."""
-    waiting = backend.redis.zrange(f"jobs:{queue}:waiting", 0, 0)
-    return Job.from_json(backend.redis.hget("jobs", waiting[0])) if waiting else None
+    while waiting := backend.redis.zrange(f"jobs:{queue}:waiting", 0, 0):
+        if body := backend.redis.hget("jobs", waiting[0]):  # unless another thread has run it
+            return Job.from_json(body)
+    return None
 
 
 def claim_next(backend, queue):

@@ -11,6 +11,7 @@ from ...common.errors import InvalidInput
 from ...common.masks import polygons, rle
 from ...common.masks.geometry import Box, Shape, bounding_box
 from ...common.masks.hints import check_hint
+from ...common.masks.overlap import mask_overlap
 from ...common.masks.patch import MaskPatch
 from ...common.values import Choice, Value
 
@@ -21,8 +22,14 @@ _ANSWERED_WITH: dict[TaskKind, tuple[str, ...]] = {
     "draw": ("polygons", "mask"),
 }
 
+_UNCHANGED = 0.998  # not 1, since a tool may resample a mask that nobody has touched
+
 Vertex = Annotated[list[float], Field(min_length=2, max_length=2)]
 Ring = Annotated[list[Vertex], Field(min_length=3)]
+
+
+def is_unchanged(drawing: MaskPatch, start: MaskPatch) -> bool:
+    return mask_overlap(drawing, start) >= _UNCHANGED
 
 
 class GivenMask(Value):

@@ -1,18 +1,29 @@
 """A batch as it stands: its options, its ledger and its counts."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 from pydantic import ConfigDict, Json
 
 from ...common.choices import KINDS, TaskKind
 from ...common.values import Value
-from .items import Purpose
+from .correction import read_weights
+from .items import PURPOSES, Purpose
 from .options import BatchOptions
-from .plan import Report
+from .plan import Notice, QualityReport, Report
 
 State = Literal["running", "planned", "done", "cancelled"]
 
-PURPOSES: tuple[Purpose, ...] = get_args(Purpose)
+
+_LATE_RESERVE_FULL = Notice(
+    code="late_reserve_full",
+    message="So many people have left tasks unfinished that nothing more can be set aside for "
+    "their late work. Such tasks stay with them for up to a day. A top-up makes room.",
+)
+
+
+def payment(cost: float, unpriced_ms: int, first_rate: float | None) -> float | None:
+    """Work that was done before there was an hourly rate is paid at the first one."""
+    return round(cost + unpriced_ms * first_rate / 3.6e6, 2) if first_rate else None
 
 
 class Timing(NamedTuple):
@@ -38,6 +49,8 @@ class Batch(Value):
     budget_ms: int
     reserved_ms: int = 0
 
+    late_ms: int = 0  # payable for late work, beside the budget
+    late_reserve_full: bool = False
     images: int
     pending: int = 0
     ok: int = 0
@@ -48,6 +61,9 @@ class Batch(Value):
     leased: int = 0
     answered: int = 0
 
+    priced_ms: int = 0  # payable time that was charged while there was an hourly rate
+    cost: float = 0  # of that time
+    first_rate: float | None = None
     changes: int = 0
     planned: int = 0  # `changes` as the latest plan saw it
     stalled: int = 0  # `changes` when patience last ran out
@@ -67,6 +83,30 @@ class Batch(Value):
     @property
     def committed_ms(self) -> int:
         return self.reserved_ms + sum(self.spent_ms.values())
+
+    @property
+    def most_payable_ms(self) -> int:
+        """The budget, and all that late work may add to it."""
+        allowance = max(int(self.options.late_share * self.budget_ms), self.options.least_late_ms)
+        return self.budget_ms + max(allowance, self.late_ms)
+
+    @property
+    def payment(self) -> float | None:
+        payable_ms = sum(self.spent_ms.values()) + self.late_ms
+        return payment(self.cost, payable_ms - self.priced_ms, self.first_rate)
+
+    @property
+    def quality(self) -> QualityReport | None:
+        """Its mean is that of the items' stated qualities, whatever has changed since the plan."""
+        if not (self.headline.quality and self.ok):
+            return None
+        total = self.headline.correction.total(read_weights(self.model_extra or {}))
+        return self.headline.quality.moved_to(min(total / self.ok, 1))
+
+    @property
+    def notices(self) -> list[Notice]:
+        is_stuck = self.late_reserve_full and self.leased
+        return [*self.headline.notices, *([_LATE_RESERVE_FULL] if is_stuck else [])]
 
     @property
     def timings(self) -> dict[TaskKind, Timing]:

@@ -1,6 +1,6 @@
 """One image of a batch: its masks, its tasks and their answers. Masks are named by opaque keys."""
 
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, get_args
 
 from pydantic import BaseModel
 
@@ -13,9 +13,17 @@ from ...common.values import Value
 Purpose = Literal["work", "redundancy", "gold", "audit"]
 Source = Literal["auto", "pick", "box", "outline", "draw"]
 TaskState = Literal["open", "answered", "withdrawn"]
+Status = Literal["pending", "ok", "failed"]
+Review = Literal["accepted", "sent back"]
 Basis = Literal["predicted", "audited"]
-Test = Literal["pick", "box", "shape", "peer", "gold"]
-Topic = Literal["auto", "assisted", "pick", "box", "outline", "drawings"]
+Test = Literal["gold", "planted", "refusal", "peer"]
+Vote = Literal["for", "against", "neither"]
+# What a mask's quality rests on: the predictor alone, the predictor and a person's box or outline,
+# a person's yes or no to it, a drawing, or something that the batch's other masks say nothing of.
+Evidence = Literal["auto", "assisted", "approved", "refused", "drawn", "particular"]
+
+PURPOSES: tuple[Purpose, ...] = get_args(Purpose)
+Topic = Evidence | Literal["pick", "box", "outline", "drawings"]
 
 
 class MaskStore(Protocol):
@@ -33,20 +41,36 @@ class Answer(Value):
     box: Box | None = None
     mask: str | None = None  # an outline or a drawing
     no_object: bool = False
+    unchanged: bool = False  # a drawing that is the mask that it started from
+
+    @property
+    def is_refusal(self) -> bool:
+        """Of every mask that was shown, or of the object itself."""
+        return self.choice is None and not (self.box or self.mask)
+
+    def price_ms(self, task_ms: int, pick_ms: int) -> int:
+        """Passing a mask, or seeing no object, is a judgement and is paid as one."""
+        return min(task_ms, pick_ms) if self.unchanged or self.no_object else task_ms
 
 
 class Check(NamedTuple):
-    """Evidence about a worker: an answer held against the computer's masks, a peer or gold."""
+    """Evidence about a worker, which only the operator and other people can give.
+
+    gold, planted   an answer about a mask that the operator, or other people, vouch for
+    refusal         turning down such a mask
+    peer            being backed or outvoted
+    """
 
     worker: str
     test: Test
     passed: bool
+    witnesses: tuple[str, ...] = ()  # those whose word it rests on
 
 
 class Observation(NamedTuple):
     """Evidence about a prediction: what was expected, and what an answer showed.
 
-    The topic is the quality of an `auto` or `assisted` mask, the quality that a kind of task
+    The topic is the quality of a mask with one kind of evidence, the quality that a kind of task
     would leave, or the agreement between two people's `drawings`.
     """
 
@@ -69,10 +93,14 @@ class Task(BaseModel):
     withdrawn: bool = False
 
     first_task: int = 0  # the number of the first task that asked the same thing
-    about: int = 0  # the version that stood when it did
+    about: int = 0  # the version that stood when it did, or that an opinion is asked on
     audit: int = 0
-    requested: bool = False  # by the operator, or following on from such a task
-    distrusted: bool = False  # paid for, but left out of the mask
+    requested: bool = False  # by the operator
+    beside_plan: bool = False  # it follows a request or an audit, so it does not date an audit
+    spot_check: bool = False  # its image was drawn at random
+    opinion: bool = False  # a second opinion: a pick between someone's answer and its rivals
+    vote: Vote | None = None  # on that answer
+    set_aside: bool = False  # paid for, but left out of the mask
     checks: list[Check] = []
     observations: list[Observation] = []
 
@@ -81,8 +109,18 @@ class Task(BaseModel):
         """Whether an open task is waiting or leased is known only to the store."""
         return "answered" if self.answer else "withdrawn" if self.withdrawn else "open"
 
-    def allows(self, worker: str) -> bool:
-        return worker not in self.excluded and (not self.only or worker in self.only)
+    @property
+    def counts(self) -> bool:
+        return self.answer is not None and not self.set_aside
+
+    @property
+    def worker(self) -> str:
+        return self.answer.worker if self.answer else ""
+
+    @property
+    def precedence(self) -> int:
+        """Tasks are served by this, highest first, and then in the order that they were opened."""
+        return 2 if self.requested else 1 if self.purpose in ("gold", "redundancy") else 0
 
 
 class StoredCandidate(Value):
@@ -97,11 +135,15 @@ class MaskVersion(StoredCandidate):
     """A mask that has been the item's best, who or what made it, and what could improve it."""
 
     source: Source = "auto"
+    evidence: Evidence = "auto"
     workers: list[str] = []
-    first_task: int | None = None  # whose answers it came from
+    confirmed_by: list[str] = []  # others who found it right
+    first_task: int | None = None  # of the tasks whose answers it came from
+    answers: list[int] = []  # the numbers of those tasks
+    judged: int | None = None  # the version on which second opinions led to this one
     rough: bool = False  # only a start for the refinement tool
     at_stake: float = 0  # the quality lost if the answers behind it were careless
-    doubtful: bool = False  # it looks far worse than the mask that it replaced
+    doubtful: bool = False  # it is surprising or disputed, and needs another opinion
     candidates: list[StoredCandidate] = []  # what a `pick` would show
     prospects: dict[TaskKind, float] = {}  # expected quality after each task still worth trying
 
@@ -120,6 +162,10 @@ class Item(BaseModel):
     tasks: list[Task] = []
     error: str | None = None
     accepted: bool = False  # the operator has approved the mask, so nothing more is bought
+    offered_as_gold: bool = False  # unless they have also offered it for testing workers
+    sent_back: bool = False  # they have sent it to a person
+    barred: list[str] = []  # those of its workers whose bar has been applied to it
+    unfamiliarity: float = 0  # from 0, like the images that the predictor learned from, to 1
     requested: TaskKind | None = None  # the operator wants a person to do this
     audited_quality: float | None = None  # agreement of the standing mask with an auditor
 
@@ -128,21 +174,30 @@ class Item(BaseModel):
     awaiting: Literal["find", "refine", "answer", "score"] | None = None  # "answer": refining one
     settling: int = 0  # the first task whose answers the job serves
     unstaffed: bool = False  # no different worker came when one was needed
-    extents: list[Box] = []  # of the computer's candidates, to check people's boxes against
 
     @property
     def current(self) -> MaskVersion | None:
         return self.versions[-1] if self.versions else None
 
     @property
-    def status(self) -> Literal["pending", "ok", "failed"]:
+    def status(self) -> Status:
         return "ok" if self.versions else "failed" if self.error else "pending"
 
     @property
     def quality(self) -> float | None:
+        """As this item's own evidence has it. `Correction` gives the figure that is stated."""
         if self.audited_quality is not None:
             return self.audited_quality
         return self.current.quality if self.current else None
+
+    @property
+    def evidence(self) -> Evidence:
+        is_audited = self.audited_quality is not None
+        return "particular" if is_audited or not self.current else self.current.evidence
+
+    @property
+    def review(self) -> Review | None:
+        return "accepted" if self.accepted else "sent back" if self.sent_back else None
 
     @property
     def quality_basis(self) -> Basis:
@@ -162,19 +217,29 @@ class Item(BaseModel):
         return sorted({task.answer.worker for task in self.tasks if task.answer} - {""})
 
     @property
-    def last_first_task(self) -> Task | None:
-        """The first task of the latest question that was asked to improve the mask."""
-        asked = (task for task in reversed(self.tasks) if task.purpose in ("work", "redundancy"))
-        return next((self.tasks[task.first_task] for task in asked), None)
+    def last_work(self) -> Task | None:
+        """The latest task that asked something new, in order to improve the mask."""
+        asked = (task for task in self.tasks[::-1] if task.purpose == "work" and not task.withdrawn)
+        return next(asked, None)
+
+    def counting(self, first_task: int) -> list[Task]:
+        """The tasks that asked this and whose answers count: one a worker, and none set aside."""
+        asked = (task for task in self.tasks if task.first_task == first_task and task.counts)
+        return list({task.worker or task.number: task for task in asked}.values())
 
     def answers_to(self, first_task: int) -> list[Answer]:
-        """The answers that count: one a worker, and none that is distrusted."""
-        latest = {
-            task.answer.worker or task.number: task.answer
-            for task in self.tasks
-            if task.first_task == first_task and task.answer and not task.distrusted
-        }
-        return list(latest.values())
+        return [task.answer for task in self.counting(first_task) if task.answer]
+
+    def opinions_on(self, version: int) -> list[Task]:
+        return [
+            task for task in self.tasks if task.opinion and task.about == version and task.counts
+        ]
+
+    def before(self, version: MaskVersion) -> MaskVersion:
+        """What stood when the people behind `version` were asked."""
+        if version.first_task is None:
+            return version
+        return self.versions[self.tasks[version.first_task].about]
 
     def stand(self, version: MaskVersion) -> None:
         self.versions.append(version)

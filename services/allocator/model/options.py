@@ -5,10 +5,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...common.choices import Method, Strategy, Tool
+from ...common.choices import KINDS, Method, Strategy, Tool
 from ...common.values import Choice
 from .budgets import Budget, Prices
 
+_LAPSES = 4
 CAREFUL_DRAWING = 0.95  # how well a careful person's drawing agrees with another's
 
 WorkerName = Annotated[str, Field(min_length=1, max_length=200)]
@@ -21,14 +22,14 @@ class Control(Choice):
         default=1, ge=1, le=9, description="Different people who answer each task"
     )
     second_opinions: bool = Field(
-        default=True, description="Ask again when an answer looks far worse"
+        default=True, description="Have someone else judge a surprising answer"
     )
     score_workers: bool = Field(default=True, description="Stop serving workers who prove careless")
     gold_share: float = Field(
         default=0.05,
         ge=0,
         le=0.5,
-        description="Most of the budget to spend on images with a known mask",
+        description="Most of the budget to spend on planted tasks, which test workers",
     )
     patience_seconds: float = Field(
         default=60, gt=0, le=1e7, description="How long a task waits for a different worker"
@@ -65,6 +66,9 @@ class BatchOptions(Choice):
         default=None, description="On for adaptive, off for coarse and fine"
     )
     lease_seconds: float = Field(default=300, gt=0, le=7 * 86_400)
+    late_share: float = Field(
+        default=0.25, ge=0, le=10, description="Of the budget: the most that late work may add"
+    )
     instruction: str = Field(default="", max_length=2000)
     category: str = Field(default="object", min_length=1, max_length=200)
     seed: int = Field(
@@ -90,6 +94,11 @@ class BatchOptions(Choice):
     @property
     def drawing_quality(self) -> float:
         return self.workforce_quality or CAREFUL_DRAWING
+
+    @property
+    def least_late_ms(self) -> int:
+        """Even a small budget must outlast a few workers who walk away."""
+        return _LAPSES * max(map(self.prices.ms, KINDS))
 
     def budget_ms(self, budget: Budget, images: int) -> int:
         """The paper's systems read a share as whole images, `adaptive` as drawing time."""

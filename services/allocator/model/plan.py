@@ -1,10 +1,14 @@
 """What the planner is told and what it decides."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from ...common.choices import TaskKind
 from ...common.values import Value
-from .items import Basis, Purpose
+from .correction import Correction
+from .items import Basis, Purpose, Test
+
+Action = Literal["buy", "repeat", "opinion", "refine", "withdraw", "give_up", "reconsider"]
+Ruling = Literal["restored", "barred"]
 
 
 class Situation(Value):
@@ -14,26 +18,31 @@ class Situation(Value):
     committed_ms: int = 0  # charged, plus reserved for open tasks
     started: bool = True  # until then a plan only forecasts
     workers: list[str] = []  # everyone who has asked for a task, served or not
+    rulings: dict[str, Ruling] = {}  # the operator's word on workers
     stalled: bool = False  # for `patience_seconds`, all who asked were refused the open tasks
 
 
 class Directive(NamedTuple):
     """One decision about one item, for `Events.follow`.
 
-    buy       open a new question
-    repeat    put the last question to one more person
-    refine    run the tool on the computer's own mask
-    withdraw  stop waiting for a different worker
-    distrust  set aside the answers of `workers` behind the standing mask
+    buy         ask something new
+    repeat      put the last task to one more person
+    opinion     have someone else judge the standing mask
+    refine      run the tool on the computer's own mask
+    withdraw    take back the open task
+    give_up     the same, since no different worker came for it
+    reconsider  set aside the answers of `workers`, and put back those of everyone else
     """
 
     item: int
     revision: int
-    action: Literal["buy", "repeat", "refine", "withdraw", "distrust"]
+    action: Action
     kind: TaskKind = "draw"
     purpose: Purpose = "work"
-    workers: tuple[str, ...] = ()  # those to distrust, or to keep from the task
+    workers: tuple[str, ...] = ()  # those who are barred, or to be kept from the task
+    only: tuple[str, ...] = ()  # those whom the task is for
     audit: int = 0  # which audit a task belongs to
+    reason: Literal["request", "spot_check"] | None = None
 
 
 class CurvePoint(Value):
@@ -49,6 +58,12 @@ class QualityReport(Value):
     high: float
     basis: Basis = "predicted"
     audited_images: int = 0
+    checked_images: int = 0  # drawn at random and judged by a person. With none, it is unchecked
+    unfamiliarity: float = 0  # from 0, like the images that the predictor learned from, to 1
+
+    def moved_to(self, mean: float) -> Self:
+        low, high = max(mean + self.low - self.mean, 0), min(mean + self.high - self.mean, 1)
+        return self.model_copy(update={"mean": mean, "low": low, "high": high})
 
 
 class Notice(Value):
@@ -56,19 +71,38 @@ class Notice(Value):
     message: str
 
 
+class Doubt(Value):
+    """A check that a worker failed."""
+
+    test: Test
+    item: int
+
+
 class WorkerScore(Value):
     worker: str
     answers: int
     score: float  # the chance that this worker is careful
     barred: bool
+    checks: int = 0
+    failed: int = 0
+    doubts: list[Doubt] = []  # the first few of those
+
+
+class TargetTerms(Value):
+    """What a target would add to the work on the curve."""
+
+    margin: float = 0  # work goes on until the mean is this far above the target
+    check_seconds: float = 0  # the spot checks and the audit that are still to be bought
 
 
 class Report(Value):
     """What the operator sees. Each plan's report replaces the last."""
 
     quality: QualityReport | None = None  # None when no image has a mask
+    correction: Correction = Correction()
     expected_quality: float | None = None  # once the budget is spent
     curve: list[CurvePoint] = []
+    target_terms: TargetTerms = TargetTerms()
     notices: list[Notice] = []
     workers: list[WorkerScore] = []
 
@@ -83,3 +117,4 @@ class Plan(NamedTuple):
     done: bool  # nothing is under way and nothing is worth buying
     replan_at: int  # plan again once this many items, or fewer, are busy
     held_back: bool  # more is worth buying: plan again if a worker finds no task
+    cleared: tuple[str, ...] = ()  # the workers who are not due for a planted task

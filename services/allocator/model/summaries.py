@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
 from ...common.choices import KINDS, TaskKind
-from .items import Item, MaskVersion
+from .correction import EVIDENCE
+from .items import PURPOSES, Item, Task
 
 PICK, BOX, OUTLINE, DRAW = range(4)
+WORK, REDUNDANCY, GOLD, AUDIT = range(len(PURPOSES))
 NO_TASK = -1
-AUTO, ASSISTED, DRAWN, MEASURED = range(4)  # where a quality figure comes from
+AUTO, ASSISTED, APPROVED, REFUSED, DRAWN, PARTICULAR = range(len(EVIDENCE))
 
 Rows = NDArray[np.void]
 
@@ -26,11 +28,21 @@ ROW = np.dtype(
         ("has_mask", "?"),
         ("busy", "?"),
         ("accepted", "?"),
+        ("gold", "?"),  # the operator offers its mask for testing workers
+        ("confirmed", "?"),  # someone has looked at its mask and found it right
+        ("confirmed_twice", "?"),
+        ("may_be_judged", "?"),  # its mask rests on answers that an opinion could settle
+        ("beside_plan", "?"),  # as a task that judged it would be
         ("rough", "?"),
         ("doubtful", "?"),
         ("unstaffed", "?"),
         ("exclusive", "?"),  # the open task shuts some workers out
-        ("basis", "i1"),
+        ("evidence", "i1"),
+        ("open_purpose", "i1"),  # of the open task, unless the operator asked for it
+        ("open_ms", "<i8"),
+        ("spot_checked", "i1"),  # the evidence of the mask that was last drawn for a spot check
+        ("spot_checks", "i1"),
+        ("spot_answers", "i1"),
         ("pending", "i1"),  # the kind of work under way
         ("requested", "i1"),
         ("asked", "i1"),  # the kind of the last question, if more people could be asked it
@@ -39,12 +51,13 @@ ROW = np.dtype(
         ("quality", "<f4"),
         ("spread", "<f4"),  # half the width of its interval
         ("first_quality", "<f4"),
+        ("unfamiliarity", "<f4"),
         ("at_stake", "<f4"),
         ("prospects", "<f4", (4,)),  # by kind; NaN where the task is not worth trying
         ("work_ms", "<i8"),  # committed, audits and the operator's requests aside
         ("gold_ms", "<i8"),
         ("audit", "<i8"),  # the audit that the item is in, or -1
-        ("audit_basis", "i1"),
+        ("audit_evidence", "i1"),
         ("audit_predicted", "<f4"),
         ("audit_agreement", "<f4"),  # NaN until the auditor has answered
     ]
@@ -54,10 +67,15 @@ ROW = np.dtype(
 class History(NamedTuple):
     """Kept only for items that people have answered on."""
 
-    workers: list[str]  # once for each answer
+    answers: list[tuple[str, TaskKind, bool]]  # each one's worker, kind, and whether unchanged
     authors: list[str]  # of the answers behind the standing mask
+    barred: list[str]
     checks: list[Any]
     observations: list[Any]
+
+    @property
+    def workers(self) -> list[str]:
+        return [worker for worker, _, _ in self.answers if worker]
 
 
 @dataclass(frozen=True)
@@ -87,11 +105,10 @@ def summarise(item: Item) -> str:
     packed = binascii.b2a_base64(row.tobytes(), newline=False).decode()
     if not any(task.answer for task in item.tasks):
         return packed
-    first_task = item.versions[-1].first_task
-    is_work = first_task is not None and item.tasks[first_task].purpose != "audit"
     history = History(
-        [task.answer.worker for task in item.tasks if task.answer and task.answer.worker],
-        [answer.worker for answer in item.answers_to(first_task or 0)] if is_work else [],
+        [(task.worker, task.kind, task.answer.unchanged) for task in item.tasks if task.answer],
+        [item.tasks[number].worker for number in item.versions[-1].answers],
+        item.barred,
         [check for task in item.tasks for check in task.checks],
         [
             (worker, topic, round(expected, 3), round(observed, 3), by_drawing)
@@ -107,26 +124,35 @@ def prospect_row(prospects: dict[TaskKind, float]) -> list[float]:
 
 
 def _state(item: Item) -> dict[str, Any]:
-    live = [task for task in item.tasks if task.state != "withdrawn" and task.purpose != "audit"]
-    last, task = item.last_first_task, item.open_task
+    live = [task for task in item.tasks if not task.withdrawn and task.purpose != "audit"]
+    last, task = item.last_work, item.open_task
     pending = item.tasks[item.settling] if item.awaiting == "answer" else task
     is_current = item.current is not None and last and item.current.first_task == last.number
-    asked = last if last and last.purpose == "work" and (is_current or item.busy) else None
+    asked = (
+        last if last and (is_current or (pending and pending.first_task == last.number)) else None
+    )
+    repeats = [t for t in live if asked and t.first_task == asked.number and not t.set_aside]
+    spot_checks = [t for t in live if t.spot_check and not t.set_aside]
     return {
         "index": item.index,
         "revision": item.revision,
         "busy": item.busy,
         "accepted": item.accepted,
+        "gold": item.offered_as_gold,
         "unstaffed": item.unstaffed,
-        "exclusive": bool(task and task.excluded),
+        "unfamiliarity": item.unfamiliarity,
+        "exclusive": bool(task and task.excluded and task.purpose != "gold"),
+        "open_purpose": PURPOSES.index(task.purpose) if task and not task.requested else NO_TASK,
+        "open_ms": task.price_ms if task else 0,
         "pending": KINDS.index(pending.kind) if pending and pending.purpose == "work" else NO_TASK,
         "requested": KINDS.index(item.requested) if item.requested else NO_TASK,
         "asked": KINDS.index(asked.kind) if asked else NO_TASK,
-        "answers": sum(t.first_task == asked.number and not t.distrusted for t in live)
-        if asked
-        else 0,
-        "first_tasks": len({task.first_task for task in live if task.purpose != "gold"}),
-        "work_ms": sum(task.price_ms for task in live if not task.requested),
+        "answers": len(repeats),
+        "first_tasks": sum(task.purpose == "work" for task in live),
+        "spot_checked": _evidence(item, spot_checks[-1]) if spot_checks else NO_TASK,
+        "spot_checks": len(spot_checks),
+        "spot_answers": sum(task.counts for task in spot_checks),
+        "work_ms": sum(task.price_ms for task in live if not task.beside_plan),
         "gold_ms": sum(task.price_ms for task in live if task.purpose == "gold"),
     }
 
@@ -134,11 +160,21 @@ def _state(item: Item) -> dict[str, Any]:
 def _standing(item: Item) -> dict[str, Any]:
     version = item.current
     if version is None:
-        return {"prospects": math.nan}
+        return {"prospects": math.nan, "evidence": PARTICULAR}
+    is_unjudged = version.judged is None and version.evidence != "refused"
+    is_open = version.doubtful or (is_unjudged and not version.confirmed_by)
+    # Those who are tested on a mask may show that it is not sound after all.
+    is_queried = any(t.purpose == "gold" and t.answer and t.answer.is_refusal for t in item.tasks)
+    is_plantable = version.origin != "no-object" and not (version.doubtful or is_queried)
     return {
         "has_mask": True,
         "rough": version.rough,
-        "basis": _basis(version) if item.audited_quality is None else MEASURED,
+        "evidence": EVIDENCE.index(item.evidence),
+        "confirmed": is_plantable
+        and (version.evidence == "approved" or bool(version.confirmed_by)),
+        "confirmed_twice": is_plantable and bool(version.confirmed_by),
+        "may_be_judged": bool(version.answers) and is_open,
+        "beside_plan": any(item.tasks[number].beside_plan for number in version.answers),
         "doubtful": version.doubtful,
         "at_stake": version.at_stake,
         "quality": item.quality,
@@ -150,20 +186,15 @@ def _standing(item: Item) -> dict[str, Any]:
 
 def _audit(item: Item) -> dict[str, Any]:
     for task in item.tasks:
-        if task.purpose == "audit" and task.state != "withdrawn":
-            version = item.versions[task.about]
+        if task.purpose == "audit" and not (task.withdrawn or task.set_aside):
             return {
                 "audit": task.audit,
-                "audit_basis": _basis(version),
-                "audit_predicted": version.quality,
-                "audit_agreement": task.observations[0].observed if task.observations else math.nan,
+                "audit_evidence": _evidence(item, task),
+                "audit_predicted": item.versions[task.about].quality,
+                "audit_agreement": task.observations[0].observed if task.answer else math.nan,
             }
     return {"audit": -1, "audit_agreement": math.nan}
 
 
-def _basis(version: MaskVersion) -> int:
-    if version.origin in ("person", "consensus", "no-object") and version.prospects == {}:
-        return MEASURED if version.doubtful else DRAWN
-    if version.origin == "gold":
-        return MEASURED
-    return AUTO if version.first_task is None else ASSISTED
+def _evidence(item: Item, task: Task) -> int:
+    return EVIDENCE.index(item.versions[task.about].evidence)

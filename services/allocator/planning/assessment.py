@@ -3,11 +3,13 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...common.arrays import Floats
+from ..model.correction import EVIDENCE, KNOTS, Correction, hats
 from ..model.options import BatchOptions
 from ..model.plan import QualityReport
-from ..model.summaries import ASSISTED, NO_TASK, Table
+from ..model.summaries import NO_TASK, Table
 from ..quality_control.audit import Audit
 from ..quality_control.calibration import Calibration
 from .control import QualityControl
@@ -25,17 +27,23 @@ class Assessment:
         self.audit = Audit.of(self.rows, options)
         self.calibration = Calibration.of(table, quality_control.trust, options)
         self._auditors_sharpness = 1 if options.trusted_workers else self.calibration.sharpness
-        self.quality = quality_control.discount(self._calibrated_quality())
+        self.correction = self._levelled(self.calibration.correction)
+        self.quality = _stated(self.correction, self.rows["evidence"], self.rows["quality"])
         self.prospects = self.calibration.prospects(self.rows["prospects"].astype(float))
 
     @cached_property
     def report(self) -> QualityReport:
+        rows, mean = self.rows, float(self.quality.sum()) / self.images
+        checked = int(((rows["spot_answers"] > 0) | ~np.isnan(rows["audit_agreement"])).sum())
         if self.audit.is_complete:
-            return self.audit.report(self.quality)
-        mean = float(self.quality.sum()) / self.images
-        spread = self.rows["spread"].astype(float)
-        error = float(np.hypot(np.linalg.norm(spread), _SHARED_ERROR * spread.sum())) / self.images
-        return QualityReport(mean=mean, low=max(mean - error, 0), high=min(mean + error, 1))
+            report = self.audit.report(self.quality).moved_to(mean)
+        else:
+            spread = rows["spread"].astype(float)
+            shared = _SHARED_ERROR * spread.sum()
+            error = float(np.hypot(np.linalg.norm(spread), shared)) / self.images
+            report = QualityReport(mean=mean, low=max(mean - error, 0), high=min(mean + error, 1))
+        unfamiliarity = float(rows["unfamiliarity"].sum()) / self.images
+        return report.model_copy(update={"checked_images": checked, "unfamiliarity": unfamiliarity})
 
     @cached_property
     def gain_under_way(self) -> float:
@@ -52,29 +60,47 @@ class Assessment:
         return bool(len(self.audit.members))
 
     def wanted_gain(self, budget_ms: int) -> float:
-        """Summed over the images. The dearer a second audit would be, the higher the aim."""
+        """Summed over the images."""
         if self.options.target_quality is None:
             return np.inf
-        audit_ms = self.audit.reserve_ms(budget_ms)
-        margin_ms = self.images * self.options.prices.ms("box")  # about what the widest one costs
-        margin = float(np.interp(audit_ms / (audit_ms + margin_ms), (0, 1), _MARGINS))
-        aim = self.options.target_quality + margin
+        aim = self.options.target_quality + self.margin(self.audit.reserve_ms(budget_ms))
         return (aim - self._steering_mean - self.gain_under_way) * self.images
+
+    def margin(self, audit_ms: int) -> float:
+        """How far above a target to aim. The dearer a second audit would be, the higher."""
+        margin_ms = self.images * self.options.prices.ms("box")  # about what the widest one costs
+        return float(np.interp(audit_ms / (audit_ms + margin_ms), (0, 1), _MARGINS))
 
     @property
     def _steering_mean(self) -> float:
         """The auditors' own errors lower their agreement, but are no reason to buy more."""
         return self.report.mean / (self._auditors_sharpness if self.audit.is_complete else 1)
 
-    def _calibrated_quality(self) -> Floats:
-        """Corrected by every answer, then levelled by the last audit, which alone is unbiased."""
-        rows = self.rows
-        quality = self.calibration.quality(rows["quality"].astype(float), rows["basis"])
+    def _levelled(self, correction: Correction) -> Correction:
+        """Every answer corrects the predictor, but an audit alone is unbiased."""
+        rows = self.rows[self.rows["has_mask"]]
         audited = rows[~np.isnan(rows["audit_agreement"])]
-        if len(audited):
-            last = audited[audited["audit"] == audited["audit"].max()]
-            expected = self.calibration.quality(last["audit_predicted"], last["audit_basis"])
-            errors = last["audit_agreement"] / self._auditors_sharpness - expected
-            bias = errors.sum() / (len(errors) + 2)  # a first answer or two move it less
-            quality = np.clip(quality + bias * (rows["basis"] <= ASSISTED), 0, 1)
-        return np.asarray(quality * rows["has_mask"])
+        if not len(audited):
+            return correction
+        weights = hats(rows["quality"]) @ np.eye(len(EVIDENCE))[rows["evidence"]]
+        quality = _stated(correction, self.rows["evidence"], self.rows["quality"])
+        if self.audit.is_complete:
+            return correction.levelled(weights.T, self.audit.report(quality).mean * self.images)
+        last = audited[audited["audit"] == audited["audit"].max()]
+        expected = _stated(correction, last["audit_evidence"], last["audit_predicted"])
+        errors = last["audit_agreement"] / self._auditors_sharpness - expected
+        bias = errors.sum() / (len(errors) + 2)  # a first answer or two move it less
+        levels = {name: correction.apply(name, KNOTS) for name in EVIDENCE}
+        return Correction.of(
+            {
+                name: level + bias * (name not in ("drawn", "particular"))
+                for name, level in levels.items()
+            }
+        )
+
+
+def _stated(correction: Correction, evidence: NDArray[np.int8], quality: Floats) -> Floats:
+    stated = np.zeros(len(quality))
+    for code, name in enumerate(EVIDENCE):
+        stated[evidence == code] = correction.apply(name, quality[evidence == code])
+    return stated

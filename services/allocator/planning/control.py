@@ -1,21 +1,21 @@
-"""Quality control's purchases: redundancy, second opinions and gold."""
+"""Quality control's purchases: repeats and second opinions."""
 
 import math
 
 import numpy as np
 
 from ...common.arrays import Flags, Floats
-from ..model.expectations import CARELESS
 from ..model.options import BatchOptions
 from ..model.plan import Situation
-from ..model.summaries import BOX, DRAW, DRAWN, NO_TASK, PICK, Table
+from ..model.summaries import DRAW, DRAWN, NO_TASK, PICK, Table
 from ..quality_control.trust import Trust
 from .strategies import task_prices
 from .waves import Wave
 
 MOST_FIRST_TASKS = 6  # on one image
 _WORTH_ASKING = 0.015  # the expected loss that justifies a second opinion
-_GOLD_PER_WORKER = 3
+_TO_MEND = 2  # an opinion finds a bad answer, and about as much again is needed to replace it
+_SLIP = 0.02  # the chance that a careful person's answer is wrong
 _DRAWING_PAIRS = 16
 _DRAWINGS_PER_PAIR = 10
 
@@ -23,10 +23,12 @@ _DRAWINGS_PER_PAIR = 10
 class QualityControl:
     def __init__(self, options: BatchOptions, situation: Situation, table: Table) -> None:
         self.options, self.situation, self.table = options, situation, table
-        self.trust = trust = Trust.of(table, options)
+        self.trust = trust = Trust.of(table, options, situation.rulings)
         self.control = options.chosen_control
         self.rows = table.rows
-        self.workforce = {*situation.workers, *trust.careful} - trust.barred - {""}
+        self.workforce = (
+            {*situation.workers, *(s.worker for s in trust.scores)} - trust.barred - {""}
+        )
         self._suspects = sorted(trust.suspects) if self.control.score_workers else []
         self._unsuspected = self.workforce - trust.suspects
 
@@ -35,7 +37,7 @@ class QualityControl:
         for row, history in table.histories.items():
             if history.authors:
                 self.careless[row] = math.prod(1 - trust.of_worker(w) for w in history.authors)
-            if len(history.workers) >= len(self.workforce) and history.workers:
+            if len(history.answers) >= len(self.workforce) and history.workers:
                 self.has_fresh_eyes[row] = not self.workforce.issubset(history.workers)
         self.has_fresh_eyes &= ~self.rows["unstaffed"]
 
@@ -46,15 +48,8 @@ class QualityControl:
             return min(self.control.redundancy, max(len(self.workforce), 1))
         return self.control.redundancy
 
-    def discount(self, quality: Floats) -> Floats:
-        """Lower what is expected of masks whose authors are probably careless."""
-        if not self.control.score_workers:
-            return quality
-        chance = np.where((self.careless > 0.5) & ~self.rows["accepted"], self.careless, 0)
-        return np.asarray(quality - chance * np.maximum(quality - CARELESS, 0))
-
     def suspects_for(self, row: int) -> list[str]:
-        """Those to keep from a dear or deciding task, provided that someone else can take it."""
+        """Those to keep from a task until a test has cleared them, if someone else can take it."""
         if not self._suspects or self.rows["unstaffed"][row]:
             return []
         history = self.table.histories.get(row)
@@ -80,41 +75,39 @@ class QualityControl:
         return int(owed @ task_prices(self.options)[self.rows["asked"]])
 
     def clear_up(self, wave: Wave) -> None:
-        """Give up on tasks that nobody may take, and on answers by barred workers."""
+        """Give up on tasks that nobody may take, and bring masks into line with who is barred."""
         if self.situation.stalled:
             for row in np.flatnonzero(self.rows["exclusive"]).tolist():
-                wave.direct(row, "withdraw")
-        if self.trust.barred:
-            for row, history in self.table.histories.items():
-                barred = self.trust.barred.intersection(history.authors)
-                if barred and wave.free[row] and not self.rows["accepted"][row]:
-                    wave.direct(row, "distrust", sorted(barred))
+                wave.direct(row, "give_up")
+        for row, history in self.table.histories.items():
+            barred = sorted(self.trust.barred.intersection(history.workers))
+            if barred != history.barred and wave.free[row]:
+                wave.direct(row, "reconsider", barred)
 
-    def buy_opinions(self, wave: Wave) -> None:
+    @property
+    def may_be_judged(self) -> Flags:
         rows = self.rows
-        for row in np.flatnonzero(self._owed()).tolist():
-            wave.buy(row, rows["asked"][row], "redundancy", repeat=True)
-        self._measure_drawings(wave)
+        return np.asarray(rows["may_be_judged"] & self.has_fresh_eyes & ~rows["accepted"])
+
+    def buy_opinions(self, wave: Wave, allowed: Flags, least_gain: float) -> None:
+        """On `allowed` images. `least_gain` is what a pick's price would bring if spent on work."""
+        rows = self.rows
+        for row in np.flatnonzero(self._owed() * allowed).tolist():
+            wave.buy(row, rows["asked"][row], "redundancy", "repeat")
         if not self.control.second_opinions:
             return
-        is_doubtful = rows["doubtful"] | (self.careless * rows["at_stake"] >= _WORTH_ASKING)
-        may_ask = (rows["asked"] != NO_TASK) & self.has_fresh_eyes & ~rows["accepted"]
-        for row in np.flatnonzero(is_doubtful & may_ask).tolist():
-            wave.buy(row, PICK, "redundancy", avoid=self.suspects_for(row))
+        owed_ms = self.owed_ms()
+        bar = min(max(_WORTH_ASKING, _TO_MEND * least_gain), 1)
+        risk = np.where(rows["doubtful"], 1, (self.careless + _SLIP) * rows["at_stake"])
+        wanted = np.flatnonzero((risk >= bar) & self.may_be_judged & allowed)
+        for row in wanted[np.argsort(-risk[wanted], kind="stable")].tolist():
+            if wave.left_ms - owed_ms >= self.options.prices.ms("pick"):
+                self.buy_opinion(wave, row)
 
-    def buy_gold(self, wave: Wave, money_ms: int) -> None:
-        """Boxes on images whose mask the operator vouches for: a few for each worker."""
-        price = self.options.prices.ms("box")
-        allowance = min(
-            self.control.gold_share * self.situation.budget_ms,
-            _GOLD_PER_WORKER * max(len(self.workforce), 1) * price,
-        )
-        count = max(int(min(allowance - self.rows["gold_ms"].sum(), money_ms)) // price, 0)
-        known = np.flatnonzero(self.rows["accepted"] & self.has_fresh_eyes & wave.free)
-        for row in known[:count].tolist():
-            wave.buy(row, BOX, "gold")
+    def buy_opinion(self, wave: Wave, row: int) -> bool:
+        return wave.buy(row, PICK, "redundancy", "opinion", avoid=self.suspects_for(row))
 
-    def _measure_drawings(self, wave: Wave) -> None:
+    def measure_drawings(self, wave: Wave) -> None:
         """While the budget could buy many more, have a few drawings redone to measure them."""
         is_unknown = self.options.strategy == "adaptive" and not self.options.workforce_quality
         if not (is_unknown and self.control.score_workers):
@@ -122,11 +115,13 @@ class QualityControl:
         rows = self.rows
         drawn = rows["asked"] == DRAW
         affordable = wave.left_ms // self.options.prices.ms("draw") // _DRAWINGS_PER_PAIR
-        wanted = min(_DRAWING_PAIRS, affordable, int(np.count_nonzero(rows["basis"] == DRAWN)) // 2)
+        wanted = min(
+            _DRAWING_PAIRS, affordable, int(np.count_nonzero(rows["evidence"] == DRAWN)) // 2
+        )
         count = max(wanted - int(np.count_nonzero(drawn & (rows["answers"] > 1))), 0)
-        single = drawn & (rows["answers"] == 1) & (rows["basis"] == DRAWN) & ~rows["accepted"]
+        single = drawn & (rows["answers"] == 1) & (rows["evidence"] == DRAWN) & ~rows["accepted"]
         for row in np.flatnonzero(single & self.has_fresh_eyes & wave.free)[:count].tolist():
-            wave.buy(row, DRAW, "redundancy", repeat=True, avoid=self.suspects_for(row))
+            wave.buy(row, DRAW, "redundancy", action="repeat", avoid=self.suspects_for(row))
 
     def _owed(self) -> Floats:
         rows = self.rows

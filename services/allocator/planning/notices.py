@@ -6,13 +6,32 @@ import numpy as np
 
 from ..model.plan import Notice
 from .assessment import Assessment
+from .control import QualityControl
 
+UNFAMILIAR = 0.5
 _LEAST_DISPUTES = 3
 _DISPUTED_SHARE = 0.3
 
 
-def about_people(assessment: Assessment, barred: set[str]) -> Iterator[Notice]:
-    calibration, audit = assessment.calibration, assessment.audit
+def about_quality(assessment: Assessment) -> Iterator[Notice]:
+    quality = assessment.report
+    if quality.unfamiliarity >= UNFAMILIAR:
+        yield Notice(
+            code="unfamiliar",
+            message="These images are unlike those that the quality model learned from, so "
+            "their stated quality has been lowered and its interval widened.",
+        )
+    if not quality.checked_images:
+        yield Notice(
+            code="not_checked",
+            message="The stated quality is the computer's own estimate, not yet checked by anyone.",
+        )
+
+
+def about_people(
+    assessment: Assessment, control: QualityControl, *, done: bool
+) -> Iterator[Notice]:
+    calibration, audit, barred = assessment.calibration, assessment.audit, control.trust.barred
     seen, disputed = calibration.confident_seen, calibration.confident_disputed
     if disputed >= max(_LEAST_DISPUTES, _DISPUTED_SHARE * seen):
         yield Notice(
@@ -24,8 +43,21 @@ def about_people(assessment: Assessment, barred: set[str]) -> Iterator[Notice]:
     if barred:
         yield Notice(
             code="workers_barred",
-            message=f"Workers who failed too many checks: {len(barred)}. They get no more tasks "
-            "from this batch, and their answers are set aside. They remain on the payment list.",
+            message=f"Workers who are barred: {len(barred)}. They get no more tasks, and their "
+            "answers are set aside but paid. The list of workers says why, and can restore them.",
+        )
+    if len(control.trust.scores) == 1 and not barred:
+        yield Notice(
+            code="one_annotator",
+            message="One person gave every answer. They are believed, and nobody has checked them.",
+        )
+    elif done and (
+        doubted := np.count_nonzero(assessment.rows["doubtful"] & ~assessment.rows["accepted"])
+    ):
+        yield Notice(
+            code="unconfirmed",
+            message=f"Surprising or disputed answers that nobody could settle: {doubted}. "
+            "Their quality has been lowered, so they are among the worst masks.",
         )
     if unstaffed := np.count_nonzero(assessment.rows["unstaffed"]):
         yield Notice(

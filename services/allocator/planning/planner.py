@@ -1,23 +1,25 @@
 """Decides what to buy next. A plan depends only on its arguments, so it can be made again."""
 
 from collections.abc import Iterable
+from itertools import repeat
 
 import numpy as np
 
-from ...common.arrays import Indices
+from ...common.arrays import Flags, Indices
 from ..model.options import NO_CONTROL, BatchOptions
-from ..model.plan import CurvePoint, Plan, Report, Situation
-from ..model.summaries import BOX, DRAW, NO_TASK, PICK, Table
-from ..quality_control.calibration import CONFIDENT
+from ..model.plan import CurvePoint, Plan, Report, Situation, TargetTerms
+from ..model.summaries import AUDIT, DRAW, GOLD, NO_TASK, PICK, WORK, Table
 from . import notices
 from .assessment import Assessment
 from .control import QualityControl
 from .knapsack import Steps
+from .planting import Planting
+from .spot_checks import SpotChecks
 from .strategies import Beliefs, curve, spending_order, task_prices
 from .waves import Wave
 
-_SPOT_CHECKS = 12
-_SPOT_CHECK_SHARE = 0.1  # of the budget, at most
+_OPINIONS_A_TASK = 0.15  # what each task leaves in the budget for a second opinion
+_OPENING = ("buy", "repeat", "opinion", "refine")
 _SMALLEST_WAVE = 16
 _TASKS_PER_WORKER = 2
 
@@ -37,31 +39,53 @@ class _Planner:
         self.assessment = Assessment(options, table, self.quality_control)
         self.audit = self.assessment.audit
         self.wave = Wave(options, self.rows, situation.budget_ms - situation.committed_ms)
+        self.planting = Planting(self.quality_control)
         self.prices = task_prices(options, self.quality_control.copies)
+        self.spot_checks = SpotChecks(options, self.rows, self.prices)
 
     def plan(self) -> Plan:
         """The money goes to the operator's requests, to opinions, to work, and last to an audit."""
-        wave, busy = self.wave, int(self.rows["busy"].sum())
-        self.quality_control.clear_up(wave)
+        wave, rows, control = self.wave, self.rows, self.quality_control
+        control.clear_up(wave)
         unfunded = self._buy_requests()
-        if not self.assessment.masks_are_fixed:
-            self.quality_control.buy_opinions(wave)
+        is_making_room = self._make_room(unfunded)
+        is_fixed = self.assessment.masks_are_fixed
+        control.buy_opinions(wave, rows["beside_plan"] | (not is_fixed), self._least_gain())
+        if not is_fixed:
+            control.measure_drawings(wave)
 
         beliefs, money = self._beliefs(), self._work_money()
         wanted_gain = self.assessment.wanted_gain(self.situation.budget_ms)
         steps = spending_order(self.options, beliefs, self.prices, money).within(money, wanted_gain)
         chosen, kinds = steps.choices()
-        held_back = self._buy_work(chosen, kinds)
+        held_back, money = self._buy_work(chosen, kinds)
         self._refine_all_but(chosen)
+
+        # A planted task waits for a worker who may never come, so nothing waits for it.
+        busy = int(rows["busy"].sum()) - len(self.planting.waiting)
         if not wave.directives and (len(self.audit.members) or not busy):
             self._buy_audit()
+        busy += sum(each.action in _OPENING for each in wave.directives)
+        is_testing = busy and not is_fixed and self.planting.buy(wave, money)
+        if not busy and not wave.directives:
+            self._withdraw(rows["open_purpose"] == GOLD)
+        if self.options.target_quality is None:
+            self._withdraw(rows["open_purpose"] == AUDIT)
 
         done = self.situation.started and not wave.directives and not busy
-        report = self._report(beliefs, steps, unfunded, done)
+        report = self._report(beliefs, steps, len(unfunded), done)
         if not self.situation.started:
-            return Plan([], report, done=False, replan_at=0, held_back=False)
-        busy += sum(each.action in ("buy", "repeat", "refine") for each in wave.directives)
-        return Plan(wave.directives, report, done, replan_at=busy // 2, held_back=held_back)
+            kept = [each for each in wave.directives if each.action == "reconsider"]
+            return Plan(kept, report, done=False, replan_at=0, held_back=False)
+        answers = 0 if is_making_room else busy - busy // 2
+        if is_testing:
+            answers = min(answers, max(len(self.planting.due) // 2, _SMALLEST_WAVE // 4))
+        replan_at = (
+            sum(each.action in _OPENING for each in wave.directives)
+            + int(rows["busy"].sum())
+            - answers
+        )
+        return Plan(wave.directives, report, done, replan_at, held_back, self.planting.cleared)
 
     def _beliefs(self) -> Beliefs:
         workable = self.wave.free & self.quality_control.workable()
@@ -69,30 +93,55 @@ class _Planner:
         rank = self.rows["first_quality" if self.options.strategy == "coarse" else "quality"]
         return Beliefs(self.assessment.quality, prospects, rank)
 
+    def _least_gain(self) -> float:
+        """For the price of a pick, from the last work that the budget covers."""
+        money = self._work_money()
+        steps = spending_order(self.options, self._beliefs(), self.prices, money).within(money)
+        return float(steps.gain[-1] / steps.cost[-1] * self.prices[PICK]) if len(steps.row) else 0
+
     def _work_money(self) -> int:
         if self.assessment.masks_are_fixed:
             return 0
         reserved = self.quality_control.owed_ms() + self.audit.reserve_ms(self.situation.budget_ms)
         return max(self.wave.left_ms - reserved, 0)
 
-    def _buy_requests(self) -> int:
-        """Returns how many of the operator's requests the budget does not cover."""
-        requested = np.flatnonzero((self.rows["requested"] != NO_TASK) & self.wave.free).tolist()
-        return sum(not self.wave.buy(row, self.rows["requested"][row]) for row in requested)
+    def _buy_requests(self) -> list[int]:
+        """Returns the operator's requests that the budget does not cover. Nothing replaces them."""
+        wave, requested = self.wave, self.rows["requested"]
+        waiting = np.flatnonzero((requested != NO_TASK) & wave.free).tolist()
+        unfunded = [row for row in waiting if not wave.buy(row, requested[row], reason="request")]
+        wave.free[unfunded] = False
+        return unfunded
 
-    def _buy_work(self, chosen: Indices, kinds: Indices) -> bool:
-        """Release the best of what the budget would buy. Returns whether any was held back."""
-        if len(chosen):
-            self.quality_control.buy_gold(self.wave, self._work_money())
-        money, size = self._work_money(), self._wave_size(len(chosen))
-        tasks = dict(zip(chosen[:size].tolist(), kinds[:size].tolist(), strict=True))
-        cheapest = PICK if self.prices[PICK] <= self.prices[BOX] else BOX
-        spot_checks = dict.fromkeys(self._spot_checks(cheapest), cheapest)
-        for row, kind in (spot_checks | tasks).items():
-            avoid = self.quality_control.suspects_for(row) if kind > BOX else []
-            if self.prices[kind] <= money and self.wave.buy(row, kind, avoid=avoid):
-                money -= int(self.prices[kind])
-        return size < len(chosen)
+    def _make_room(self, unfunded: list[int]) -> bool:
+        """Take back the plan's own tasks, if a request can then be paid for."""
+        is_planned = np.isin(self.rows["open_purpose"], (WORK, GOLD))
+        cheapest = task_prices(self.options)[self.rows["requested"][unfunded]].min(initial=np.inf)
+        if cheapest > self.wave.left_ms + self.rows["open_ms"][is_planned].sum():
+            return False
+        self._withdraw(is_planned)
+        self.wave.left_ms = 0
+        return True
+
+    def _withdraw(self, which: Flags) -> None:
+        for row in np.flatnonzero(which).tolist():
+            self.wave.direct(row, "withdraw")
+
+    def _buy_work(self, chosen: Indices, kinds: Indices) -> tuple[bool, int]:
+        """Release the best of what the budget would buy. Is any held back, and what is left?"""
+        control, spot_checks = self.quality_control, self.spot_checks
+        can_judge = control.control.second_opinions and len(control.workforce) > 1
+        spare = _OPINIONS_A_TASK * self.options.prices.ms("pick") * can_judge
+        money = self._work_money() - spare * (self.rows["open_purpose"] == WORK).sum()
+        size = self._wave_size(len(chosen))
+        drawn = spot_checks.due(self.situation.budget_ms, self.wave.free & control.workable())
+        tasks = [(row, spot_checks.kind, "spot_check") for row in drawn]
+        work = zip(chosen[:size].tolist(), kinds[:size].tolist(), repeat(None))
+        for row, kind, reason in (*tasks, *work):
+            avoid = control.suspects_for(row)
+            if self.prices[kind] <= money and self.wave.buy(row, kind, avoid=avoid, reason=reason):
+                money -= self.prices[kind] + spare
+        return size < len(chosen), int(money)
 
     def _wave_size(self, planned: int) -> int:
         """Small while there is most to learn, then doubling up to a quarter of what is left."""
@@ -100,19 +149,8 @@ class _Planner:
             return planned
         asked = int(self.rows["first_tasks"].sum())
         to_keep_busy = _TASKS_PER_WORKER * len(self.quality_control.workforce)
-        return max(_SMALLEST_WAVE, to_keep_busy, min(max(asked, planned // 20), planned // 4))
-
-    def _spot_checks(self, kind: int) -> list[int]:
-        """Random confident masks, in case the computer is sure of the wrong object."""
-        rows = self.rows
-        if self.options.strategy != "adaptive":
-            return []
-        quality = np.where(rows["has_mask"], rows["first_quality"], np.nan)
-        confident = np.flatnonzero(quality >= min(CONFIDENT, np.nanmedian(quality)))
-        affordable = int(_SPOT_CHECK_SHARE * self.situation.budget_ms // self.prices[kind])
-        sample = np.random.default_rng(self.options.seed).permutation(confident)
-        is_new = (rows["first_tasks"] == 0) & ~rows["accepted"] & (rows["audit"] < 0)
-        return [row for row in sample[: min(_SPOT_CHECKS, affordable)].tolist() if is_new[row]]
+        size = max(_SMALLEST_WAVE, to_keep_busy, min(max(asked, planned // 20), planned // 4))
+        return int(np.clip(size * 3 // 2 - (self.rows["open_purpose"] == WORK).sum(), 0, size))
 
     def _refine_all_but(self, chosen: Indices) -> None:
         """The coarse system's last step, for the images that no person will outline."""
@@ -133,13 +171,19 @@ class _Planner:
         awaited = min(assessment.report.mean + assessment.gain_under_way, 1)
         start = CurvePoint(seconds=self.situation.committed_ms / 1000, quality=awaited)
         messages = [
-            *notices.about_people(assessment, trust.barred),
+            *notices.about_quality(assessment),
+            *notices.about_people(assessment, self.quality_control, done=done),
             *notices.about_requests(unfunded),
         ]
         if done:
             messages += notices.about_target(assessment, can_improve=bool(len(every_step.row)))
         return Report(
             quality=assessment.report,
+            correction=assessment.correction,
+            target_terms=TargetTerms(
+                margin=assessment.margin(self.audit.full_price_ms()),
+                check_seconds=(self.audit.full_price_ms() + self.spot_checks.price_ms()) / 1000,
+            ),
             expected_quality=min(awaited + float(bought.gain.sum()) / assessment.images, 1),
             curve=curve(every_step, start, assessment.images),
             notices=messages,

@@ -1,12 +1,12 @@
 """Collects a plan's directives: one an image at most, and never more than the money left."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any
 
 from ...common.choices import KINDS
 from ..model.items import Purpose
 from ..model.options import BatchOptions
-from ..model.plan import Directive
+from ..model.plan import Action, Directive
 from ..model.summaries import Rows
 
 
@@ -24,36 +24,19 @@ class Wave:
         row: int,
         kind: int,
         purpose: Purpose = "work",
+        action: Action = "buy",
         *,
-        repeat: bool = False,
         avoid: Iterable[str] = (),
-        audit: int = 0,
+        **terms: Any,
     ) -> bool:
+        """`terms` are further fields of the directive."""
         if not self.free[row] or self._prices[kind] > self.left_ms:
             return False
         self.left_ms -= self._prices[kind]
-        self.free[row] = False
-        index, revision = self._indices[row], self._revisions[row]
-        self.directives.append(
-            Directive(
-                index,
-                revision,
-                "repeat" if repeat else "buy",
-                KINDS[kind],
-                purpose,
-                tuple(avoid),
-                audit,
-            )
-        )
+        self.direct(row, action, avoid, kind=KINDS[kind], purpose=purpose, **terms)
         return True
 
-    def direct(
-        self,
-        row: int,
-        action: Literal["refine", "withdraw", "distrust"],
-        workers: Iterable[str] = (),
-    ) -> None:
+    def direct(self, row: int, action: Action, workers: Iterable[str] = (), **terms: Any) -> None:
         self.free[row] = False
-        self.directives.append(
-            Directive(self._indices[row], self._revisions[row], action, workers=tuple(workers))
-        )
+        index, revision = self._indices[row], self._revisions[row]
+        self.directives.append(Directive(index, revision, action, workers=tuple(workers), **terms))

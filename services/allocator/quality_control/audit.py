@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...common.arrays import Floats, Indices
+from ...common.arrays import Flags, Floats, Indices
 from ..model.options import BatchOptions
 from ..model.plan import QualityReport
 from ..model.summaries import Rows
@@ -88,14 +88,15 @@ class Audit:
         """The sample's images that have no task yet. The same masks always give the same sample."""
         size = self._size(left_ms + len(self.members) * self._price)
         rng = np.random.default_rng([self.options.seed, self.number])
-        sample: Indices = rng.permutation(self._frame())[:size]
+        shuffled = rng.permutation(len(self.rows))
+        sample: Indices = shuffled[np.isin(shuffled, self._frame())][:size]
         return np.extract(self.rows["audit"][sample] < 0, sample)
 
     def report(self, quality: Floats) -> QualityReport:
-        """Audited images count as they now stand, and the sample speaks for the others."""
+        """Audited and accepted images count as they stand. The sample speaks for the others."""
         rows, members = self.rows, self.members
-        unaudited = rows["has_mask"] & (rows["audit"] < 0)
-        totals = np.full(3, quality[rows["audit"] >= 0].sum())
+        unaudited = self._unaudited
+        totals = np.full(3, quality[~unaudited].sum())
         if unaudited.any():
             interval = estimate(
                 rows["audit_predicted"][members].astype(float),
@@ -113,8 +114,20 @@ class Audit:
         return self.options.prices.ms("draw")
 
     def _frame(self) -> Indices:
-        is_new = (self.rows["audit"] < 0) | (self.rows["audit"] == self.number)
-        return np.flatnonzero(self.rows["has_mask"] & is_new)
+        return np.flatnonzero(self._unaudited | (self.rows["audit"] == self.number))
+
+    @property
+    def _unaudited(self) -> Flags:
+        """Those that the sample speaks for. Nothing is spent on a mask that has been accepted."""
+        return np.asarray(self.rows["has_mask"] & (self.rows["audit"] < 0) & ~self.rows["accepted"])
+
+    def full_price_ms(self) -> int:
+        """What is left to pay for the next audit, if there were a target and money enough."""
+        return max(self._largest_size() - len(self.members), 0) * self._price
+
+    def _largest_size(self) -> int:
+        half = max(math.ceil(len(self._frame()) / 2), self._least_size())
+        return min(self.options.audit_size, half, len(self._frame()))
 
     def _least_size(self) -> int:
         return max(min(SMALLEST_AUDIT, self.options.audit_size, len(self._frame())), 1)
@@ -122,6 +135,5 @@ class Audit:
     def _size(self, money_ms: int) -> int:
         if self.options.target_quality is None or self.earlier >= MOST_AUDITS:
             return 0
-        half = max(math.ceil(len(self._frame()) / 2), self._least_size())
-        size = min(self.options.audit_size, half, money_ms // self._price)
+        size = min(self._largest_size(), money_ms // self._price)
         return size if size >= self._least_size() else 0

@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 
 from ...common.arrays import Floats
-from ..model.items import Topic
+from ..model.correction import KNOTS, Correction, hats
+from ..model.items import Evidence, Topic
 from ..model.options import CAREFUL_DRAWING, BatchOptions
-from ..model.summaries import ASSISTED, AUTO, BOX, DRAW, DRAWN, OUTLINE, PICK, Table
+from ..model.summaries import BOX, DRAW, OUTLINE, PICK, Table
 from .trust import Trust
 
 CONFIDENT = 0.75
 
-_KNOTS = np.array([0.0, 0.5, 0.75, 1.0])
 _PRIOR_ANSWERS = 16.0  # the predictor's word at each knot is worth this many answers
 _PRIOR_PAIRS = 1.0
 _OTHER_OBJECT = 0.4  # agreement below this means that the person chose something else
@@ -52,12 +52,12 @@ class Calibration:
     def sharpness(self) -> float:
         return _sharpness(self.drawing)
 
-    def quality(self, predicted: Floats, basis: Floats) -> Floats:
-        return np.select(
-            [basis == AUTO, basis == ASSISTED, basis == DRAWN],
-            [self._shift("auto", predicted), self._shift("assisted", predicted), self.drawing],
-            predicted,
-        )
+    @property
+    def correction(self) -> Correction:
+        levels: dict[Evidence, Floats] = {
+            evidence: self._shift(evidence, KNOTS) for evidence in ("auto", "assisted", "refused")
+        }
+        return Correction.of(levels | {"drawn": np.full(len(KNOTS), self.drawing)})
 
     def prospects(self, predicted: Floats) -> Floats:
         """What the predictor will say after each task, and then what that will really be."""
@@ -71,7 +71,7 @@ class Calibration:
     def _shift(self, topic: Topic, predicted: Floats) -> Floats:
         if topic not in self.shifts:
             return predicted
-        return np.clip(predicted + np.interp(predicted, _KNOTS, self.shifts[topic]), 0, 1)
+        return np.clip(predicted + np.interp(predicted, KNOTS, self.shifts[topic]), 0, 1)
 
 
 def _sharpness(drawing: float) -> float:
@@ -81,10 +81,10 @@ def _sharpness(drawing: float) -> float:
 
 def _fit_shift(expected: Floats, error: Floats, weight: Floats) -> Floats:
     """A piecewise-linear ridge fit, which stays near zero where there are few answers."""
-    hats = np.stack([np.interp(expected, _KNOTS, unit) for unit in np.eye(len(_KNOTS))])
-    distance = np.abs(_KNOTS[:, None] - _KNOTS)
+    shares = hats(expected)
+    distance = np.abs(KNOTS[:, None] - KNOTS)
     prior = _PRIOR_ANSWERS * np.linalg.inv(np.exp(-distance / 0.5))  # neighbours move together
-    shift = np.linalg.solve((hats * weight) @ hats.T + prior, hats @ (weight * error))
+    shift = np.linalg.solve((shares * weight) @ shares.T + prior, shares @ (weight * error))
     return np.asarray(shift, float)
 
 

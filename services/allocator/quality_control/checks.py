@@ -1,78 +1,66 @@
-"""Holds each answer against whatever else is known about its image."""
+"""Holds people's answers against each other. The computer has no say in this."""
 
 from ...common.masks.overlap import best_fit, mask_overlap
-from ...common.masks.patch import extent
-from ..model.items import Answer, Check, Item, MaskStore, Observation, Task
+from ..model.items import Answer, Check, Item, MaskStore, Observation, Task, Vote
 
-SAME_BOX = 0.76  # careful boxes nearly always overlap the true one this much, careless ones rarely
-SAME_SHAPE = 0.6
-SAME_MASK = 0.85
-PLAUSIBLE_PICK = 0.12  # how far below the favourite a chosen mask may have been rated
+SAME_BOX = 0.7
+SAME_OBJECT = 0.6  # masks that overlap this much are two tries at one object
 
 
-def examine(item: Item, task: Task, answer: Answer, masks: MaskStore) -> None:
-    """Note on `task` what its answer says about its worker and about the workforce."""
-    before = item.versions[task.about]
-    if task.purpose == "gold":
-        task.checks.append(Check(answer.worker, "gold", _fits(answer, before.mask, masks)))
-        return
-
-    if task.purpose == "redundancy" and task.first_task == task.number:
-        _second_opinion(item, task, answer, masks)
-    elif answer.no_object:
-        task.checks.append(Check(answer.worker, "shape", before.quality < SAME_SHAPE))
-    elif answer.box:
-        fits = best_fit(answer.box, item.extents) >= SAME_BOX
-        task.checks.append(Check(answer.worker, "box", fits))
-    elif answer.choice is not None and before.candidates:
-        favourite = max(candidate.quality for candidate in before.candidates)
-        plausible = before.candidates[answer.choice].quality >= favourite - PLAUSIBLE_PICK
-        task.checks.append(Check(answer.worker, "pick", plausible))
-    elif task.kind == "pick":
-        task.checks.append(Check(answer.worker, "pick", True))
-    else:
-        fits = any(
-            _fits(answer, candidate.mask, masks) for candidate in before.candidates or [before]
-        )
-        task.checks.append(Check(answer.worker, "shape", fits))
-
-    for peer in item.answers_to(task.first_task):
-        if peer is answer:
-            continue
-        agreement = _agreement(answer, peer, masks)
-        agreed = agreement >= (SAME_BOX if answer.box else SAME_SHAPE)
-        task.checks += [Check(worker, "peer", agreed) for worker in (answer.worker, peer.worker)]
-        if task.kind == "draw" and answer.mask and peer.mask:
-            task.observations.append(Observation(answer.worker, "drawings", 1, agreement))
-
-
-def _second_opinion(item: Item, task: Task, answer: Answer, masks: MaskStore) -> None:
-    """Its answer counts for or against those who made the mask."""
-    judged = item.versions[task.about]
-    if answer.choice is None:
-        upheld = judged.origin == "no-object"
-    else:
-        chosen = masks.get(task.candidates[answer.choice])
-        upheld = mask_overlap(chosen, masks.get(judged.mask)) >= SAME_MASK
-    task.checks += [Check(worker, "peer", upheld) for worker in judged.workers]
-    if upheld:
-        task.checks.append(Check(answer.worker, "peer", True))
-    elif judged.first_task is not None:
-        item.tasks[judged.first_task].observations = []
-
-
-def _fits(answer: Answer, key: str, masks: MaskStore) -> bool:
-    known = masks.get(key)
-    if answer.box:
-        return best_fit(answer.box, [extent(known)]) >= SAME_BOX
-    if answer.mask:
-        return mask_overlap(masks.get(answer.mask), known) >= SAME_SHAPE
-    return not extent(known)[2]
-
-
-def _agreement(first: Answer, second: Answer, masks: MaskStore) -> float:
+def agreement(first: Answer, second: Answer, masks: MaskStore) -> float:
     if first.box and second.box:
         return best_fit(first.box, [second.box])
     if first.mask and second.mask:
         return mask_overlap(masks.get(first.mask), masks.get(second.mask))
     return float((first.no_object, first.choice) == (second.no_object, second.choice))
+
+
+def compare_repeats(item: Item, task: Task, masks: MaskStore) -> None:
+    """Note on `task` how everyone who was asked the same thing agrees with the others."""
+    asked = [each for each in item.tasks if each.first_task == task.first_task]
+    answers = [each.answer for each in asked if each.answer]
+    for each in asked:
+        each.checks = []
+    backers: list[list[str]] = [[] for _ in answers]
+    for later, answer in enumerate(answers):
+        for earlier, peer in enumerate(answers[:later]):
+            overlap = agreement(answer, peer, masks)
+            if overlap >= (SAME_BOX if answer.box else SAME_OBJECT):
+                backers[later].append(peer.worker)
+                backers[earlier].append(answer.worker)
+            is_pair = answer.mask and peer.mask and not (answer.unchanged or peer.unchanged)
+            if answer is task.answer and task.kind == "draw" and is_pair:
+                task.observations.append(Observation(answer.worker, "drawings", 1, overlap))
+    # Careful people often prefer different masks of one object, so a lone pick is not outvoted.
+    majority = tuple(a.worker for a, others in zip(answers, backers, strict=True) if others)
+    for answer, others in zip(answers, backers, strict=True):
+        if others or (majority and (task.kind != "pick" or answer.no_object)):
+            task.checks.append(Check(answer.worker, "peer", bool(others), (*others,) or majority))
+
+
+def cast_vote(item: Item, task: Task, answer: Answer, masks: MaskStore) -> Vote:
+    """What a second opinion says of the answer that it judges."""
+    judged = item.versions[task.about]
+    if answer.no_object:
+        return "for" if judged.origin == "no-object" else "against"
+    if answer.choice is None:
+        return "neither"  # the object is there, and no mask of it is good enough
+    chosen = masks.get(task.candidates[answer.choice])
+    return "for" if mask_overlap(chosen, masks.get(judged.mask)) >= SAME_OBJECT else "against"
+
+
+def count_votes(item: Item, task: Task) -> None:
+    """Note on `task` who has been backed or outvoted. One word against another shows nothing."""
+    opinions = [each for each in item.tasks if each.opinion and each.about == task.about]
+    for each in opinions:
+        each.checks = []
+    backing = [item.tasks[number].worker for number in item.versions[task.about].answers]
+    backing += [each.worker for each in opinions if each.vote == "for"]
+    opposing = [each.worker for each in opinions if each.vote == "against"]
+    losers, winners = sorted((backing, opposing), key=len)
+    if len(winners) > max(len(losers), 1):
+        task.checks = [Check(worker, "peer", False, tuple(winners)) for worker in losers]
+        task.checks += [
+            Check(worker, "peer", True, tuple(other for other in winners if other != worker))
+            for worker in winners
+        ]

@@ -1,25 +1,29 @@
-"""Scores workers by how often their answers pass checks, against how often the others' do."""
+"""Scores workers by the checks that the operator's gold and other people have given."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self, get_args
+from typing import Self
 
-import numpy as np
-
-from ..model.items import Test
+from ..model.items import Check, Test
 from ..model.options import BatchOptions
-from ..model.plan import WorkerScore
+from ..model.plan import Doubt, Ruling, WorkerScore
 from ..model.summaries import Table
 
 CARELESS_SHARE = 0.15  # of workers, before any evidence
-BARRED_BELOW = 0.03
+BARRED_BELOW, CLEARED_ABOVE = 0.03, 0.97
 
-_TESTS: tuple[Test, ...] = get_args(Test)
-# How often each test is failed: pick, box, shape, peer, gold.
-_CAREFUL_FAILS = np.array([0.1, 0.15, 0.2, 0.25, 0.05])
-_CARELESS_FAILS = np.array([0.38, 0.88, 0.8, 0.75, 0.88])
-_PRIOR_CHECKS = 10
+# How many times likelier it is that an unhelpful worker fails, and passes, than a careful one.
+_ODDS: dict[Test, tuple[float, float]] = {
+    "gold": (25, 0.25),
+    "planted": (20, 0.25),
+    "refusal": (2, 1),
+    "peer": (6, 0.8),
+}
 _SUREST_LOG_ODDS = 30
+_BEST_RECORD = math.log(0.002)  # no run of passes hides a worker who has since stopped trying
+_DOUBTS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -27,45 +31,42 @@ class Trust:
     scores: list[WorkerScore]
     careful: dict[str, float]
     barred: set[str]
+    vouched_for: set[str]  # by the operator
+    checks: dict[str, list[tuple[int, Check]]]  # each worker's, with its row
 
     @classmethod
-    def of(cls, table: Table, options: BatchOptions) -> Self:
-        """Fit two kinds of worker. Where the computer is often wrong, failing it counts less."""
-        histories = table.histories.values()
-        answers = Counter(worker for history in histories for worker in history.workers)
-        place = {worker: row for row, worker in enumerate(sorted(answers))}
-        counts = np.zeros((len(place), len(_TESTS), 2))
-        tally = Counter(tuple(check) for history in histories for check in history.checks)
-        for (worker, test, passed), count in tally.items():
-            if worker in place:
-                counts[place[worker], _TESTS.index(test), int(passed)] = count
-        failed, passed = counts[..., 0], counts[..., 1]
+    def of(cls, table: Table, options: BatchOptions, rulings: Mapping[str, Ruling]) -> Self:
+        answers = Counter(w for history in table.histories.values() for w in history.workers)
+        checks = defaultdict(list)
+        for row, history in table.histories.items():
+            for check in map(Check._make, history.checks):
+                checks[check.worker].append((row, check))
 
-        careful = np.ones(len(place))
-        for _ in range(5):
-            rate = (careful @ failed + _PRIOR_CHECKS * _CAREFUL_FAILS) / (
-                careful @ (failed + passed) + _PRIOR_CHECKS
-            )
-            rate[-1] = _CAREFUL_FAILS[-1]  # gold is right even if everyone fails it
-            rate = np.minimum(rate, _CARELESS_FAILS)
-            log_odds = (
-                np.log(CARELESS_SHARE / (1 - CARELESS_SHARE))
-                + failed @ np.log(_CARELESS_FAILS / rate)
-                + passed @ np.log((1 - _CARELESS_FAILS) / (1 - rate))
-            )
-            scores = 1 / (1 + np.exp(np.clip(log_odds, -_SUREST_LOG_ODDS, _SUREST_LOG_ODDS)))
-            # The better half always counts as careful, so that the standard cannot drift upwards.
-            careful = np.where(scores >= np.median(scores) if len(place) else [], 1, scores)
+        fixed = dict.fromkeys(options.trusted_workers, 1.0)
+        fixed |= {worker: float(ruling == "restored") for worker, ruling in rulings.items()}
+        careful = fixed
+        for _ in range(3):  # a check counts for as much as its witnesses can be believed
+            careful = {worker: _score(checks[worker], careful) for worker in answers} | fixed
 
-        by_name = dict(zip(place, scores.tolist(), strict=True))
-        by_name |= {worker: 1.0 for worker in options.trusted_workers if worker in place}
-        can_bar = options.chosen_control.score_workers and max(by_name.values(), default=0) > 0.5
-        barred = {worker for worker, score in by_name.items() if can_bar and score < BARRED_BELOW}
-        listed = [
-            WorkerScore(worker=name, answers=answers[name], score=score, barred=name in barred)
-            for name, score in by_name.items()
-        ]
-        return cls(listed, by_name, barred)
+        can_bar = options.chosen_control.score_workers and max(careful.values(), default=0) > 0.5
+        barred = {worker for worker, score in careful.items() if can_bar and score < BARRED_BELOW}
+        barred |= {worker for worker, score in fixed.items() if not score}
+        scores = []
+        for worker in sorted({*answers, *barred}):
+            failed = [(row, check) for row, check in checks[worker] if not check.passed]
+            doubts = [Doubt(test=check.test, item=row) for row, check in failed[:_DOUBTS_SHOWN]]
+            scores.append(
+                WorkerScore(
+                    worker=worker,
+                    answers=answers[worker],
+                    score=careful[worker],
+                    barred=worker in barred,
+                    checks=len(checks[worker]),
+                    failed=len(failed),
+                    doubts=doubts,
+                )
+            )
+        return cls(scores, careful, barred, {w for w in fixed if fixed[w]}, checks)
 
     @property
     def suspects(self) -> set[str]:
@@ -74,3 +75,20 @@ class Trust:
 
     def of_worker(self, worker: str) -> float:
         return self.careful.get(worker, 1 - CARELESS_SHARE)
+
+
+def _score(checks: list[tuple[int, Check]], careful: Mapping[str, float]) -> float:
+    """The chance that a worker is careful."""
+    for_them, against = math.log(CARELESS_SHARE / (1 - CARELESS_SHARE)), 0.0
+    for _, check in checks:
+        weight = _credibility(check, careful) * math.log(_ODDS[check.test][check.passed])
+        for_them, against = for_them + min(weight, 0), against + max(weight, 0)
+    # Anyone slips now and then, so a long record forgives in proportion to its length.
+    log_odds = max(for_them, _BEST_RECORD - 0.2 * len(checks)) + against
+    return 1 / (1 + math.exp(min(max(log_odds, -_SUREST_LOG_ODDS), _SUREST_LOG_ODDS)))
+
+
+def _credibility(check: Check, careful: Mapping[str, float]) -> float:
+    """The chance that at least one of its witnesses is careful."""
+    doubts = [1 - careful.get(witness, 1 - CARELESS_SHARE) for witness in check.witnesses]
+    return 1 - math.prod(doubts) if doubts else 1

@@ -1,6 +1,7 @@
 """Batches in Redis: from the first chunk that is written to the last that is freed."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -15,7 +16,8 @@ from ..model.batches import Batch
 from ..model.budgets import Budget
 from ..model.items import Item
 from ..model.options import BatchOptions
-from ..model.plan import Plan, Report
+from ..model.plan import Plan, Report, Ruling
+from .earnings import DeletedBatch
 from .item_forms import counts_of, stored_form, task_id
 from .items import CHUNK
 from .masks import MaskBlobs, batch_owner
@@ -72,6 +74,8 @@ class BatchRecords:
             "started": int(start),
             "budget_ms": options.budget_ms(budget, len(items)),
             "lease_seconds": options.lease_seconds,
+            "late_share": options.late_share,
+            "least_late_ms": options.least_late_ms,
             "patience_seconds": options.chosen_control.patience_seconds,
             "plan_job": batch_job(PlanBatch(batch=batch_id), batch_key(batch_id)).to_json(),
             **counts,
@@ -93,14 +97,16 @@ class BatchRecords:
             pipeline.hgetall(batch_key(batch_id))
         return [Batch.model_validate(fields) for fields in pipeline.execute() if fields]
 
-    def start(self, batch: Batch, budget: Budget | None, changes: Mapping[str, float]) -> None:
+    def start(
+        self, batch: Batch, budget: Budget | None, changes: Mapping[str, float | None]
+    ) -> None:
         """`budget` replaces the batch's own, and `changes` are to its options."""
         budget_ms = batch.options.budget_ms(budget, batch.images) if budget else None
         options = _changed(batch.options, changes)
         self._scripts.run("start", batch=batch.id, budget_ms=budget_ms, options=options)
 
     def top_up(
-        self, batch: Batch, more: Budget, changes: Mapping[str, float], request_id: str
+        self, batch: Batch, more: Budget, changes: Mapping[str, float | None], request_id: str
     ) -> None:
         self._scripts.run(
             "top_up",
@@ -113,6 +119,12 @@ class BatchRecords:
     def cancel(self, batch: Batch) -> None:
         """Whoever holds a task may still finish it. The next plan withdraws the others."""
         self._scripts.run("cancel", batch=batch.id)
+
+    def rule_on(self, batch: Batch, worker: str, ruling: Ruling) -> None:
+        self._scripts.run("rule_on_worker", batch=batch.id, worker=worker, ruling=ruling)
+
+    def rulings(self, batch: Batch) -> dict[str, Ruling]:
+        return cast(dict[str, Ruling], self._redis.hgetall(batch_key(batch.id, "rulings")))
 
     def wants_plan(self, batch_id: str) -> bool:
         return bool(self._scripts.run("wants_plan", batch=batch_id)["wanted"])
@@ -127,6 +139,7 @@ class BatchRecords:
             replan_at=int(plan.replan_at),
             held_back=bool(plan.held_back),
             barred=plan.report.barred,
+            cleared=plan.cleared,
             report=plan.report.model_dump_json(),
             headline=plan.report.model_dump_json(exclude={"curve", "workers"}),
         )
@@ -135,10 +148,16 @@ class BatchRecords:
         stored = cast(str | None, self._redis.get(batch_key(batch.id, "report")))
         return Report.model_validate_json(stored or "{}")
 
-    def delete(self, batch: Batch, *, with_images: bool = False) -> None:
+    def delete(
+        self, batch: Batch, *, with_images: bool = False, with_payments: bool = False
+    ) -> None:
         """A small batch's images are free when this returns, and a large one's soon after."""
         purge = batch_job(PurgeBatch(batch=batch.id, with_images=with_images))
-        self._scripts.run("delete", batch=batch.id, job=purge.to_json())
+        kept = DeletedBatch(
+            id=batch.id, name=batch.name, deleted_at=time.time(), first_rate=batch.first_rate
+        )
+        payments = None if with_payments else kept.model_dump_json()
+        self._scripts.run("delete", batch=batch.id, job=purge.to_json(), payments=payments)
         if batch.images <= CHUNK:
             self.purge(batch.id, with_images=with_images)
 
@@ -170,5 +189,5 @@ class BatchRecords:
             self.discard_draft(batch_id)
 
 
-def _changed(options: BatchOptions, changes: Mapping[str, float]) -> str | None:
+def _changed(options: BatchOptions, changes: Mapping[str, float | None]) -> str | None:
     return options.model_copy(update=changes).model_dump_json() if changes else None

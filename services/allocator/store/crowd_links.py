@@ -1,6 +1,7 @@
 """Crowd links in Redis: each lets people from a platform work on one batch, within limits."""
 
-from typing import NamedTuple, cast
+import time
+from typing import Annotated, Literal, NamedTuple, cast
 
 from pydantic import Field, Json
 
@@ -9,6 +10,11 @@ from ...common.values import Choice, Value
 from .scripts import Scripts, batch_key, refusal
 
 _DAY = 86_400
+
+
+Code = Annotated[str | None, Field(max_length=200)]
+Url = Annotated[str | None, Field(pattern=r"^https?://[!-~]+$", max_length=2000)]
+Ending = Literal["finished", "nothing_left", "stopped"]
 
 
 class CrowdLinkTerms(Choice):
@@ -20,8 +26,16 @@ class CrowdLinkTerms(Choice):
         1000, ge=1, le=10**7, description="Over all workers, since a worker's id can be made up"
     )
     expires_in_seconds: float = Field(7 * _DAY, ge=1, le=366 * _DAY)
-    completion_code: str | None = Field(None, max_length=200)
-    redirect_url: str | None = Field(None, pattern=r"^https?://[!-~]+$", max_length=2000)
+    completion_code: Code = None
+    redirect_url: Url = None
+    nothing_left_code: Code = Field(None, description="For one who ran out of tasks")
+    nothing_left_url: Url = None
+    stopped_code: Code = Field(None, description="For one who was barred")
+    stopped_url: Url = None
+
+    @property
+    def gives_codes(self) -> bool:
+        return any(value for name, value in self if name.endswith(("_code", "_url")))
 
 
 class CrowdLink(Value):
@@ -36,10 +50,31 @@ class CrowdLink(Value):
     def expires_at(self) -> float:
         return self.created_at + self.terms.expires_in_seconds
 
+    def code(self, ending: Ending) -> str | None:
+        """Nobody may leave a platform's study with no code, so one is made up if need be."""
+        if ending == "finished":
+            return self.terms.completion_code
+        given = self.terms.stopped_code if ending == "stopped" else self.terms.nothing_left_code
+        made_up = f"{'STOPPED' if ending == 'stopped' else 'NOTASKS'}-{self.id[:6].upper()}"
+        return given or (made_up if self.terms.gives_codes else None)
+
+    def reward(self, progress: "Progress") -> tuple[str | None, str | None]:
+        """The code, and the address to go to. One who did all that there was has earned theirs."""
+        terms, ending = self.terms, progress.ending
+        has_own = terms.nothing_left_code or terms.nothing_left_url
+        if ending == "nothing_left" and progress.answered and not has_own:
+            ending = "finished"
+        urls = {
+            "finished": terms.redirect_url,
+            "nothing_left": terms.nothing_left_url,
+            "stopped": terms.stopped_url,
+        }
+        return (self.code(ending), urls[ending]) if ending else (None, None)
+
 
 class Progress(NamedTuple):
     answered: int
-    finished: bool
+    ending: Ending | None = None
 
 
 class CrowdLinkRecords:
@@ -67,5 +102,14 @@ class CrowdLinkRecords:
     def revoke(self, batch_id: str, link_id: str) -> None:
         self._scripts.run("revoke_link", batch=batch_id, link=link_id)
 
-    def progress(self, link_id: str, worker: str) -> Progress:
-        return Progress(**self._scripts.run("link_progress", link=link_id, worker=worker))
+    def progress(self, link: CrowdLink, worker: str, *, stops_waiting: bool = False) -> Progress:
+        """On a link with codes, an ending is kept once it has been given."""
+        reply = self._scripts.run(
+            "link_progress",
+            link=link.id,
+            worker=worker,
+            has_expired=time.time() > link.expires_at,
+            stops_waiting=stops_waiting,
+            keeps_endings=link.terms.gives_codes,
+        )
+        return Progress(**reply)

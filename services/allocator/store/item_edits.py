@@ -6,10 +6,11 @@ from typing import Any
 
 from ...common.backend import Backend
 from ...common.choices import KINDS, TaskKind
+from ...common.errors import Conflict
 from ...common.jobs.table import Job
 from ...common.messages.payloads import ForItem, Segment
 from ...common.messages.segmentation import MaskRequest
-from ..events import Change, Events
+from ..items.events import Change, Events
 from ..model.batches import Batch
 from ..model.items import Item, Task
 from ..model.plan import Directive
@@ -70,19 +71,33 @@ class ItemEdits:
         }
         self._edit_each([(index, self.events.withdraw) for index in indices])
 
-    def accept(self, item: Item, version: int | None) -> None:
+    def accept(self, item: Item, version: int | None, *, as_gold: bool = False) -> None:
         """With `version`, only if that is still the mask that stands."""
 
         def accept_as_shown(stored: Item) -> Change:
             if version not in (None, len(stored.versions)):
                 raise refusal("mask_changed")
-            return self.events.accept(stored)
+            return self.events.accept(stored, as_gold=as_gold)
 
-        self.edit(item.index, accept_as_shown, by_operator=True)
+        self.edit(item.index, accept_as_shown, by_operator=True, takes_from_hand=True)
+
+    def unaccept(self, item: Item) -> None:
+        self.edit(item.index, self.events.unaccept, by_operator=True, takes_from_hand=True)
+
+    def put_back(self, item: Item, version: int) -> None:
+        """Versions are counted from 1."""
+        put_back = partial(self.events.put_back, version=version - 1)
+        self.edit(item.index, put_back, by_operator=True, takes_from_hand=True)
 
     def send_to_person(self, item: Item, kind: TaskKind) -> None:
+        """A task that someone is working on has to be paid for anyway, so they finish it first."""
         send = partial(self.events.send_to_person, kind=kind)
-        self.edit(item.index, send, by_operator=True, reopens=True)
+        try:
+            self.edit(item.index, send, by_operator=True, reopens=True)
+        except Conflict as conflict:
+            if conflict.code not in ("in_hand", "just_answered"):
+                raise
+            self.edit(item.index, partial(send, in_hand=True), by_operator=True, reopens=True)
 
     def _edit_each(self, edits: Sequence[tuple[int, Event]]) -> None:
         """An edit that is refused is dropped: whatever got in its way leads to a new plan."""
@@ -122,6 +137,7 @@ class ItemEdits:
             number=task.number,
             kind=task.kind,
             price_ms=task.price_ms,
+            pick_ms=self._batch.options.prices.ms("pick"),
             image=item.image,
             shape=item.shape,
             hint=item.hint,

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..model.items import Item, Task
+from ..model.correction import weights_of
+from ..model.items import Evidence, Item, Status, Task
 from ..model.summaries import summarise
 
 
@@ -21,19 +22,30 @@ def stored_form(item: Item) -> dict[str, Any]:
 
 
 def places_of(item: Item) -> list[str]:
-    """Names that sort as the listings do. Worst first is failed, ok, accepted, then pending."""
-    index, quality = f"{item.index:07}", f"{(item.quality or 0) + 2 * item.accepted:.6f}"
+    """Names that sort as the listings do."""
+    index = f"{item.index:07}"
+    lane = lane_of(item.status, item.accepted, item.evidence)
     return [
         f"all.{index}",
         f"given.{item.status}.{index}",
-        f"worst.{item.status}.{quality}.{index}",
+        f"{lane}{item.quality or 0:.6f}.{index}",
     ]
+
+
+def lane_of(status: Status, accepted: bool = False, evidence: Evidence = "particular") -> str:
+    """Within a lane, the batch's correction keeps masks in the order of their own quality."""
+    return f"worst.{status}.{accepted:d}.{evidence}."
 
 
 def counts_of(item: Item) -> dict[str, int]:
     """What the item adds to its batch's counts."""
     is_busy = item.busy or not item.job_number
-    return {item.status: 1, "accepted": int(item.accepted), "busy": int(is_busy)}
+    return {
+        item.status: 1,
+        "accepted": int(item.accepted),
+        "busy": int(is_busy),
+        **weights_of(item),
+    }
 
 
 def totals_of(item: Item) -> dict[str, float]:

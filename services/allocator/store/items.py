@@ -3,16 +3,37 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, cast
 
+import numpy as np
+
 from ...common.backend import Backend
 from ..model.batches import Batch
-from ..model.items import Item
+from ..model.correction import EVIDENCE
+from ..model.items import Evidence, Item, Status
+from .item_forms import lane_of
 from .masks import MaskBlobs
 from .scripts import batch_key, refusal
 
 Listing = Literal["given", "worst"]
-Status = Literal["pending", "ok", "failed"]
 
 CHUNK = 250  # items in one call, so that Redis is never held for long
+
+
+def _lanes(listing: Listing, status: Status | None) -> list[tuple[str, int, Evidence]]:
+    """The runs of `places` that a listing merges: each one's prefix, group and kind of quality."""
+    if listing == "given":
+        return [(f"given.{status}." if status else "all.", 0, "particular")]
+    groups: list[tuple[Status, bool]] = [
+        ("failed", False),
+        ("ok", False),
+        ("ok", True),
+        ("pending", False),
+    ]
+    return [
+        (lane_of(state, accepted, evidence), group, evidence)
+        for group, (state, accepted) in enumerate(groups)
+        for evidence in (EVIDENCE if state == "ok" else EVIDENCE[-1:])
+        if status in (None, state)
+    ]
 
 
 class ItemRecords:
@@ -20,33 +41,49 @@ class ItemRecords:
         self._redis = backend.redis
         self._batch = batch
         self.masks = MaskBlobs(backend.blobs, batch.id)
+        self.correction = batch.headline.correction
 
     def find(self, image_id: str) -> Item:
         index = cast(str | None, self._redis.hget(self._key("indices"), image_id))
         if index is None:
             raise refusal("unknown_item")
-        return self._load([int(index)])[0]
+        return self.load([int(index)])[0]
 
     def page(
         self, listing: Listing, status: Status | None, limit: int, cursor: str | None
     ) -> tuple[list[Item], str | None]:
         """Some items, and the cursor for those after them."""
-        prefix = f"{listing}.{status}." if status else "all." if listing == "given" else "worst."
-        after = f"({prefix}{cursor or ''}"
-        found = self._redis.zrangebylex(self._key("places"), after, f"({prefix}~", 0, limit + 1)
-        places = cast(list[str], found)
-        items = self._load([int(place.rpartition(".")[2]) for place in places[:limit]])
-        return items, places[limit - 1].removeprefix(prefix) if len(places) > limit else None
+        lanes = _lanes(listing, status)
+        marks = [*(cursor or "").split("-"), *[""] * len(lanes)][: len(lanes)]
+        pipeline = self._redis.pipeline()
+        for (prefix, _, _), mark in zip(lanes, marks, strict=True):
+            pipeline.zrangebylex(
+                self._key("places"), f"({prefix}{mark}", f"({prefix}~", 0, limit + 1
+            )
+        found = []
+        for lane, places in enumerate(pipeline.execute()):
+            prefix, group, evidence = lanes[lane]
+            tails = [place.removeprefix(prefix) for place in places]
+            own = [float(tail.rpartition(".")[0] or 0) for tail in tails]
+            stated = self.correction.apply(evidence, np.array(own))
+            found += [
+                (group, quality, tail, lane) for quality, tail in zip(stated, tails, strict=True)
+            ]
+        page = sorted(found)[:limit]
+        for _, _, tail, lane in page:
+            marks[lane] = tail
+        items = self.load([int(tail.rpartition(".")[2]) for _, _, tail, _ in page])
+        return items, "-".join(marks) if len(found) > limit else None
 
     def __iter__(self) -> Iterator[Item]:
         for first in range(0, self._batch.images, CHUNK):
-            yield from self._load(range(first, min(first + CHUNK, self._batch.images)))
+            yield from self.load(range(first, min(first + CHUNK, self._batch.images)))
 
     def summaries(self) -> list[str]:
         # A scan can meet a field twice.
         return list(dict(self._redis.hscan_iter(self._key("summaries"), count=2000)).values())
 
-    def _load(self, indices: Sequence[int]) -> list[Item]:
+    def load(self, indices: Sequence[int]) -> list[Item]:
         return [Item.model_validate_json(body) for body in self.bodies(indices)]
 
     def bodies(self, indices: Sequence[int]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Human tasks in Redis: leases, answers, and what each worker has earned."""
+"""Human tasks in Redis: their leases and answers."""
 
 import json
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from ...common.masks.geometry import Shape
 from ...common.masks.hints import Hint
 from ...common.masks.patch import MaskPatch
 from ...common.values import Value
-from ..model.answers import AnswerBody, CheckedAnswer
+from ..model.answers import AnswerBody, CheckedAnswer, is_unchanged
 from ..model.items import Answer, Task
 from .masks import MaskBlobs
 from .payloads import TakeAnswer
@@ -29,6 +29,7 @@ class TaskTerms(Value):
     number: int
     kind: TaskKind
     price_ms: int
+    pick_ms: int | None = None  # the price of a mere judgement; format 1 charged them in full
     image: str
     shape: Shape
     hint: Hint | None
@@ -49,15 +50,9 @@ class Leased(NamedTuple):
     is_finished: bool  # there is no use in asking again
 
 
-class Earnings(Value):
-    pick: int = 0  # answers that counted
-    box: int = 0
-    outline: int = 0
-    draw: int = 0
-    late: int = 0
-    charged_ms: int = 0
-    late_ms: int = 0  # the price of late answers, which the budget does not pay
-    real_seconds: float = 0
+class Late(NamedTuple):
+    reason: str  # the code of a refusal
+    is_payable: bool
 
 
 def task_fields(terms: TaskTerms, task: Task) -> dict[str, Any]:
@@ -68,6 +63,7 @@ def task_fields(terms: TaskTerms, task: Task) -> dict[str, Any]:
         "kind": task.kind,
         "purpose": task.purpose,
         "price_ms": task.price_ms,
+        "precedence": task.precedence,
         "excluded": json.dumps(task.excluded),
         "only": json.dumps(task.only),
         "terms": terms.model_dump_json(),
@@ -126,8 +122,8 @@ class TaskRecords:
         given: AnswerBody | MaskPatch,
         worker: str | None = None,
         seconds: float | None = None,
-    ) -> str | None:
-        """Store an answer. If it is kept only as late work, returns the code of the reason.
+    ) -> Late | None:
+        """Store an answer. It may be kept only as late work.
 
         `worker` counts only on a lease that was taken without one.
         """
@@ -139,6 +135,7 @@ class TaskRecords:
             checked = given.read(terms.kind, terms.shape, len(terms.candidates))
         masks = MaskBlobs(self._backend.blobs, terms.batch)
         can_be_kept = "fingerprint" not in found and found.get("lost") != "lease_released"
+        start = terms.candidates[0] if terms.kind == "draw" and terms.candidates else None
         answer = Answer(
             worker=found["worker"] or worker or "",
             seconds=seconds,
@@ -146,6 +143,7 @@ class TaskRecords:
             box=checked.box,
             mask=masks.put(checked.mask) if checked.mask and can_be_kept else None,
             no_object=checked.no_object,
+            unchanged=bool(start and checked.mask and is_unchanged(checked.mask, masks.get(start))),
         )
         reply = self._scripts.attempt(
             "answer",
@@ -153,6 +151,7 @@ class TaskRecords:
             lease=lease,
             worker=answer.worker,
             seconds=seconds,
+            price_ms=answer.price_ms(terms.price_ms, terms.pick_ms or terms.price_ms),
             fingerprint=checked.fingerprint,
             answer=answer.model_dump_json(),
             job=_answer_job(terms, answer).to_json(),
@@ -161,17 +160,12 @@ class TaskRecords:
             masks.delete_all()  # the batch was deleted while the mask was being stored
         if "refused" in reply:
             raise refusal(reply["refused"])
-        return reply.get("late")
+        return Late(reply["late"], not reply.get("unpaid")) if "late" in reply else None
 
     def late_answers(self, task_id: str) -> list[Answer]:
         fields = cast(dict[str, str], self._backend.redis.hgetall(f"task:{task_id}"))
         leases = (json.loads(fields[name]) for name in fields if name.startswith("lease:"))
         return [Answer.model_validate_json(lease["answer"]) for lease in leases if "late" in lease]
-
-    def earnings(self, batch_id: str) -> dict[str, Earnings]:
-        """For everyone who has asked for a task or answered one. Unnamed work is under ""."""
-        tallies = self._backend.redis.hscan_iter(batch_key(batch_id, "workers"), count=1000)
-        return {worker: Earnings.model_validate_json(tally) for worker, tally in sorted(tallies)}
 
     def _on_lease(self, operation: str, task_id: str, lease: str) -> Reply:
         return self._scripts.run(operation, task=task_id, lease=lease, link=self._link)

@@ -16,10 +16,15 @@ batch:<id>:waiting:<kind>  sorted set of the tasks that nobody holds, by turn
 batch:<id>:report          the latest plan's Report
 batch:<id>:workers         hash: worker -> what they did and earned
 batch:<id>:barred          set of the workers who get no more tasks
+batch:<id>:cleared         set of the workers who are not due for a planted task
+batch:<id>:rulings         hash: worker -> whether the operator has barred or restored them
 batch:<id>:top-ups         set of the requests that have added to the budget
 batch:<id>:links           list of its crowd links
 task:<id>                  hash: a task's terms and state, each lease that it has had, who was paid
 leases                     sorted set of the leased tasks, by expiry
+leases:lapsed              sorted set of the places in late reserves, by when each is freed
+payments                   hash: a deleted batch -> its name and first hourly rate
+payments:<id>              what was its hash of workers
 lease-receipt:<request>    the leases given to a request, in case it is repeated
 link:<id>                  hash: a crowd link's terms, and how much of it each worker has used
 """
@@ -32,7 +37,7 @@ from ...common.backend import Backend
 from ...common.choices import KINDS
 from ...common.errors import Conflict, Forbidden, InvalidInput, MaskwrightError, NotFound
 from ...common.jobs.table import ENQUEUE_LUA
-from ..model.batches import PURPOSES
+from ..model.items import PURPOSES
 
 Reply = dict[str, Any]
 
@@ -41,7 +46,7 @@ def _lua_list(name: str, words: tuple[str, ...]) -> str:
     return f"local {name} = {{{', '.join(map(repr, words))}}}"
 
 
-_PARTS = ("shared", "batches", "items", "leases", "answers", "links")
+_PARTS = ("shared", "late", "batches", "items", "leases", "answers", "links")
 _SOURCE = "\n".join(
     [
         ENQUEUE_LUA,
@@ -57,6 +62,9 @@ _REFUSALS: dict[str, tuple[type[MaskwrightError], str]] = {
     "unknown_item": (NotFound, "The batch has no image with that id."),
     "unknown_task": (NotFound, "There is no task with that id."),
     "unknown_link": (NotFound, "The batch has no link with that id."),
+    "unknown_worker": (NotFound, "Nobody of that name has come to this batch."),
+    "unknown_payments": (NotFound, "No payments are kept for a deleted batch with that id."),
+    "task_waiting": (Conflict, "A task is waiting for you."),
     "batch_deleted": (Conflict, "This request's batch was discarded. Use a new Idempotency-Key."),
     "batch_cancelled": (Conflict, "The batch has been cancelled."),
     "already_started": (Conflict, "The batch has started. Top it up to change budget or target."),

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from redis import Redis
 
-from ..model.batches import PURPOSES
-from ..model.items import Purpose
+from ..model.items import PURPOSES, Purpose
 
 
 class Totals(NamedTuple):

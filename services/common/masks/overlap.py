@@ -38,20 +38,17 @@ def jaccard(first: Mask, second: Mask) -> float:
     return float(np.count_nonzero(first & second) / union) if union else 1.0
 
 
-_GRID = (128, 128)
-
-
 def mask_overlap(first: MaskPatch, second: MaskPatch) -> float:
-    view = _spanning([first.window, second.window])
-    return jaccard(first.render(_GRID, view), second.render(_GRID, view))
+    """Exact, at a cost that grows with the masks and not with their image."""
+    (a, a_left, a_top), (b, b_left, b_top) = first.render_part(), second.render_part()
+    left, top = max(a_left, b_left), max(a_top, b_top)
+    a_rest, b_rest = a[top - a_top :, left - a_left :], b[top - b_top :, left - b_left :]
+    rows, columns = np.minimum(a_rest.shape, b_rest.shape)
+    shared = np.count_nonzero(a_rest[:rows, :columns] & b_rest[:rows, :columns])
+    union = np.count_nonzero(a) + np.count_nonzero(b) - shared
+    return float(shared / union) if union else 1.0
 
 
 def best_fit(box: Box, others: Sequence[Box]) -> float:
     """The box's greatest overlap with any of the others."""
     return float(box_overlaps(box, others).max()) if others else 0.0
-
-
-def _spanning(boxes: Sequence[Box]) -> Box:
-    left, top = min(box[0] for box in boxes), min(box[1] for box in boxes)
-    right, bottom = max(box[0] + box[2] for box in boxes), max(box[1] + box[3] for box in boxes)
-    return left, top, right - left, bottom - top

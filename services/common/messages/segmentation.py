@@ -65,6 +65,7 @@ class Ranking(Value):
     ranked: list[Candidate]  # best first, never empty
     shortlist: list[int] = []  # at most four distinct masks to offer a person, as indices
     prospects: dict[TaskKind, float] = {}  # expected quality after an expert's pick, box, outline
+    unfamiliarity: float = 0  # from 0, like the images that the predictor learned from, to 1
     follow_up: MaskRequest | None = None  # more machine work, whose ranking goes on top of this one
     appearance: Array | None = None  # of the object, if its request was packed with others
 

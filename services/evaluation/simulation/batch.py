@@ -8,10 +8,11 @@ from typing import Protocol
 
 import numpy as np
 
-from ...allocator.events import Change, Events
-from ...allocator.model.items import Answer, Item, MaskStore, Purpose
+from ...allocator.items.events import Change, Events
+from ...allocator.model.answers import is_unchanged
+from ...allocator.model.items import Answer, Item, MaskStore, Purpose, Task
 from ...allocator.model.options import BatchOptions
-from ...allocator.model.plan import Plan, Report, Situation
+from ...allocator.model.plan import Plan, Report, Ruling, Situation
 from ...allocator.model.summaries import summarise
 from ...allocator.planning.planner import plan
 from ...common.choices import TaskKind
@@ -80,6 +81,10 @@ class Workforce:
         masks: MaskStore,
     ) -> Answer:
         person = self.people[worker]
+        if person.habit == "no object":
+            return Answer(worker=worker, no_object=True)
+        if person.habit == "unchanged" and kind == "draw" and candidates:
+            return Answer(worker=worker, mask=candidates[0], unchanged=True)
         occasion = (image.name, kind, person.skill)
         self._attempts[occasion] += 1
         entropy = repr((self.seed, occasion, self._attempts[occasion])).encode()
@@ -90,7 +95,9 @@ class Workforce:
         if kind == "box":
             return Answer(worker=worker, box=person.box(image.reference(), rng))
         trace = person.outline if kind == "outline" else person.draw
-        return Answer(worker=worker, mask=masks.put(MaskPatch.of(trace(image.reference(), rng))))
+        mask = MaskPatch.of(trace(image.reference(), rng))
+        unchanged = kind == "draw" and any(is_unchanged(mask, masks.get(key)) for key in candidates)
+        return Answer(worker=worker, mask=masks.put(mask), unchanged=unchanged)
 
 
 @dataclass(frozen=True)
@@ -132,6 +139,8 @@ class Simulation:
         self._summaries: dict[int, str] = {}
         self._waiting: dict[int, Item] = {}  # with an open task, in the order of release
         self.workers_seen: list[str] = []
+        self.rulings: dict[str, Ruling] = {}
+        self._cleared: set[str] = set()
         self._turn = 0
 
     def run(self, budget_seconds: float) -> Result:
@@ -173,12 +182,14 @@ class Simulation:
             budget_ms=self.budget_ms,
             committed_ms=self.committed_ms,
             workers=self.workers_seen,
+            rulings=self.rulings,
             stalled=stalled,
         )
         decided = plan(self.options, situation, self._summaries.values())
         for directive in decided.directives:
             item = self.items[directive.item]
             self.commit(item, self.events.follow(item, directive))
+        self._cleared = set(decided.cleared)
         return decided
 
     def _work(self, latest: Plan) -> bool:
@@ -197,12 +208,29 @@ class Simulation:
         return True
 
     def _serve(self, worker: str) -> bool:
-        for item in self._waiting.values():
-            if (task := item.open_task) and task.allows(worker):
-                image = self.images[item.index]
-                answer = self.workforce.answer(
-                    worker, image, task.kind, task.candidates, self.masks
-                )
-                self.commit(item, self.events.answer(item, task.number, answer))
-                return True
-        return False
+        """The store's Lua has the same rules, and a test holds the two together."""
+        offered = (
+            (item, task)
+            for item in self._waiting.values()
+            if (task := item.open_task) and self._may_take(task, worker)
+        )
+        if not (best := max(offered, key=lambda pair: pair[1].precedence, default=None)):
+            return False
+        item, task = best
+        if task.purpose == "gold":
+            self._cleared.add(worker)
+        answer = self.workforce.answer(
+            worker, self.images[item.index], task.kind, task.candidates, self.masks
+        )
+        reserved_ms = task.price_ms
+        change = self.events.answer(item, task.number, answer)
+        self.committed_ms += task.price_ms - reserved_ms
+        self.commit(item, change)
+        return True
+
+    def _may_take(self, task: Task, worker: str) -> bool:
+        if task.only:
+            return worker in task.only and worker not in task.excluded
+        return worker not in task.excluded and not (
+            task.purpose == "gold" and worker in self._cleared
+        )

@@ -3,7 +3,7 @@
 import csv
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -16,6 +16,10 @@ from ...common.masks.distortions import SLIP, deform, rough_box, rough_outline
 from ...common.masks.geometry import Box, Mask
 
 Skill = Literal["expert", "crowd", "careless"]
+# One passes every mask that is shown, and is careless where none is. One always sees no object.
+# One always picks the first mask, and does other tasks as well as anyone.
+Habit = Literal["unchanged", "no object", "first mask"]
+Unhelpful = Habit | Literal["careless"]
 
 PICK_NOISE = 0.05
 _WRONG_REFERENCE = "obj35"
@@ -52,6 +56,11 @@ class CrowdRecord:
         scores = self.scores
         return Person("careless", scores[scores <= np.quantile(scores, 0.1)])
 
+    def unhelpful_worker(self, kind: Unhelpful, otherwise: "Person") -> "Person":
+        if kind == "careless":
+            return self.careless_worker()
+        return replace(otherwise if kind == "first mask" else self.careless_worker(), habit=kind)
+
     def damage(self, reference: Mask, rng: np.random.Generator) -> Mask:
         scores = self.scores
         return deform(reference, float(rng.choice(scores[scores < ACCEPTABLE])), rng)
@@ -61,9 +70,12 @@ class CrowdRecord:
 class Person:
     skill: Skill
     drawing_scores: NDArray[np.float64]
+    habit: Habit | None = None
 
     def pick(self, scores: Sequence[float], rng: np.random.Generator) -> int | None:
         """Choose among masks with these Jaccard indices, or refuse them all."""
+        if self.habit:
+            return 0
         if self.skill == "careless":
             return int(rng.integers(len(scores)))
         seen = rng.normal(scores, PICK_NOISE if self.skill == "crowd" else 0)

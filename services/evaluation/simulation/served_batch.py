@@ -56,6 +56,8 @@ def answer_body(
     """What a simulated worker sends for a leased task."""
     shown = [masks.put(rle.decode_patch(mask)) for mask in task["candidates"]]
     answer = workforce.answer(worker, image, task["kind"], shown, masks)
+    if answer.no_object:
+        return {"no_object": True}
     if answer.mask:
         return {"mask": rle.encode(masks.get(answer.mask))}
     return {"box": answer.box} if answer.box else {"choice": answer.choice}

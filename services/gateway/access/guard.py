@@ -19,15 +19,17 @@ _LINK_ROLES = (Role.CROWD_LINK, Role.SESSION_LINK)
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
-def allow(*roles: Role) -> Callable[[View], View]:
+def allow(*roles: Role, after_expiry: bool = False) -> Callable[[View], View]:
     """Open a view to `roles`, and to admins.
 
     A session link passes only where the route's `session_id` is its own. A view that admits crowd
-    links must check the link named by `caller().subject`.
+    links must check the link named by `caller().subject`. With `after_expiry`, one that has
+    expired still passes, so that work which it began can be finished.
     """
 
     def declare(view: View) -> View:
         view.__dict__["roles"] = frozenset({Role.ADMIN, *roles})
+        view.__dict__["after_expiry"] = after_expiry
         return view
 
     return declare
@@ -95,7 +97,9 @@ def authorize(*roles: Role, token: str | None = None) -> Caller:
 
 def _identify_request() -> Caller:
     if request.authorization and request.authorization.type == "bearer":
-        return tokens().identify(request.authorization.token or "")
+        view = current_app.view_functions[request.endpoint or ""]
+        after_expiry = getattr(view, "after_expiry", False)
+        return tokens().identify(request.authorization.token or "", after_expiry=after_expiry)
     cookie = request.cookies.get(cookie_name()) if request.cookies else None
     if cookie is None:
         raise Unauthorized("Send `Authorization: Bearer TOKEN`, or open a sign-in link.")

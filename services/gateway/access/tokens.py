@@ -58,7 +58,7 @@ class Tokens:
         metrics_token = backend.settings.metrics_token
         self._metrics_digest = metrics_token and digest(metrics_token.get_secret_value().strip())
 
-    def identify(self, token: str) -> Caller:
+    def identify(self, token: str, *, after_expiry: bool = False) -> Caller:
         if not token:
             raise Unauthorized("The token is empty.")
         if digest(token) == self._owner_digest:
@@ -66,7 +66,7 @@ class Tokens:
         if digest(token) == self._metrics_digest:
             return Caller(role=Role.METRICS, subject="metrics")
         if "." in token:
-            return self._read_link(token)
+            return self._read_link(token, after_expiry)
         return self._stored(digest(token))
 
     def _stored(self, token_id: str) -> Caller:
@@ -98,12 +98,12 @@ class Tokens:
         expires_at = round(time.time() + seconds)
         return self._serializer().dumps([Role.SESSION_LINK, session, expires_at, terms])
 
-    def _read_link(self, token: str) -> Caller:
+    def _read_link(self, token: str, after_expiry: bool) -> Caller:
         try:
             role, subject, expires_at, *rest = self._serializer().loads(token)
         except BadData:
             raise Unauthorized("The token is unknown or has been revoked.") from None
-        if time.time() > expires_at:
+        if time.time() > expires_at and not after_expiry:
             raise Unauthorized("This link has expired. Ask for a new one.", code="link_expired")
         terms = rest[0] if rest else {}
         if "maker" in terms and not self._redis.hexists("tokens", terms["maker"]):

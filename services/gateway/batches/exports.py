@@ -12,13 +12,13 @@ from ...allocator.store.batches import BatchRecords
 from ...allocator.store.items import ItemRecords
 from ...common.choices import ExportFormat
 from ...common.formats.datasets.model import Dataset, Image, Item
-from ...common.formats.datasets.writing import csv_lines
 from ...common.formats.exports import FORMATS
 from ..access.guard import allow
 from ..context import backend
 from ..images.urls import image_url
+from .payments import payments_file
 from .schemas import ExportQuery
-from .workers import Worker, workers_of
+from .workers import workers_of
 
 blueprint = APIBlueprint("exports", __name__)
 
@@ -39,11 +39,12 @@ def _images(batch: Batch, format: ExportFormat) -> Iterator[Image]:
         only = Item(
             status=item.status,
             mask=records.masks.get(current.mask) if current else None,
-            quality=item.quality,
+            quality=records.correction.stated(item),
             quality_basis=item.quality_basis if current else None,
             source=current.source if current else None,
             origin=current.origin if current else None,
             worker=(", ".join(current.workers) or None) if current else None,
+            review=item.review,
             error=item.error,
             category=batch.options.category,
         )
@@ -59,13 +60,9 @@ def export_batch(batch_id: str, query: ExportQuery) -> Response:
     """Download a batch's masks as they stand, or what its workers are owed"""
     batch = BatchRecords(backend()).get(batch_id)
     if query.format == "payments":
-        rows = (list(worker.model_dump().values()) for worker in workers_of(batch))
-        chunks = csv_lines(list(Worker.model_fields), rows)
-        media_type, file_name = FORMATS["csv"].media_type, "payments.csv"
-    else:
-        writer = FORMATS[query.format]
-        chunks = writer.write(Dataset(_images(batch, query.format), [batch.options.category]))
-        media_type, file_name = writer.media_type, writer.file_name
-    reply = Response(stream_with_context(chunks), content_type=media_type)
-    reply.headers.set("Content-Disposition", "attachment", filename=file_name)
+        return payments_file(workers_of(batch))
+    writer = FORMATS[query.format]
+    chunks = writer.write(Dataset(_images(batch, query.format), [batch.options.category]))
+    reply = Response(stream_with_context(chunks), content_type=writer.media_type)
+    reply.headers.set("Content-Disposition", "attachment", filename=writer.file_name)
     return reply

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ...allocator.model.items import Basis, Purpose, Source, TaskState
-from ...allocator.store.items import Listing, Status
+from ...allocator.model.items import Basis, Purpose, Review, Source, Status, TaskState
+from ...allocator.store.items import Listing
 from ...common.choices import TaskKind
 from ...common.masks.geometry import Box
 from ...common.masks.rle import Rle
@@ -20,11 +20,16 @@ class ItemQuery(MaskQuery):
     order: Listing = Field("given", description="worst: failed, by quality, accepted, pending")
     status: Status | Literal["all"] = "all"
     limit: int = Field(100, ge=1, le=500)
-    cursor: str = Field("", pattern=r"^([a-z0-9.]{0,20}[0-9]{7})?$")
+    cursor: str = Field("", pattern=r"^[0-9.-]{0,400}$")
 
 
 class AcceptRequest(Choice):
     version: int | None = Field(None, description="Refuse if the mask has changed since")
+    gold: bool = Field(False, description="Offer it for testing workers, which the budget pays for")
+
+
+class RestoreRequest(Choice):
+    version: int = Field(ge=1, description="Its place in the item's versions, counted from 1")
 
 
 class SendRequest(Choice):
@@ -48,6 +53,11 @@ class ItemReply(BaseModel):
     mask: Rle | None
     version: int = Field(description="How many masks the image has had")
     accepted: bool
+    gold: bool = Field(description="Offered for testing workers")
+    review: Review | None = Field(description="What the operator last decided")
+    confirmed_by: list[str] = Field(description="Others who found the mask right")
+    doubted: bool = Field(description="It rests on an answer that is surprising or disputed")
+    requested: bool = Field(description="Whether the operator asked for the task that it awaits")
     waiting: TaskKind | None = Field(description="The task that is open or has been asked for")
 
 
@@ -70,6 +80,8 @@ class AnswerRecord(BaseModel):
     worker: str
     seconds: float | None
     late: bool
+    set_aside: bool = Field(description="Paid for but left out, since its worker is barred")
+    unchanged: bool = Field(description="A drawing that only approves the mask it began from")
     choice: int | None
     box: Box | None
     mask: Rle | None

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from apiflask import APIBlueprint
 
-from ...allocator.model.items import Answer, Item, Task
+from ...allocator.model.items import Answer, Item, MaskVersion, Task
 from ...allocator.store.batches import BatchRecords
 from ...allocator.store.item_edits import ItemEdits
 from ...allocator.store.item_forms import task_id
@@ -23,6 +23,7 @@ from .item_schemas import (
     ItemQuery,
     ItemReply,
     MaskQuery,
+    RestoreRequest,
     SendRequest,
     TaskRecord,
     VersionReply,
@@ -52,7 +53,7 @@ class _View(NamedTuple):
         return rle.encode(patch.render(fit_within(patch.image_shape, self.mask_side)))
 
     def item(self, item: Item) -> ItemReply:
-        current = item.current
+        current, task = item.current, item.open_task
         return ItemReply(
             image=item.image,
             name=item.name,
@@ -65,24 +66,44 @@ class _View(NamedTuple):
             source=current.source if current else "auto",
             origin=current.origin if current else None,
             worker=(", ".join(current.workers) or None) if current else None,
-            quality=item.quality,
+            quality=self.records.correction.stated(item),
             quality_basis=item.quality_basis,
             mask=self.mask(current.mask) if current else None,
             version=len(item.versions),
             accepted=item.accepted,
-            waiting=item.open_task.kind if item.open_task else item.requested,
+            gold=item.offered_as_gold,
+            review=item.review,
+            confirmed_by=current.confirmed_by if current else [],
+            doubted=bool(current and current.doubtful and not item.accepted),
+            requested=bool(item.requested or (task and task.requested)),
+            waiting=item.requested or (task.kind if task and task.purpose != "gold" else None),
+        )
+
+    def version(self, version: MaskVersion) -> VersionReply:
+        stated = float(self.records.correction.apply(version.evidence, version.quality))
+        shift = stated - version.quality
+        return VersionReply(
+            **version.model_dump(include={"source", "origin", "workers"}),
+            quality=stated,
+            low=min(max(version.low + shift, 0), stated),
+            high=max(min(version.high + shift, 1), stated),
+            mask=self.mask(version.mask),
         )
 
     def task(self, name: str, task: Task) -> TaskRecord:
-        counted = [self.answer(task.answer, late=False)] if task.answer else []
+        counted = [self.answer(task.answer, set_aside=task.set_aside)] if task.answer else []
         late = [self.answer(kept, late=True) for kept in TaskRecords(backend()).late_answers(name)]
         return TaskRecord(
             id=name, kind=task.kind, purpose=task.purpose, state=task.state, answers=counted + late
         )
 
-    def answer(self, answer: Answer, *, late: bool) -> AnswerRecord:
+    def answer(
+        self, answer: Answer, *, late: bool = False, set_aside: bool = False
+    ) -> AnswerRecord:
         mask = self.mask(answer.mask) if answer.mask else None
-        return AnswerRecord(**answer.model_dump(exclude={"mask"}), mask=mask, late=late)
+        return AnswerRecord(
+            **answer.model_dump(exclude={"mask"}), mask=mask, late=late, set_aside=set_aside
+        )
 
 
 @blueprint.get("")
@@ -107,10 +128,7 @@ def get_item(batch_id: str, image_id: str, query: MaskQuery) -> ItemHistory:
     item = view.records.find(image_id)
     return ItemHistory(
         **dict(view.item(item)),
-        versions=[
-            VersionReply(**version.model_dump(exclude={"mask"}), mask=view.mask(version.mask))
-            for version in item.versions
-        ],
+        versions=[view.version(version) for version in item.versions],
         tasks=[view.task(task_id(batch_id, item, task), task) for task in item.tasks],
     )
 
@@ -123,7 +141,32 @@ def get_item(batch_id: str, image_id: str, query: MaskQuery) -> ItemHistory:
 def accept_item(batch_id: str, image_id: str, query: MaskQuery, shown: AcceptRequest) -> ItemReply:
     """Approve an image's mask, so that nothing more is bought for it"""
     records = _records(batch_id)
-    _edits(batch_id).accept(records.find(image_id), shown.version)
+    _edits(batch_id).accept(records.find(image_id), shown.version, as_gold=shown.gold)
+    return _View(records, query.mask_side).item(records.find(image_id))
+
+
+@blueprint.post("/<image_id>/unaccept")
+@allow()
+@blueprint.input(MaskQuery, location="query", arg_name="query")
+@blueprint.output(ItemReply)
+def unaccept_item(batch_id: str, image_id: str, query: MaskQuery) -> ItemReply:
+    """Take an approval back, so that the budget may be spent on the image again"""
+    records = _records(batch_id)
+    _edits(batch_id).unaccept(records.find(image_id))
+    return _View(records, query.mask_side).item(records.find(image_id))
+
+
+@blueprint.post("/<image_id>/restore")
+@allow()
+@blueprint.input(MaskQuery, location="query", arg_name="query")
+@blueprint.input(RestoreRequest, arg_name="wanted")
+@blueprint.output(ItemReply)
+def restore_item(
+    batch_id: str, image_id: str, query: MaskQuery, wanted: RestoreRequest
+) -> ItemReply:
+    """Put back and accept an earlier mask, such as one that was set aside or outvoted"""
+    records = _records(batch_id)
+    _edits(batch_id).put_back(records.find(image_id), wanted.version)
     return _View(records, query.mask_side).item(records.find(image_id))
 
 

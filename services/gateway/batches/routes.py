@@ -95,7 +95,11 @@ def get_plan(batch_id: str) -> PlanReply:
     batch = records.get(batch_id)
     report = records.report(batch)
     return PlanReply(
-        points=report.curve, pending=batch.pending, expected_quality=report.expected_quality
+        target_margin=report.target_terms.margin,
+        target_check_seconds=report.target_terms.check_seconds,
+        points=report.curve,
+        pending=batch.pending,
+        expected_quality=report.expected_quality,
     )
 
 
@@ -142,9 +146,9 @@ def cancel_batch(batch_id: str) -> BatchReply:
 def delete_batch(batch_id: str, query: DeleteQuery) -> BatchReply:
     """Delete a batch with its masks, answers and links
 
-    The reply is the batch as it last stood.
+    The reply is the batch as it last stood. What its workers are owed stays at /v1/payments.
     """
     records = BatchRecords(backend())
     batch = records.get(batch_id)
-    records.delete(batch, with_images=query.images)
+    records.delete(batch, with_images=query.images, with_payments=query.payments)
     return BatchReply.of(batch)

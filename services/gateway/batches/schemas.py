@@ -8,7 +8,7 @@ from ...allocator.model.answers import GivenMask
 from ...allocator.model.batches import Batch, State
 from ...allocator.model.budgets import Budget, Prices
 from ...allocator.model.items import Purpose
-from ...allocator.model.options import BatchOptions
+from ...allocator.model.options import BatchOptions, Control
 from ...allocator.model.plan import CurvePoint, QualityReport
 from ...common.choices import ExportFormat, Method, Strategy, TaskKind, Tool
 from ...common.limits import MAX_BATCH_IMAGES
@@ -41,10 +41,18 @@ class Aims(Choice):
 
     target_quality: float | None = Field(None, gt=0, le=1)
     hourly_rate: float | None = Field(None, gt=0, le=1e9)
+    remove_target: bool = Field(False, description="Spend the whole budget, with no audit")
+
+    @model_validator(mode="after")
+    def _one_aim(self) -> Self:
+        if self.remove_target and self.target_quality:
+            raise ValueError("give either target_quality or remove_target")
+        return self
 
     @property
-    def changes(self) -> dict[str, float]:
-        return self.model_dump(include=set(Aims.model_fields), exclude_none=True)
+    def changes(self) -> dict[str, float | None]:
+        given = self.model_dump(include={"target_quality", "hourly_rate"}, exclude_none=True)
+        return given | ({"target_quality": None} if self.remove_target else {})
 
 
 class StartRequest(Aims):
@@ -70,6 +78,7 @@ class BatchQuery(BaseModel):
 
 class DeleteQuery(BaseModel):
     images: bool = Field(False, description="Also delete its images that nothing else uses")
+    payments: bool = Field(False, description="Also delete the record of what its workers are owed")
 
 
 class ExportQuery(BaseModel):
@@ -113,10 +122,18 @@ class BatchReply(BaseModel):
     budget_seconds: float
     reserved_seconds: float
     spent_seconds: float
+    remaining_seconds: float = Field(description="Neither spent nor reserved for an open task")
     spent_by_purpose: dict[Purpose, float]
+    late_seconds: float = Field(description="Payable for late work, beside the budget")
+    most_payable_seconds: float = Field(description="The budget, and all that late work may add")
+    late_share: float
+    least_late_seconds: float = Field(description="What late work may add to any budget")
+    payment: float | None = Field(description="Owed so far, each answer at the rate of its day")
     quality: QualityReport | None = Field(description="Null until every image has been tried")
     expected_quality: float | None = Field(description="Once the budget is spent")
     notices: list[str]
+    notice_codes: list[str] = Field(description="One for each of the notices")
+    control: Control
     prices: Prices
     hourly_rate: float | None
     timings: dict[TaskKind, RealTime] = Field(description="How long answers really took")
@@ -142,10 +159,18 @@ class BatchReply(BaseModel):
             budget_seconds=batch.budget_ms / 1000,
             reserved_seconds=batch.reserved_ms / 1000,
             spent_seconds=sum(spent_ms.values()) / 1000,
+            remaining_seconds=(batch.budget_ms - batch.committed_ms) / 1000,
+            late_seconds=batch.late_ms / 1000,
+            most_payable_seconds=batch.most_payable_ms / 1000,
+            late_share=options.late_share,
+            least_late_seconds=options.least_late_ms / 1000,
+            payment=batch.payment,
             spent_by_purpose={purpose: ms / 1000 for purpose, ms in spent_ms.items()},
-            quality=headline.quality,
+            quality=batch.quality,
             expected_quality=headline.expected_quality,
-            notices=[notice.message for notice in headline.notices],
+            notices=[notice.message for notice in batch.notices],
+            notice_codes=[notice.code for notice in batch.notices],
+            control=options.chosen_control,
             prices=options.prices,
             hourly_rate=options.hourly_rate,
             timings={
@@ -164,4 +189,6 @@ class PlanReply(BaseModel):
     points: list[CurvePoint] = Field(description="Empty until every image has been tried")
     pending: int = Field(description="Images that have not been tried yet")
     expected_quality: float | None = Field(description="At the batch's own budget")
+    target_margin: float = Field(description="With a target, work goes this far beyond it")
+    target_check_seconds: float = Field(description="With a target, checks and an audit add this")
     quality_basis: Literal["predicted"] = "predicted"

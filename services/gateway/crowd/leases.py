@@ -117,7 +117,7 @@ def lease_tasks(wanted: LeaseManyRequest) -> LeasedTasks:
 
 
 @blueprint.post("/<task_id>/answer")
-@allow(Role.CROWD, Role.CROWD_LINK)
+@allow(Role.CROWD, Role.CROWD_LINK, after_expiry=True)
 @blueprint.input(AnswerRequest, arg_name="given")
 @blueprint.output(Receipt)
 def answer_task(task_id: str, given: AnswerRequest) -> Receipt:
@@ -127,7 +127,8 @@ def answer_task(task_id: str, given: AnswerRequest) -> Receipt:
     kept as late work.
     """
     if late := task_records().answer(task_id, given.lease, given, given.worker, given.seconds):
-        raise refusal(late, " The answer has been kept as late work.")
+        unpaid = "" if late.is_payable else " It is too late to be paid for."
+        raise refusal(late.reason, f" The answer has been kept as late work.{unpaid}")
     return Receipt(id=task_id, outcome="accepted")
 
 
@@ -144,7 +145,7 @@ def renew_lease(task_id: str, held: OnLease) -> Renewal:
 
 
 @blueprint.post("/<task_id>/release")
-@allow(Role.CROWD, Role.CROWD_LINK)
+@allow(Role.CROWD, Role.CROWD_LINK, after_expiry=True)
 @blueprint.input(OnLease, arg_name="held")
 @blueprint.output(Receipt)
 def release_lease(task_id: str, held: OnLease) -> Receipt:

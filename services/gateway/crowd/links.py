@@ -1,13 +1,16 @@
 """Routes for the links that send people from a platform, or a team, to one batch's tasks."""
 
 import time
+from typing import Literal
 
 from apiflask import APIBlueprint
 from pydantic import BaseModel, Field
 
+from ...allocator.model.options import WorkerName
 from ...allocator.store.batches import BatchRecords
-from ...allocator.store.crowd_links import CrowdLink, CrowdLinkRecords, CrowdLinkTerms
+from ...allocator.store.crowd_links import CrowdLink, CrowdLinkRecords, CrowdLinkTerms, Ending
 from ...common.errors import Forbidden
+from ...common.values import Choice
 from ..access.guard import Role, allow, caller, tokens
 from ..context import backend, public_url
 from ..idempotency import idempotent, request_id
@@ -36,6 +39,10 @@ class ProgressQuery(BaseModel):
     worker: str = Field("", max_length=200)
 
 
+class FinishRequest(Choice):
+    worker: WorkerName
+
+
 class ProgressReply(BaseModel):
     worker_parameter: str
     tasks_per_worker: int | None
@@ -43,13 +50,16 @@ class ProgressReply(BaseModel):
     category: str
     answered: int
     finished: bool
+    ending: Ending | None = Field(description="How, which decides the code and the address")
+    closed: Literal["revoked", "expired"] | None
     completion_code: str | None = Field(description="Null until the worker has finished")
     redirect_url: str | None = Field(description="Null until the worker has finished")
 
 
 def _describe(link: CrowdLink) -> LinkReply:
+    codes = {"nothing_left_code": link.code("nothing_left"), "stopped_code": link.code("stopped")}
     return LinkReply(
-        **dict(link.terms),
+        **dict(link.terms.model_copy(update=codes)),
         id=link.id,
         created_at=link.created_at,
         expires_at=link.expires_at,
@@ -92,24 +102,41 @@ def revoke_link(batch_id: str, link_id: str) -> str:
 
 
 @blueprint.get("/link")
-@allow(Role.CROWD_LINK)
+@allow(Role.CROWD_LINK, after_expiry=True)
 @blueprint.input(ProgressQuery, location="query", arg_name="query")
 @blueprint.output(ProgressReply)
 def get_progress(query: ProgressQuery) -> ProgressReply:
     """Read, with a link's token, its terms and how far a worker has got"""
+    return _progress(query.worker)
+
+
+@blueprint.post("/link/finish")
+@allow(Role.CROWD_LINK, after_expiry=True)
+@blueprint.input(FinishRequest, arg_name="wanted")
+@blueprint.output(ProgressReply)
+def finish(wanted: FinishRequest) -> ProgressReply:
+    """Let a worker for whom there is no task stop waiting, and have their code"""
+    return _progress(wanted.worker, stops_waiting=True)
+
+
+def _progress(worker: str, *, stops_waiting: bool = False) -> ProgressReply:
     if caller().role is not Role.CROWD_LINK:
         raise Forbidden("Call this with a crowd link's token.")
     links = CrowdLinkRecords(backend())
-    answered, finished = links.progress(caller().subject, query.worker)
     link = links.get(caller().subject)
+    progress = links.progress(link, worker, stops_waiting=stops_waiting)
+    code, url = link.reward(progress) if worker else (None, None)
     options = BatchRecords(backend()).get(link.batch).options
+    is_closed = link.revoked or time.time() > link.expires_at
     return ProgressReply(
         worker_parameter=link.terms.worker_parameter,
         tasks_per_worker=link.terms.tasks_per_worker,
-        instruction=options.instruction,
-        category=options.category,
-        answered=answered,
-        finished=finished,
-        completion_code=link.terms.completion_code if finished else None,
-        redirect_url=link.terms.redirect_url if finished else None,
+        instruction="" if is_closed else options.instruction,
+        category="" if is_closed else options.category,
+        answered=progress.answered,
+        finished=bool(worker and progress.ending),
+        ending=progress.ending if worker else None,
+        closed="revoked" if link.revoked else "expired" if is_closed else None,
+        completion_code=code,
+        redirect_url=url,
     )

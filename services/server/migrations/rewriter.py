@@ -29,3 +29,13 @@ def rewriting(redis: Redis) -> Iterator[Rewrite]:
 
     yield rewrite
     pipeline.execute()
+
+
+Json = dict[str, Any]
+
+
+def rename(record: Json, **names: str) -> Json:
+    for old, new in names.items():
+        if old in record:
+            record[new] = record.pop(old)
+    return record

@@ -59,10 +59,10 @@ def test_gold_exposes_a_careless_worker_and_is_never_overwritten():
     for item in batch.items[:6]:
         item.gold = gold
     result = batch.run(1400)
-    assert 0 < 7 * result.answered["box", "gold"] <= 0.05 * 1400
+    assert 0 < 3 * result.answered["pick", "gold"] <= 0.05 * 1400
     checks = [check for item in result.items[:6] for task in item.tasks for check in task.checks]
     assert all(check.passed for check in checks if check.worker != "careless0")
-    assert ("careless0", "gold", False) in checks
+    assert ("careless0", "gold", False, ()) in checks
     assert all(item.current.mask == gold for item in result.items[:6])
     assert all(len(item.workers) == len(item.tasks) for item in result.items[:6])
 
@@ -70,12 +70,12 @@ def test_gold_exposes_a_careless_worker_and_is_never_overwritten():
 def test_a_bad_drawing_gets_a_second_opinion_from_someone_else():
     hasty = Person("crowd", np.array([0.1]))
     images = squares([0.8], prospects=ONLY_DRAWINGS_HELP)
-    batch = simulation(images, Workforce({"hasty": hasty, **team(experts=1).people}))
+    batch = simulation(images, Workforce({"hasty": hasty, **team(experts=2).people}))
     batch.run(0)
-    batch.workers_seen.append("expert0")
+    batch.workers_seen += ["expert0", "expert1"]
     batch.commit(batch.items[0], batch.events.send_to_person(batch.items[0]))
-    result = batch.run(57)
-    assert result.answered == {("draw", "work"): 1, ("pick", "redundancy"): 1}
+    result = batch.run(60)
+    assert result.answered == {("draw", "work"): 1, ("pick", "redundancy"): 2}
     assert result.quality == 0.8
 
 

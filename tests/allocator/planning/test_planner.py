@@ -53,7 +53,9 @@ def test_the_papers_systems_use_no_control_unless_asked(strategy):
     assert {purpose for _, purpose in result.answered} == {"work"}
     assert result.report.barred == []
     asked = simulation(squares(MIXED), team(crowd=3), strategy=strategy, control={"redundancy": 2})
-    assert len(set(asked.run(2160).answered.values())) == 1
+    answered = asked.run(2160).answered
+    kind = "outline" if strategy == "coarse" else "draw"
+    assert answered[kind, "work"] == answered[kind, "redundancy"] > 0
 
 
 def test_adaptive_matches_the_task_to_the_image():
@@ -131,7 +133,7 @@ def test_the_operators_request_comes_first_or_asks_for_money():
     batch = segmented(squares([0.95, 0.2, 0.2]))
     batch.commit(batch.items[0], batch.events.send_to_person(batch.items[0]))
     batch.commit(batch.items[1], batch.events.accept(batch.items[1]))
-    assert codes(batch.run(0)) == ["needs_budget"]
+    assert codes(batch.run(0)) == ["not_checked", "needs_budget"]
     result = batch.run(54)
     assert [item.current.source for item in result.items] == ["draw", "auto", "auto"]
     assert [item.current.source for item in batch.run(10).items] == ["draw", "auto", "box"]

@@ -71,7 +71,11 @@ def test_too_small_a_budget_is_spent_on_work_and_the_claim_stays_a_prediction():
     result = simulation(squares(MIXED), target_quality=0.95).run(200)
     assert result.seconds > 190
     assert result.report.quality.basis == "predicted"
-    assert [notice.code for notice in result.report.notices] == ["target_missed", "not_audited"]
+    assert [notice.code for notice in result.report.notices] == [
+        "one_annotator",
+        "target_missed",
+        "not_audited",
+    ]
 
 
 def test_sloppy_auditors_are_no_reason_to_keep_spending():

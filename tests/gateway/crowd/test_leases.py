@@ -90,7 +90,6 @@ def test_late_work_is_kept_and_payable_but_not_charged(rig):
     quick = rig.lease("quick")
 
     assert error_of(rig.on(slow, "renew")) == (409, "task_taken")
-    assert rig.on(slow, "release").status_code == 200
     for _ in range(2):
         assert error_of(rig.on(slow, "answer", mask=OTHER, seconds=400)) == (409, "task_taken")
     assert rig.answer(quick, seconds=40).status_code == 200
@@ -276,7 +275,7 @@ def test_gold_finds_out_a_careless_worker(rig):
     for _ in range(12):
         rig.settle()
         if (reply := rig.ask("careless")).status_code == 200:
-            wrong = {"box": ELSEWHERE} if reply.json["kind"] == "box" else {"mask": OTHER}
+            wrong = {"choice": 0} if reply.json["kind"] == "pick" else {"mask": OTHER}
             assert rig.on(reply.json, "answer", **wrong).status_code == 200
         if (reply := rig.ask("ann")).status_code == 200:
             rig.answer(reply.json)

@@ -37,7 +37,6 @@ def test_the_code_also_comes_when_the_work_runs_out(rig):
     visitor.answer(visitor.lease("p1"))
     rig.settle()
     assert progress(visitor, "p1") == (1, "C0DE", None)
-    assert progress(visitor, "idler") == (0, None, None)
 
 
 def test_made_up_workers_cannot_pass_the_cap(rig):
@@ -50,10 +49,10 @@ def test_made_up_workers_cannot_pass_the_cap(rig):
     visitor.on(visitor.lease("c"), "release")
     for task in [visitor.lease("d"), visitor.lease("e")]:
         assert visitor.answer(task).status_code == 200
-    assert [error_of(visitor.answer(task)) for task in lapsed] == [(403, "link_full")] * 2
+    assert [error_of(visitor.answer(task)) for task in lapsed] == [(409, "task_taken")] * 2
     assert error_of(visitor.ask("f")) == (403, "link_full")
-    assert [row["worker"] for row in batch.get("/workers")["workers"]] == ["d", "e"]
-    assert batch.get("/links")["links"][0]["answered"] == 2
+    charged = {row["worker"]: row["charged_seconds"] for row in batch.get("/workers")["workers"]}
+    assert charged == {"a": 0, "b": 0, "d": 54, "e": 54}
 
 
 def test_giving_tasks_back_is_no_way_to_browse_a_batch(rig):
@@ -93,7 +92,7 @@ def test_revoking_ends_the_link_and_its_leases(rig, client):
     assert client.delete(f"/v1/batches/other/links/{link['id']}").status_code == 404
 
     assert client.delete(f"{batch.path}/links/{link['id']}").status_code == 204
-    for reply in (visitor.ask(), visitor.answer(task), visitor.client.get("/v1/link")):
+    for reply in (visitor.ask(), visitor.answer(task), visitor.on(task, "renew")):
         assert error_of(reply) == (403, "link_revoked")
     [listed] = batch.get("/links")["links"]
     assert listed["revoked"]

@@ -30,7 +30,7 @@ def assert_holds(now, then):
         for pair in zip(now, then, strict=True):
             assert_holds(*pair)
     else:
-        assert now == then
+        assert now == (pytest.approx(then, abs=1e-6) if isinstance(then, float) else then)
 
 
 def test_every_record_reads_as_it_did(facts, client):

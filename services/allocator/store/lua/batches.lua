@@ -20,6 +20,12 @@ function operations.add_items(call)
   end
 end
 
+local function set_options(batch, options)
+  set(batch, 'options', options)
+  local rate = tonumber(cjson.decode(options).hourly_rate)
+  if rate then set(batch, 'rate', rate, 'first_rate', get(batch, 'first_rate') or rate) end
+end
+
 function operations.publish(call)
   local batch = call.batch
   if exists(batch) then return end
@@ -27,6 +33,7 @@ function operations.publish(call)
   local now = string.format('%.6f', clock())
   set(batch, 'id', batch, 'created_at', now)
   for field, value in pairs(call.fields) do set(batch, field, value) end
+  set_options(batch, call.fields.options)
   redis.call('SET', key(batch, 'live'), 1)
   redis.call('ZADD', 'batches', now, batch)
   set_done(batch, false)
@@ -40,7 +47,7 @@ local function why_closed(batch)
 end
 
 local function reopen(batch, options)
-  if options then set(batch, 'options', options) end
+  if options then set_options(batch, options) end
   set_done(batch, false)
   note_change(batch, true)
 end
@@ -82,6 +89,15 @@ function operations.cancel(call)
   note_change(call.batch)
 end
 
+function operations.rule_on_worker(call)
+  local batch = call.batch
+  if not exists(batch) then return {refused = 'unknown_batch'} end
+  if redis.call('HEXISTS', key(batch, 'workers'), call.worker) == 0 then return {refused = 'unknown_worker'} end
+  redis.call('HSET', key(batch, 'rulings'), call.worker, call.ruling)
+  redis.call(call.ruling == 'barred' and 'SADD' or 'SREM', key(batch, 'barred'), call.worker)
+  reopen(batch)
+end
+
 function operations.wants_plan(call)
   return {wanted = exists(call.batch) and wants_plan(call.batch)}
 end
@@ -92,15 +108,22 @@ function operations.store_plan(call)
   set(batch, 'planned', call.changes, 'replan_at', call.replan_at, 'headline', call.headline)
   set(batch, 'held_back', call.held_back and 1 or 0)
   redis.call('SET', key(batch, 'report'), call.report)
-  redis.call('DEL', key(batch, 'barred'))
-  for _, worker in ipairs(call.barred) do redis.call('SADD', key(batch, 'barred'), worker) end
+  for _, group in ipairs({'barred', 'cleared'}) do
+    redis.call('DEL', key(batch, group))
+    for _, worker in ipairs(call[group]) do redis.call('SADD', key(batch, group), worker) end
+  end
   if not call.done or call.changes == number(batch, 'changes') then set_done(batch, call.done) end
   plan_if_wanted(batch)
 end
 
--- The batch vanishes at once. The job then frees what it held, a chunk at a time.
+-- The batch vanishes at once, but for what its workers are owed. The job then frees what it held, a chunk at a time.
 function operations.delete(call)
-  if redis.call('DEL', key(call.batch)) == 0 then return {refused = 'unknown_batch'} end
+  if not exists(call.batch) then return {refused = 'unknown_batch'} end
+  if call.payments and number(call.batch, 'answered') + number(call.batch, 'late_ms') > 0 then
+    redis.call('RENAME', key(call.batch, 'workers'), 'payments:' .. call.batch)
+    redis.call('HSET', 'payments', call.batch, call.payments)
+  end
+  redis.call('DEL', key(call.batch))
   redis.call('ZREM', 'batches', call.batch)
   stop_serving(call.batch)
   start_job(call.job)
@@ -124,7 +147,7 @@ function operations.purge_rest(call)
     redis.call('UNLINK', 'link:' .. link)
   end
   for _, kind in ipairs(KINDS) do redis.call('UNLINK', key(batch, 'waiting:' .. kind)) end
-  for part in string.gmatch('summaries indices places report workers barred top-ups links', '%S+') do
+  for part in string.gmatch('summaries indices places report workers barred cleared rulings top-ups links', '%S+') do
     redis.call('UNLINK', key(batch, part))
   end
 end

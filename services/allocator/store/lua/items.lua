@@ -1,5 +1,7 @@
 -- One change to one item, with the task, the money and the machine work that go with it.
 
+local PRECEDENCE = 1e12  -- more turns than a batch ever has
+
 local function free_ms(batch)
   local free = number(batch, 'budget_ms') - number(batch, 'reserved_ms')
   for _, purpose in ipairs(PURPOSES) do free = free - number(batch, 'spent_ms:' .. purpose) end
@@ -9,7 +11,7 @@ end
 local function open_task(batch, id, fields)
   for field, value in pairs(fields) do redis.call('HSET', 'task:' .. id, field, value) end
   local task = read_task(id)
-  task.turn, task.holder = add(batch, 'turns', 1), ''
+  task.turn, task.holder = add(batch, 'turns', 1) - fields.precedence * PRECEDENCE, ''
   add(batch, 'reserved_ms', task.price_ms)
   move_task(task, 'waiting')
 end
@@ -22,9 +24,11 @@ function operations.edit_item(call)
 
   local withdrawn = call.withdrawn and read_task(call.withdrawn)
   if withdrawn and withdrawn.state == 'answered' then return {refused = 'just_answered'} end
-  if withdrawn and withdrawn.state == 'leased' and not call.by_operator then return {refused = 'in_hand'} end
   local available = free_ms(batch) + (withdrawn and withdrawn.price_ms or 0)
   if call.opened and call.opened.price_ms > available then return {refused = 'budget_spent'} end
+  if withdrawn and withdrawn.state == 'leased' then
+    if not (call.takes_from_hand and reserve_late(withdrawn, clock())) then return {refused = 'in_hand'} end
+  end
 
   if withdrawn then
     add(batch, 'reserved_ms', -withdrawn.price_ms)

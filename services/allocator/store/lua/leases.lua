@@ -5,17 +5,25 @@ local MAX_LOOKS = 1000  -- restricted tasks that one call will pass over
 local MAX_WORKERS = 10000  -- of those who have only asked: an id in a link can be made up
 local LEASES_A_TASK = 10  -- what a link may take in all, so that giving tasks back is no way to browse
 local NUDGE_SECONDS = 1
+local FULL_RESERVE_SECONDS = 5  -- until a lease that could not lapse is tried again
 
 local function expire_leases(now)
   for _, id in ipairs(redis.call('ZRANGE', 'leases', '-inf', now, 'BYSCORE', 'LIMIT', 0, 200)) do
     local task = read_task(id)
-    if task then move_task(task, 'waiting') else redis.call('ZREM', 'leases', id) end
-    redis.call('HINCRBY', 'batches:totals', 'leases_expired', 1)
+    if not task then
+      redis.call('ZREM', 'leases', id)
+    elseif reserve_late(task, now) then
+      move_task(task, 'waiting')
+      redis.call('HINCRBY', 'batches:totals', 'leases_expired', 1)
+    else
+      redis.call('ZADD', 'leases', now + FULL_RESERVE_SECONDS, id)
+    end
   end
 end
 
 function operations.sweep(call)
   local now = clock() + call.ahead_seconds
+  free_old_places(now)
   expire_leases(now)
   for _, batch in ipairs(redis.call('ZRANGE', 'batches:stalling', '-inf', now, 'BYSCORE', 'LIMIT', 0, 100)) do
     redis.call('ZREM', 'batches:stalling', batch)
@@ -32,10 +40,17 @@ local function is_among(worker, list)
   return false
 end
 
-local function may_take(id, worker)
-  local excluded, only, needs_name = unpack(redis.call('HMGET', 'task:' .. id, 'excluded', 'only', 'needs_name'))
-  if (needs_name and worker == '') or is_among(worker, excluded) then return false end
-  return only == '[]' or is_among(worker, only)
+-- Also returns whether being refused it is a sign that the batch lacks workers.
+local function may_take(batch, id, worker)
+  local excluded, only, needs_name, purpose = unpack(redis.call(
+    'HMGET', 'task:' .. id, 'excluded', 'only', 'needs_name', 'purpose'))
+  local is_allowed = not (needs_name and worker == '') and not is_among(worker, excluded)
+  if only ~= '[]' then
+    is_allowed = is_allowed and is_among(worker, only)
+  elseif purpose == 'gold' then
+    is_allowed = is_allowed and redis.call('SISMEMBER', key(batch, 'cleared'), worker) == 0
+  end
+  return is_allowed, purpose ~= 'gold'
 end
 
 local function is_barred(batch, worker)
@@ -51,11 +66,12 @@ local function find_task(batch, call, search)
       local rank = search.ranks[waiting] or 0
       local id, turn = unpack(redis.call('ZRANGE', waiting, rank, rank, 'WITHSCORES'))
       if not id or tonumber(turn) > best_turn then break end
-      if may_take(id, call.worker) then
+      local is_allowed, is_needed = may_take(batch, id, call.worker)
+      if is_allowed then
         best, best_turn = id, tonumber(turn)
         break
       end
-      search.was_refused = true
+      search.was_refused = search.was_refused or is_needed
       if search.looks >= MAX_LOOKS then break end
       search.ranks[waiting], search.looks = rank + 1, search.looks + 1
     end
@@ -80,6 +96,9 @@ local function give_lease(task, secret, call)
   local seconds = call.seconds or number(task.batch, 'lease_seconds')
   write_lease(task, secret, {worker = call.worker, link = call.link, seconds = seconds})
   task.holder = secret
+  if task.purpose == 'gold' and call.worker ~= '' then  -- one test each, until the next plan
+    redis.call('SADD', key(task.batch, 'cleared'), call.worker)
+  end
   if call.link ~= '' then redis.call('HINCRBY', 'link:' .. call.link, 'granted', 1) end
   redis.call('ZREM', 'batches:stalling', task.batch)
   return hold(task, seconds)
@@ -124,6 +143,12 @@ local function read_link(id, worker)
   }
 end
 
+-- The ending that a worker has been shown. Restoring a barred worker lets them go on.
+local function kept_ending(link, batch, worker)
+  local ending = redis.call('HGET', 'link:' .. link, 'ending:' .. worker)
+  return (ending ~= 'stopped' or is_barred(batch, worker)) and ending
+end
+
 local function is_finished(batch, worker)
   if not batch then return redis.call('SCARD', 'batches:running') == 0 end
   return flag(batch, 'done') or flag(batch, 'cancelled') or is_barred(batch, worker)
@@ -136,7 +161,7 @@ function operations.lease(call)
   local receipt = call.request and 'lease-receipt:' .. call.request
   local earlier = receipt and redis.call('GET', receipt)
   if earlier then return {leases = cjson.decode(earlier)} end
-  if link and link.is_worker_done then return {finished = true} end
+  if link and (link.is_worker_done or kept_ending(call.link, call.batch, call.worker)) then return {finished = true} end
   if link and link.is_full then return {refused = 'link_full'} end
 
   expire_leases(clock())
@@ -175,7 +200,7 @@ local function why_lost(task, secret, lease)
   if task.state == 'answered' then return 'already_answered' end
 end
 
--- A lease that has lapsed gave its place in the link's allowance back, and needs one again.
+-- A lease that has lapsed gave its place in the link's allowance back, and needs one to be renewed.
 local function lacks_room(task, secret, lease)
   local is_held = task.state == 'leased' and task.holder == secret
   return lease.link ~= '' and not is_held and not read_link(lease.link, lease.worker).has_room
@@ -188,6 +213,7 @@ end)
 operations.renew = on_lease(function(call, task, lease)
   local refusal = why_lost(task, call.lease, lease) or (lacks_room(task, call.lease, lease) and 'link_full')
   if refusal then return {refused = refusal} end
+  free_late(task, call.lease)
   return hold(task, lease.seconds)
 end)
 
@@ -198,8 +224,9 @@ local function give_back(task)
 end
 
 operations.release = on_lease(function(call, task, lease)
-  if why_lost(task, call.lease, lease) then return end
+  if lease.released or lease.fingerprint then return end
+  if not why_lost(task, call.lease, lease) then give_back(task) end
   lease.released = true
   write_lease(task, call.lease, lease)
-  give_back(task)
+  free_late(task, call.lease)
 end)

@@ -20,7 +20,7 @@ DEFAULT_CATEGORY = "object"
 GIVEN = "given"  # the source of a mask that is as it was imported
 FACTS = (
     *("status", "error", "quality", "quality_basis", "problem"),
-    *("source", "origin", "worker", "suggested_task"),
+    *("source", "origin", "worker", "review", "suggested_task"),
 )
 
 
@@ -46,6 +46,7 @@ class Item:
     source: str | None = None  # "auto", "given", or the kind of task that a person did
     origin: str | None = None  # the method or tool that made it
     worker: str | None = None
+    review: str | None = None  # "accepted" or "sent back", by the operator
     suggested_task: str | None = None
     id: str | None = None  # on a server
     mask_path: str | None = None  # where its PNG is, if that has been written already

@@ -17,7 +17,7 @@ COLUMNS = (
     *("name", "status", "quality", "mask", "suggested_task", "error"),
     *("quality_basis", "source", "origin", "worker", "width", "height"),
     *("category", "annotation", "image", "item", "problem", "score", "split"),
-    *("area", "centre_x", "centre_y", "perimeter", "major_axis", "minor_axis"),
+    *("area", "centre_x", "centre_y", "perimeter", "major_axis", "minor_axis", "review"),
 )
 COUNT_COLUMNS = ("name", "category", "count", "status", "split")
 

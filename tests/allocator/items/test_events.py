@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from maskwright.allocator.events import Events
+from maskwright.allocator.items.events import Events
 from maskwright.allocator.model.items import Answer, Item
 from maskwright.allocator.model.options import BatchOptions
 from maskwright.allocator.model.plan import Directive
@@ -37,6 +37,16 @@ class Desk:
         self.finish(self.events.answer(self.item, task.number, Answer(**answer)))
         return task
 
+    def judge(self, worker, preferred):
+        task = self.direct("opinion", "pick", "redundancy").opened
+        answer = Answer(worker=worker, choice=task.candidates.index(preferred))
+        self.finish(self.events.answer(self.item, task.number, answer))
+        return task
+
+    @property
+    def checks(self):
+        return [(check.worker, check.passed) for task in self.item.tasks for check in task.checks]
+
     @property
     def mask(self):
         return self.masks.get(self.item.current.mask).render()
@@ -46,7 +56,7 @@ class Desk:
         return self.image.score(MaskPatch.of(self.mask))
 
 
-def test_a_hint_goes_into_the_first_order():
+def test_a_hint_goes_into_the_first_request():
     item = Item(index=0, image="a", shape=SHAPE, hint=Hint(point=(3, 4)))
     request = Events(BatchOptions(), MemoryMasks()).begin(item).request
     assert (request.kind, request.point, request.primary) == ("find", (3, 4), False)
@@ -98,42 +108,87 @@ def test_a_drawing_is_kept_as_given_even_when_it_is_doubted():
     assert desk.item.quality < 0.5
 
 
-@pytest.mark.parametrize("first", [{"mask": rectangle(ELSEWHERE)}, {"no_object": True}])
-def test_a_second_opinion_can_bring_the_earlier_mask_back(first):
+def test_one_word_against_a_drawing_leaves_it_and_two_overrule_it():
     desk = Desk(Square("a", 0.9))
-    desk.ask("draw", worker="ann", **first)
-    choice = [candidate.mask for candidate in desk.item.current.candidates].index(
-        desk.item.versions[0].mask
-    )
-    task = desk.ask("pick", "redundancy", worker="bo", choice=choice)
-    assert not task.allows("ann")
-    assert desk.score == 0.9
+    desk.ask("draw", worker="ann", mask=rectangle(ELSEWHERE))
+    task = desk.judge("bo", desk.item.versions[0].mask)
+    assert task.excluded == ["ann"]
+    assert (desk.score, desk.item.current.doubtful, desk.checks) == (0, True, [])
+    desk.judge("cy", desk.item.versions[0].mask)
+    assert (desk.score, desk.item.current.doubtful) == (0.9, False)
+    assert desk.checks == [("ann", False), ("bo", True), ("cy", True)]
 
 
-def test_a_second_opinion_can_confirm_that_there_is_no_object():
+def test_a_right_drawing_outlasts_an_idle_opinion():
+    desk = Desk(Square("a", 0, predicted=0.95))
+    desk.ask("draw", worker="ann", mask=rectangle(OBJECT))
+    drawing = desk.item.current.mask
+    desk.judge("idle", desk.item.versions[0].mask)
+    assert desk.score == 1
+    desk.judge("cy", drawing)
+    assert (desk.score, desk.item.quality, desk.item.current.confirmed_by) == (1, 0.95, ["cy"])
+    assert ("idle", False) in desk.checks
+
+
+def test_an_opinion_cannot_tell_whose_mask_is_which():
+    firsts = set()
+    for seed in range(20):
+        desk = Desk(Square("a", 0.9), seed=seed)
+        desk.ask("draw", worker="ann", mask=rectangle(ELSEWHERE))
+        task = desk.direct("opinion", "pick", "redundancy").opened
+        firsts.add(task.candidates[0] == desk.item.current.mask)
+    assert firsts == {True, False}
+
+
+def test_no_object_is_a_claim_that_one_word_undoes_and_one_confirms():
     desk = Desk(Square("a", 0.9))
     desk.ask("box", worker="ann", no_object=True)
-    desk.ask("pick", "redundancy", worker="bo", choice=None)
-    assert not desk.mask.any()
-    assert desk.mask.shape == SHAPE
-    assert not desk.item.current.doubtful
+    assert (desk.mask.any(), desk.item.current.doubtful) == (False, True)
+    assert desk.item.quality < 0.6
+    desk.judge("bo", desk.item.versions[0].mask)
+    assert desk.score == 0.9
+    desk.ask("pick", "redundancy", "opinion", worker="cy", no_object=True)
+    assert (desk.mask.shape, desk.mask.any(), desk.item.quality) == (SHAPE, False, 0.95)
 
 
-def test_distrust_restores_the_mask_and_reopens_the_question():
+def test_none_of_these_does_not_confirm_that_there_is_no_object():
+    desk = Desk(Square("a", 0, predicted=0.9))
+    desk.ask("box", worker="ann", no_object=True)
+    desk.ask("pick", "redundancy", "opinion", worker="bo", choice=None)
+    assert desk.mask.any()
+    assert "box" in desk.item.current.prospects
+
+
+def test_a_barred_workers_answer_is_set_aside_and_put_back():
     desk = Desk(Square("a", 0.6))
     desk.ask("box", worker="ann", box=ELSEWHERE)
-    assert desk.score == 0
-    desk.direct("distrust", workers=("ann",))
-    assert desk.item.current == desk.item.versions[0]
-    assert len(desk.item.versions) == 3
+    desk.direct("reconsider", workers=("ann",))
+    assert (desk.score, desk.item.quality, desk.item.tasks[0].set_aside) == (0.6, 0.6, True)
+    desk.direct("reconsider")
+    assert (desk.score, desk.item.current.workers) == (0, ["ann"])
 
 
-def test_distrust_keeps_the_other_answers_to_the_question():
+def test_a_barred_workers_answer_stays_if_someone_has_backed_it():
+    desk = Desk(Square("a", 0.3))
+    desk.ask("box", worker="ann", box=OBJECT)
+    desk.judge("bo", desk.item.current.mask)
+    desk.direct("reconsider", workers=("ann",))
+    assert desk.score == 1
+
+
+def test_setting_aside_keeps_the_other_answers_to_the_same_task():
     desk = Desk(Square("a", 0))
     desk.ask("box", worker="ann", box=ELSEWHERE)
     desk.ask("box", "redundancy", "repeat", worker="bo", box=OBJECT)
-    desk.finish(desk.direct("distrust", workers=("ann",)))
+    desk.finish(desk.direct("reconsider", workers=("ann",)))
     assert (desk.score, desk.item.current.workers) == (1, ["bo"])
+
+
+def test_a_drawing_beats_an_unchanged_one_although_the_computer_sides_with_that():
+    desk = Desk(Square("a", 0, predicted=0.9))
+    desk.ask("draw", worker="idle", mask=rectangle(ELSEWHERE), unchanged=True)
+    desk.ask("draw", "redundancy", "repeat", worker="bo", mask=rectangle(OBJECT))
+    assert desk.score == 1
 
 
 @pytest.mark.parametrize(("method", "quality"), [("neural", 0.4), ("classic", 0.9)])
@@ -182,6 +237,6 @@ def test_an_audit_shows_no_mask_and_only_a_trusted_drawing_replaces_it(trusted, 
     desk = Desk(Square("a", 0.8), trusted_workers=trusted)
     task = desk.ask("draw", "audit", worker="ann", mask=rectangle(OBJECT))
     assert task.candidates == []
-    assert task.allows("bo") == (not trusted)
+    assert task.only == trusted
     assert (desk.score, desk.item.quality_basis) == (score, "audited")
     assert desk.item.tasks[0].observations[0].observed == pytest.approx(0.8, abs=0.02)

@@ -1,0 +1,1 @@
+"""What happens to one item: how rankings, answers and the operator change its mask."""

@@ -1,0 +1,308 @@
+"""What happens to one item. Each event edits it in place and says what the world must do next.
+
+An event that comes twice, or too late, returns None and leaves the item as it was.
+"""
+
+from typing import NamedTuple
+
+from ...common.choices import ACCEPTABLE, TaskKind
+from ...common.errors import Conflict
+from ...common.masks.geometry import Box
+from ...common.masks.patch import extent
+from ...common.messages.segmentation import MaskRequest, Ranking
+from ..model.expectations import MOST_AT_STAKE
+from ..model.items import Answer, Item, MaskStore, MaskVersion, Observation, Task
+from ..model.options import CAREFUL_DRAWING, BatchOptions
+from ..model.plan import Directive
+from ..quality_control import planted
+from ..quality_control.checks import SAME_OBJECT, cast_vote, compare_repeats, count_votes
+from ..quality_control.consensus import consensus
+from .new_tasks import new_task
+from .opinions import judged
+from .versions import Versions, amend, rating
+
+
+class Change(NamedTuple):
+    """To be committed in one step with the item."""
+
+    request: MaskRequest | None = None  # its ranking comes back with `Item.job_number`
+    urgent: bool = False  # the job follows a person's answer, so it must not queue behind bulk
+    opened: Task | None = None  # reserve its price, or drop the whole change
+    withdrawn: Task | None = None  # release its price; drop the change if it has been answered
+
+
+class Events:
+    def __init__(self, options: BatchOptions, masks: MaskStore) -> None:
+        self.options = options
+        self.masks = masks
+        self._versions = Versions(options, masks)
+
+    def begin(self, item: Item) -> Change:
+        """Ask for a new item's first masks."""
+        box, point = (item.hint.box, item.hint.point) if item.hint else (None, None)
+        item.awaiting = "find"
+        item.job_number += 1
+        method = self.options.chosen_method
+        return Change(MaskRequest(method=method, box=box, point=point, primary=item.hint is None))
+
+    def ranking(self, item: Item, job_number: int, ranking: Ranking) -> Change | None:
+        if job_number != item.job_number or not item.awaiting:
+            return None
+        item.revision += 1
+        stage, item.awaiting, item.error = item.awaiting, None, None
+        if stage == "find":
+            return self._found(item, ranking)
+        if stage == "refine":
+            item.stand(self._versions.polished(item.versions[-1], ranking))
+            return Change()
+        task = item.tasks[item.settling]
+        if stage == "answer":
+            box = self._consensus(item, task).box
+            self._conclude(item, task, self._versions.refined(item, task, box, ranking))
+        elif doubted := self._versions.rescored(item, ranking.best.quality):
+            item.stand(doubted)
+        return Change()
+
+    def failure(self, item: Item, job_number: int, cause: str) -> Change | None:
+        """A request kept failing. An item that has a mask keeps it, and paid work is not redone."""
+        if job_number != item.job_number or not item.awaiting:
+            return None
+        item.revision += 1
+        stage, item.awaiting, item.error = item.awaiting, None, cause
+        if item.current and stage != "score":
+            prospects = item.current.prospects.copy()
+            if stage == "answer":
+                task = item.tasks[item.settling]
+                if outline := self._consensus(item, task).mask:
+                    self._conclude(item, task, self._versions.drawn(outline, "outline"))
+                    return Change()
+                prospects.pop(task.kind, None)
+            item.stand(amend(item.current, rough=False, prospects=prospects))
+        return Change()
+
+    def answer(self, item: Item, number: int, answer: Answer) -> Change | None:
+        task = item.tasks[number]
+        if task.state != "open":
+            return None
+        item.revision += 1
+        task.answer = answer
+        task.price_ms = answer.price_ms(task.price_ms, self.options.prices.ms("pick"))
+        if task.purpose == "audit":
+            self._audited(item, task, answer)
+        elif answer.worker in task.excluded:  # a platform gave it to someone who had seen the image
+            task.set_aside = True
+        elif task.purpose == "gold":
+            task.checks = [planted.mark(item, task, answer, self.masks)]
+        elif task.opinion:
+            task.vote = cast_vote(item, task, answer, self.masks)
+            count_votes(item, task)
+            item.stand(judged(item, task.about, self._versions))
+        else:
+            compare_repeats(item, task, self.masks)
+            return self._settle(item, item.tasks[task.first_task])
+        return Change()
+
+    def accept(self, item: Item, *, as_gold: bool = False) -> Change:
+        """The operator approves the standing mask. Nothing is spent on it unless it is gold."""
+        if not item.current:
+            raise Conflict("This image has no mask to accept.")
+        item.accepted, item.requested, item.awaiting = True, None, None
+        item.offered_as_gold = as_gold and extent(self.masks.get(item.current.mask))[2] > 0
+        return self.withdraw(item)
+
+    def unaccept(self, item: Item) -> Change | None:
+        if not item.accepted:
+            return None
+        item.accepted = item.offered_as_gold = False
+        return self.withdraw(item)
+
+    def put_back(self, item: Item, version: int) -> Change:
+        """The operator prefers an earlier mask, such as one that was set aside or outvoted."""
+        if not 0 <= version < len(item.versions):
+            raise Conflict(f"This image has had {len(item.versions)} masks.", code="no_version")
+        item.stand(amend(item.versions[version], doubtful=False))
+        return self.accept(item)
+
+    def send_to_person(
+        self, item: Item, kind: TaskKind = "draw", *, in_hand: bool = False
+    ) -> Change:
+        """The operator wants a person on this image, in place of any task that nobody holds."""
+        if not item.versions:
+            raise Conflict("This image has no mask to improve.")
+        item.accepted, item.offered_as_gold, item.sent_back = False, False, True
+        task = item.open_task
+        is_asked = task is not None and (task.kind, task.purpose) == (kind, "work")
+        if task and (in_hand or (is_asked and task.requested)):
+            item.revision += 1
+            item.requested = None if is_asked else kind
+            return Change()
+        item.requested = kind
+        return self.withdraw(item)
+
+    def withdraw(self, item: Item) -> Change:
+        """Take back the open task, if there is one."""
+        item.revision += 1
+        if task := item.open_task:
+            task.withdrawn = True
+        return Change(withdrawn=task)
+
+    def follow(self, item: Item, directive: Directive) -> Change | None:
+        if directive.revision != item.revision or not item.current:
+            return None
+        if directive.action in ("withdraw", "give_up"):
+            item.unstaffed |= directive.action == "give_up"
+            return self.withdraw(item)
+        item.revision += 1
+        if directive.action == "refine":
+            return self._refine_own(item)
+        if directive.action == "reconsider":
+            return self._reconsider(item, directive.workers)
+        task = new_task(item, directive, self._versions)
+        item.tasks.append(task)
+        if task.requested:
+            item.requested = None
+        return Change(opened=task)
+
+    def _found(self, item: Item, ranking: Ranking) -> Change:
+        if item.gold:
+            item.stand(self._versions.known(item.gold))
+            return self.accept(item, as_gold=True)
+        item.unfamiliarity = ranking.unfamiliarity
+        item.stand(self._versions.automatic(ranking, rough=self.options.strategy != "adaptive"))
+        return self._refine_own(item) if self.options.strategy == "fine" else Change()
+
+    def _settle(self, item: Item, task: Task) -> Change:
+        """Bring the mask up to date with the answers to what `task` was the first to ask."""
+        agreed, before = self._consensus(item, task), item.versions[task.about]
+        if agreed.no_object:
+            self._conclude(item, task, self._versions.empty(item, task))
+        elif agreed.unchanged:
+            passed = self._versions.approved(before, before.mask, agreed.worker)
+            # The operator would not have sent back a mask that needed nothing.
+            self._conclude(item, task, amend(passed, doubtful=task.requested))
+        elif task.kind == "pick" and agreed.choice is None:
+            is_claim = before.origin == "no-object"
+            self._conclude(
+                item, task, self._versions.refused(item.before(before) if is_claim else before)
+            )
+        elif agreed.choice is not None:
+            key = task.candidates[agreed.choice]
+            self._conclude(item, task, self._versions.approved(before, key, task.worker))
+        elif task.kind == "draw" and agreed.mask:
+            return self._drawn(item, task, agreed.mask)
+        else:
+            item.awaiting, item.settling = "answer", task.number
+            return self._refine(item, agreed.mask, agreed.box)
+        return Change()
+
+    def _drawn(self, item: Item, task: Task, key: str) -> Change:
+        """A drawing stands at once. If it is a surprise, the predictor has a look at it."""
+        origin = "consensus" if len(item.answers_to(task.number)) > 1 else "person"
+        drawing, before = self._versions.drawn(key, origin=origin), item.versions[task.about]
+        self._conclude(item, task, amend(drawing, candidates=[rating(drawing), rating(before)]))
+        if (
+            not self.options.chosen_control.second_opinions
+            or self.options.drawing_quality == 1
+            or self._versions.agreement(key, before.mask) >= ACCEPTABLE
+        ):
+            return Change()
+        item.awaiting, item.settling = "score", task.number
+        item.job_number += 1
+        method, mask = self.options.chosen_method, self.masks.get(key)
+        return Change(
+            MaskRequest(kind="score", method=method, mask=mask, primary=False), urgent=True
+        )
+
+    def _conclude(self, item: Item, task: Task, version: MaskVersion) -> None:
+        before, counting = item.versions[task.about], item.counting(task.number)
+        change = 1 - self._versions.agreement(before.mask, version.mask)
+        version = amend(
+            version,
+            first_task=task.number,
+            answers=[each.number for each in counting],
+            judged=None,
+            workers=sorted({*version.workers, *(each.worker for each in counting)} - {""}),
+            at_stake=max(min(change, MOST_AT_STAKE), version.at_stake),
+        )
+        backers = [check.worker for each in counting for check in each.checks if check.passed]
+        if len(backers) > 1 and version.evidence != "refused" and not version.doubtful:
+            version = amend(version, confirmed_by=backers[1:])
+        if not task.observations:
+            task.observations = self._versions.observations(before, version, task)
+        item.stand(version)
+
+    def _audited(self, item: Item, task: Task, answer: Answer) -> None:
+        """Measure the mask, and keep the auditor's drawing where it is likely the better one."""
+        before = item.versions[task.about]
+        drawing = (
+            self._versions.drawn(answer.mask) if answer.mask else self._versions.empty(item, task)
+        )
+        agreement = self._versions.agreement(before.mask, drawing.mask)
+        is_expert = bool(task.only) or (self.options.workforce_quality or 0) >= CAREFUL_DRAWING
+        task.observations = [
+            Observation(answer.worker, before.evidence, before.quality, agreement, not is_expert)
+        ]
+        if not is_expert and agreement >= SAME_OBJECT:
+            item.audited_quality = agreement
+            return
+        rivals = [rating(drawing), rating(before)] if answer.mask else drawing.candidates
+        self._conclude(item, task, amend(drawing, candidates=rivals, doubtful=not is_expert))
+        if is_expert:
+            item.audited_quality = max(drawing.quality, CAREFUL_DRAWING)
+
+    def _reconsider(self, item: Item, barred: tuple[str, ...]) -> Change:
+        """Set aside barred workers' answers that nobody else has backed, and put back the rest."""
+        item.barred, changed = sorted(barred), []
+        for task in item.tasks:
+            is_aside = task.worker in barred and not _is_backed(item, task)
+            if task.answer and task.worker not in task.excluded and task.set_aside != is_aside:
+                task.set_aside = is_aside
+                changed.append(task)
+        made = [v.first_task for v in item.versions if v.first_task is not None]
+        latest = max((first for first in made if item.counting(first)), default=-1)
+        changed = [task for task in changed if task.purpose != "gold"]
+        if item.accepted or all(task.number < latest for task in changed):
+            return Change()
+        if requested := [task for task in changed if task.requested]:
+            item.requested = requested[-1].kind if requested[-1].set_aside else None
+
+        counting = [task.number for task in item.counting(latest)]
+        for number, version in reversed(list(enumerate(item.versions))):
+            if version.judged is None and version.answers == counting:
+                judged_at = [
+                    n
+                    for n in range(number + 1)
+                    if item.versions[n].answers == counting and item.opinions_on(n)
+                ]
+                result = judged(item, judged_at[-1], self._versions) if judged_at else version
+                item.stand(self._versions.beside(result, item.versions[-1]))
+                return Change()
+        return self._settle(item, item.tasks[latest])
+
+    def _consensus(self, item: Item, task: Task) -> Answer:
+        return consensus(item.answers_to(task.number), item.versions[task.about].mask, self.masks)
+
+    def _refine_own(self, item: Item) -> Change:
+        item.awaiting = "refine"
+        return self._refine(item, item.versions[-1].mask, None)
+
+    def _refine(self, item: Item, mask: str | None, box: Box | None) -> Change:
+        item.job_number += 1
+        from_person = item.awaiting == "answer"
+        request = MaskRequest(
+            kind="refine",
+            method=self.options.chosen_method,
+            tool=self.options.chosen_tool,
+            mask=self.masks.get(mask) if mask else None,
+            box=box,
+            primary=not from_person and item.hint is None,
+        )
+        return Change(request, urgent=from_person)
+
+
+def _is_backed(item: Item, task: Task) -> bool:
+    made = [
+        number for number, version in enumerate(item.versions) if task.number in version.answers
+    ]
+    opinions = (each for each in item.tasks if each.opinion and each.about in made)
+    return any(each.vote == "for" and each.worker not in item.barred for each in opinions)

@@ -1,0 +1,57 @@
+"""Which mask stands once other people have judged an answer."""
+
+from ..model.items import Item, MaskVersion, Task
+from .versions import Versions, amend
+
+MOST_OPINIONS = 3
+_TRUSTED_VOTES = 3  # enough to settle it
+
+
+def judged(item: Item, about: int, versions: Versions) -> MaskVersion:
+    """The answer stands unless it is outvoted. A tie leaves it in doubt, for one more person."""
+    version, opinions = item.versions[about], item.opinions_on(about)
+    backing, opposing = ([t for t in opinions if t.vote == vote] for vote in ("for", "against"))
+    lead = len(version.answers) + _votes(backing, versions) - _votes(opposing, versions)
+    is_claim = version.origin == "no-object"
+    if lead < 0:
+        result = _preferred(item, version, opposing, versions)
+    elif backing and lead > 0:
+        result = _preferred(item, version, backing, versions)
+    elif any(task.vote == "neither" for task in opinions):
+        result = versions.refused(item.before(version) if is_claim else version)
+    else:
+        # Nothing is erased on one person's word against another's.
+        standing = _preferred(item, version, opposing, versions) if is_claim else version
+        result = amend(
+            standing,
+            evidence="particular",
+            quality=min(standing.quality, versions.options.drawing_quality * 0.6),
+            low=0,
+            doubtful=len(opinions) < MOST_OPINIONS,
+            confirmed_by=[],
+        )
+    return amend(result, first_task=version.first_task, answers=version.answers, judged=about)
+
+
+def _votes(opinions: list[Task], versions: Versions) -> int:
+    trusted = versions.options.trusted_workers
+    return sum(_TRUSTED_VOTES if task.worker in trusted else 1 for task in opinions)
+
+
+def _preferred(
+    item: Item, version: MaskVersion, side: list[Task], versions: Versions
+) -> MaskVersion:
+    """The mask that one side chose."""
+    task, workers = side[-1], sorted({each.worker for each in side} - {""})
+    assert task.answer
+    if task.answer.choice is None:
+        chosen = versions.empty(item, task)
+    elif task.vote == "for":
+        key = version.mask if version.source == "draw" else task.candidates[task.answer.choice]
+        chosen = versions.approved(version, key, task.worker)
+    else:
+        before = amend(item.before(version), candidates=version.candidates)
+        chosen = versions.approved(before, task.candidates[task.answer.choice], task.worker)
+    if task.vote == "for":
+        return amend(chosen, workers=version.workers, confirmed_by=workers)
+    return amend(chosen, workers=workers[:1], confirmed_by=workers[1:])
