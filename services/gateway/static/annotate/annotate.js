@@ -1,6 +1,6 @@
 // The annotation page, for the operator and for anyone with a crowd link.
 
-import { get, pause, persist, useToken, withQuery } from "../shared/api.js";
+import { get, pause, persist, post, useToken, withQuery } from "../shared/api.js";
 import { attempt, byId, copyFrom, onSubmit, setText } from "../shared/dom.js";
 import { Editor } from "./editor.js";
 import { Drafts } from "./drafts.js";
@@ -13,7 +13,12 @@ const NOTICE_MS = 12_000;
 const REFUSALS = {
   link_expired: "This link has expired",
   link_revoked: "This link has been closed",
-  link_full: "All the tasks have been taken",
+};
+
+const ENDINGS = {
+  finished: "Thank you, you have finished",
+  nothing_left: "There are no more tasks",
+  stopped: "No more tasks can be given to you",
 };
 
 const { batch, token } = byId("job").dataset;
@@ -29,7 +34,7 @@ function tell(title, text, ...controls) {
   showEditor(false);
   setText("interlude-title", title);
   setText("interlude-text", text);
-  for (const id of ["name-form", "completion", "return", "resume", "use-pointer"]) byId(id).hidden = !controls.includes(id);
+  for (const id of ["name-form", "completion", "return", "finish", "resume", "use-pointer"]) byId(id).hidden = !controls.includes(id);
   if (isNew) byId("interlude-title").focus();
 }
 
@@ -84,12 +89,17 @@ async function identify(parameter, isFromPlatform) {
   return name.trim();
 }
 
-function complete({ completion_code: code, redirect_url: url }) {
+function complete({ ending, closed, answered, completion_code: code, redirect_url: url }, unsent) {
   byId("code").value = code ?? "";
   if (url) byId("return").href = url;
-  const text = code ? "Your work has been saved. Enter this code on the site that sent you here." : "Your work has been saved.";
-  end("Thank you, you have finished", text, code && "completion", url && "return");
-  if (url) location.assign(url);
+  const title = ending === "nothing_left" ? (REFUSALS[`link_${closed}`] ?? ENDINGS[ending]) : ENDINGS[ending];
+  const text = [
+    answered > 0 && (ending === "stopped" ? "Too many of your answers failed a check. Those that you gave are on record." : "Your work has been saved."),
+    unsent > 0 && `The link was closed before your last ${unsent > 1 ? `${unsent} answers` : "answer"} arrived, so that was not kept.`,
+    code && "Enter this code on the site that sent you here.",
+  ];
+  end(title, text.filter(Boolean).join(" "), code && "completion", url && "return");
+  if (url && !unsent) location.assign(url);
 }
 
 async function work() {
@@ -100,6 +110,12 @@ async function work() {
   if (link) link = await readLink(worker);
 
   let entry, finishTask;
+  // However a link ends, the worker may have earned a code.
+  const close = async (error) => {
+    feed.isStopped = true;
+    if (!link || !error.code?.startsWith("link_")) return refuse(error);
+    complete(await readLink(worker), error.code === "link_revoked" ? drafts.unsent.length : 0);
+  };
   const drafts = new Drafts(`${token || batch}:${worker}`, () => {
     feed.isStopped = true;
     end("This work is open in another tab", "Carry on there, or continue here.", "resume");
@@ -110,10 +126,7 @@ async function work() {
     connected: showConnection,
     notice: showNotice,
     lost: () => finishTask?.(null),
-    closed: (error) => {
-      feed.isStopped = true;
-      refuse(error);
-    },
+    closed: (error) => close(error).catch(refuse),
   });
   const record = (edits = entry.edits) => {
     Object.assign(entry, { edits, seconds: stopwatch.read() });
@@ -133,6 +146,10 @@ async function work() {
     end("You are taking a break", "What you have done so far is saved.", "resume");
   });
 
+  byId("finish").addEventListener("click", ({ target }) => attempt(target, "finish-problem", async () => {
+    complete(await post("/v1/link/finish", { worker }), drafts.unsent.length);
+    feed.rest();
+  }));
   const openSession = async () => {
     const url = await feed.handOver(entry);
     history.replaceState({ usesSwitches: true }, "");
@@ -166,10 +183,12 @@ async function work() {
       continue;
     }
     if (link) link = await readLink(worker);
-    if (link?.finished) return complete(link);
+    // A team's link gives no code, and its page keeps looking in case the batch is topped up.
+    const isLasting = link && !(link.completion_code || link.redirect_url || link.closed || link.answered || next?.error);
+    if (link?.finished && !isLasting) return complete(link, drafts.unsent.length);
     if (next?.error) throw next.error;
     if (feed.isFinished) tell("There are no more tasks", "Everything has been saved. You can close this page.");
-    else tell("Waiting for the next task", "More may come in a moment. This page keeps looking.", usesSwitches && "use-pointer");
+    else tell("Waiting for the next task", "More may come in a moment. This page keeps looking.", usesSwitches && "use-pointer", link && "finish");
     await pause(feed.isFinished ? 4 * ASK_AGAIN_MS : ASK_AGAIN_MS);
   }
 }

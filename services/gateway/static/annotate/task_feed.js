@@ -165,8 +165,8 @@ export class TaskFeed {
       const renewal = await this.#persist(() => post(`/v1/tasks/${id}/renew`, { lease }));
       entry.task.image.url = renewal.image_url;
     } catch (error) {
-      if (shutsOut(error)) return this.listeners.closed(error);
-      // The task went to someone else. Work that has begun may be finished: it counts as late.
+      if (shutsOut(error) && error.code !== "link_expired") return this.listeners.closed(error);
+      // The link has expired, or the task went to someone else. Work that has begun may be finished.
       if (entry.edits.length || entry.task.lease !== lease) return;
       const wasCurrent = entry === this.drafts.held[0];
       this.#drop(entry);

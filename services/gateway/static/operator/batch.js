@@ -26,6 +26,11 @@ function showStat(name, figure, value, max, details) {
   Object.assign(byId(`${name}-bar`), { max: max || 1, value });
 }
 
+function checkedHow({ basis, checked_images: checked }) {
+  if (basis === "audited") return basis;
+  return checked ? `checked on ${count(checked, "random image")}` : "not yet checked by anyone";
+}
+
 function showStats() {
   const { counts, tasks, quality: mean, spent_seconds: spent, budget_seconds: budget, hourly_rate: rate } = batch;
   showStat("masks", `${number(counts.ok)} of ${number(counts.images)}`, counts.images - counts.pending, counts.images, [
@@ -34,13 +39,16 @@ function showStats() {
     counts.accepted && `${number(counts.accepted)} accepted`,
   ]);
   showStat("quality", quality(mean?.mean), mean?.mean ?? 0, 1, [
-    mean ? `${quality(mean.low)} to ${quality(mean.high)}, ${mean.basis}` : counts.pending ? "Known once all are processed" : "No masks",
+    mean ? `${quality(mean.low)} to ${quality(mean.high)}, ${checkedHow(mean)}` : counts.pending ? "Known once all are processed" : "No masks",
     batch.target_quality && `target ${batch.target_quality}`,
   ]);
   const checks = spent - batch.spent_by_purpose.work;
   showStat("spent", duration(spent), spent, budget, [
     budget ? `of ${duration(budget)}` : "No budget yet",
-    budget && rate && `cost ${money((spent * rate) / 3600)} of ${money((budget * rate) / 3600)}`,
+    budget && `${duration(batch.reserved_seconds)} reserved`,
+    budget && `${duration(batch.remaining_seconds)} left`,
+    batch.late_seconds && `${duration(batch.late_seconds)} of late work`,
+    budget && rate && `${money(batch.payment)} owed`,
     checks > 0.001 && `${duration(checks)} on checks`,
   ]);
   showStat("tasks", number(tasks.answered), tasks.answered, tasks.answered + tasks.open + tasks.leased, [
@@ -64,7 +72,10 @@ function show() {
   setText("batch-name", batchName(batch));
   setText("about", [batch.category, count(batch.counts.images, "image"), batch.instruction].filter(Boolean).join(" · "));
   showChildren("state", [stateBadge(batch)]);
-  showChildren("notices", batch.notices.map((text) => element("p", { class: "notice warning" }, text)));
+  showChildren("notices", batch.notices.flatMap((text, index) => {
+    const code = batch.notice_codes[index];
+    return code === "not_checked" ? [] : element("p", { class: "notice warning", "data-code": code }, text); // the figure says so itself
+  }));
   showStats();
 
   byId("annotate").hidden = byId("cancel").hidden = state !== "running";
@@ -106,7 +117,7 @@ onClick("cancel", async () => {
   await refresh();
 });
 onClick("delete", async () => {
-  const text = "Its masks, links and payment records are removed for good, and so are the images that nothing else uses. Export anything that you need first.";
+  const text = "Its masks and links are removed for good, and so are the images that nothing else uses. Export anything that you need first. What its workers are owed is kept, under Batches.";
   if (!(await confirmFirst(`Delete “${batchName(batch)}”?`, text, "Delete the batch"))) return;
   await call("DELETE", `${path}?images=true`);
   location.replace("/");

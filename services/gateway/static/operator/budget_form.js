@@ -11,6 +11,7 @@ const timeUnit = (seconds, symbol) => ({ seconds, label: (amount) => `${number(a
 const TIME_UNITS = { seconds: timeUnit(1, "s"), minutes: timeUnit(60, "min"), hours: timeUnit(3600, "h") };
 
 export class BudgetForm {
+  #plan = null;
   #curve = [];
   #axisEnd = 0;
   #isTouched = false;
@@ -28,7 +29,7 @@ export class BudgetForm {
       });
     const readAmount = () => (this.#seconds = Math.max(0, byId("amount").valueAsNumber * this.#unit.seconds) || 0);
     listen("amount", readAmount);
-    listen("rate", () => (byId("amount").value ? readAmount() : this.#setAmount(this.#seconds)));
+    listen("rate", () => this.#setAmount(this.#seconds));
     listen("unit", () => this.#setAmount(this.#seconds));
     listen("target");
     listen("budget-slider", () => {
@@ -40,8 +41,8 @@ export class BudgetForm {
     onSubmit("budget-form", async () => {
       readAmount();
       const [budget, key] = [{ seconds: this.#seconds }, newKey()];
-      const rate = byId("rate").disabled ? undefined : byId("rate").valueAsNumber;
-      const terms = { target_quality: this.#target ?? undefined, hourly_rate: rate };
+      const rate = byId("rate").valueAsNumber || undefined;
+      const terms = { target_quality: this.#target ?? undefined, remove_target: !byId("target").value, hourly_rate: rate };
       const [action, body] = this.batch.started ? ["budget", budget] : ["start", { budget }];
       const onTrouble = (error) => setText("budget-form-problem", `${error.message} Trying again…`);
       await persist(() => post(`${path}/${action}`, { ...body, ...terms }, { key }), onTrouble);
@@ -63,7 +64,8 @@ export class BudgetForm {
     byId("amount").labels[0].textContent = isFirst ? "Budget" : "Extra budget";
     this.#show();
 
-    const { points, pending } = await get(`${this.path}/plan`);
+    this.#plan = await get(`${this.path}/plan`);
+    const { points, pending } = this.#plan;
     this.#curve = points;
     const waiting = `The computer is still working on ${count(pending, "image")}. The curve comes when it has finished, but you need not wait for it.`;
     setText("plan-note", pending ? waiting : "Expected mean quality against people’s time. Quality is overlap with the true mask, from 0 to 1.");
@@ -111,14 +113,25 @@ export class BudgetForm {
     const baseline = `${quality(qualityAt(curve, this.#already))} ${this.#already ? "without it" : "by computer alone"}`;
     const expected = `For ${duration(this.#seconds)} of work, expect ${quality(qualityAt(curve, total))}, against ${baseline}.`;
     if (!target) return expected;
-    const needed = secondsFor(curve, target);
-    if (needed === null) return `${expected} No budget is expected to reach ${target}.`;
-    return `${expected} Reaching ${target} should take ${duration(needed)} in all.`;
+    const { target_margin: margin, target_check_seconds: checks } = this.#plan;
+    if (secondsFor(curve, target) === null) return `${expected} No budget is expected to reach ${target}.`;
+    const work = secondsFor(curve, target + margin) ?? curve.at(-1).seconds;
+    const parts = `${duration(work)} of work, and up to ${duration(checks)} for the spot checks and the audit that confirm it`;
+    return `${expected} Reaching ${target} should take ${duration(work + checks)} in all: ${parts}. An audit that falls short adds more, within the budget.`;
+  }
+
+  /** The most that people can come to be owed, with a budget of `total` seconds. */
+  #bound(total) {
+    const late = Math.max(total * this.batch.late_share, this.batch.least_late_seconds);
+    const rate = byId("rate").valueAsNumber;
+    const cost = rate > 0 ? ` (${money((late * rate) / 3600)})` : "";
+    return `Work that comes in late is paid too, and can add at most ${duration(late)}${cost} to the budget.`;
   }
 
   #show() {
     const isMoney = byId("unit").value === "money";
     byId("rate-field").hidden = byId("rate").disabled = !isMoney;
+    setText("bound", this.#bound(this.#already + this.#seconds));
     byId("budget-slider").hidden = !this.#curve.length;
     if (!this.#curve.length || !byId("chart").clientWidth || !this.#unit.seconds) return;
 

@@ -24,7 +24,18 @@ const qualityBadge = ({ quality: value }) =>
 
 function provenance(item) {
   if (item.status !== "ok") return item.status === "failed" ? "Failed" : "Waiting for the computer";
-  return SOURCES[item.source] + (item.worker ? `: ${item.worker}` : "");
+  return [SOURCES[item.source] + (item.worker ? `: ${item.worker}` : ""), item.doubted && "in doubt"].filter(Boolean).join(", ");
+}
+
+/** The latest version of each different mask that an item has had, newest first. */
+function distinctVersions({ versions }) {
+  const latest = new Map(versions.map((version, index) => [version.mask.counts, { ...version, number: index + 1 }]));
+  return [...latest.values()].sort((a, b) => b.number - a.number);
+}
+
+function versionLabel({ number, source, origin, workers }, item) {
+  const made = origin === "no-object" ? "No object" : SOURCES[source];
+  return `${number === item.version ? "Now" : "Earlier"}: ${made}${workers.length ? ` (${workers.join(", ")})` : ""}`;
 }
 
 /** Paint an item whose mask may have been scaled down. */
@@ -70,7 +81,12 @@ export class Gallery {
       await action(this.#viewed.item);
       byId("viewer").close();
     };
-    onClick("viewer-accept", decide((item) => this.#accept(item)), "viewer-problem");
+    onClick("viewer-accept", decide((item) => {
+      const version = Number(byId("viewer-version").value);
+      return version === item.version ? this.#accept(item) : this.#decide(item, "restore", { version });
+    }), "viewer-problem");
+    onClick("viewer-gold", decide((item) => this.#accept(item, true)), "viewer-problem");
+    byId("viewer-version").addEventListener("change", () => this.#showVersion());
     onClick("viewer-send", decide((item) => this.#send(item, byId("viewer-kind").value)), "viewer-problem");
     onClick("viewer-session", async () => {
       const session = await post("/v1/sessions", { image: this.#viewed.item.image });
@@ -83,7 +99,7 @@ export class Gallery {
   async update(batch) {
     this.isOpen = batch.state !== "cancelled";
     const { counts, tasks, state } = batch;
-    const progress = JSON.stringify([counts.ok, counts.failed, tasks.answered, tasks.open + tasks.leased, state, batch.quality?.mean]);
+    const progress = JSON.stringify([counts.ok, counts.failed, tasks.answered, tasks.open + tasks.leased, counts.accepted, state, batch.quality?.mean]);
     if (progress === this.#progress) return;
     const isInUse = this.#cursors.length > 1 || byId("viewer").open || byId("gallery").matches(":hover, :focus-within");
     if (isInUse) byId("latest").hidden = false;
@@ -143,11 +159,16 @@ export class Gallery {
       actionButton(label, { class: "small", "aria-label": `${label}: ${item.name}` }, () => action(item));
     const accept = this.isOpen && button("Accept", (item) => this.#accept(item));
     const send = this.isOpen && button("Send to a person", (item) => this.#send(item, "draw"));
-    return [item.accepted ? badge("Accepted", "good") : accept, item.waiting ? badge(AWAITED[item.waiting]) : send];
+    if (item.accepted) {
+      const undo = this.isOpen && button("Undo", (item) => this.#decide(item, "unaccept", {}));
+      return [badge(item.gold ? "Gold" : "Accepted", "good"), undo];
+    }
+    const awaited = this.isOpen && item.waiting && badge(AWAITED[item.waiting]);
+    return [accept, !item.requested && send, awaited];
   }
 
-  #accept(item) {
-    return this.#decide(item, "accept", { version: item.version });
+  #accept(item, gold = false) {
+    return this.#decide(item, "accept", { version: item.version, gold });
   }
 
   #send(item, kind) {
@@ -176,11 +197,24 @@ export class Gallery {
     setText("viewer-name", item.name);
     setText("viewer-about", [provenance(item), ...score, `${item.width} × ${count(item.height, "pixel")}`].join(" · "));
     setText("viewer-problem", "");
-    const canDecide = this.isOpen && item.status === "ok";
-    byId("viewer-accept").disabled = !canDecide || item.accepted;
-    byId("viewer-send").disabled = !canDecide;
+    byId("viewer-send").disabled = !(this.isOpen && item.status === "ok");
+    byId("viewer-version").replaceChildren(...distinctVersions(item).map((version) => element("option", { value: version.number }, versionLabel(version, item))));
+    byId("viewer-version").hidden = byId("viewer-version").length < 2;
     byId("viewer").showModal();
     this.#stage.open(item);
+    this.#showVersion();
+  }
+
+  /** Earlier masks, such as those that were set aside, can be looked at and put back. */
+  #showVersion() {
+    const { item } = this.#viewed;
+    const number = Number(byId("viewer-version").value);
+    const [mask, isStanding] = [item.versions[number - 1]?.mask, number === item.version];
+    this.#viewed.mask = mask && Mask.fromRle(mask);
+    setText("viewer-accept", isStanding ? "Accept" : "Put this mask back");
+    byId("viewer-accept").disabled = item.status !== "ok" || (isStanding && item.accepted);
+    byId("viewer-gold").disabled = item.status !== "ok" || !this.isOpen || !isStanding || item.gold;
+    this.#stage.redraw();
   }
 
   #paintViewer(context) {

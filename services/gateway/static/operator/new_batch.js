@@ -82,6 +82,7 @@ async function uploadAll(entries, folder) {
 
 function batchRequest(form, images) {
   const prices = Object.entries(form).filter(([name]) => name.startsWith("price-"));
+  const hasControl = form.strategy === "adaptive" || form.redundancy > 1 || form.score_workers;
   return {
     images,
     start: false,
@@ -92,7 +93,7 @@ function batchRequest(form, images) {
     strategy: form.strategy,
     method: form.method || undefined,
     hourly_rate: Number(form.hourly_rate) || undefined,
-    control: form.redundancy > 1 ? { redundancy: Number(form.redundancy) } : undefined,
+    control: hasControl ? { redundancy: Number(form.redundancy), score_workers: Boolean(form.score_workers) } : undefined,
     prices: Object.fromEntries(prices.map(([name, seconds]) => [name.slice("price-".length), Number(seconds)])),
   };
 }
@@ -139,6 +140,8 @@ byId("remove-all").addEventListener("click", () => {
   skipped.clear();
   showChosen();
 });
+// The paper's two strategies test nobody, unless asked to.
+byId("strategy").addEventListener("change", ({ target }) => (byId("score_workers").checked = target.value === "adaptive"));
 // A field that is not valid cannot be pointed out while it is folded away.
 byId("batch-form").addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
 

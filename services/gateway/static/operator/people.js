@@ -14,6 +14,13 @@ function linkState(link) {
   return link.answered >= link.max_tasks ? badge("Full", "warning") : badge("Open", "good");
 }
 
+function reasons({ ruling, checks, failed_checks: failed, doubts }) {
+  const ruled = ruling && element("p", { class: "hint" }, `${capital(ruling)} by you`);
+  const list = element("ul", {}, ...doubts.map(({ name, reason }) => element("li", {}, `${name}: ${reason}`)));
+  const summary = element("summary", {}, `Failed ${number(failed)} of ${count(checks, "check")}`);
+  return element("div", {}, ruled, failed > 0 && element("details", { class: "hint" }, summary, list));
+}
+
 export class People {
   constructor(path) {
     this.path = path;
@@ -47,16 +54,29 @@ export class People {
 
   async #showWorkers() {
     const { workers } = await get(`${this.path}/workers`);
+    workers.sort((a, b) => b.barred - a.barred || (a.score ?? 1) - (b.score ?? 1));
+    const rulingButton = ({ worker, barred }) => {
+      const [label, action] = barred ? ["Restore", "restore"] : ["Bar", "bar"];
+      return actionButton(label, { class: "small", "aria-label": `${label}: ${worker}` }, () => this.#rule(action, worker));
+    };
     fillTable("workers", workers.slice(0, WORKERS_SHOWN).map((worker) => [
-      worker.worker || "No name",
+      element("div", {}, worker.worker || "No name", reasons(worker)),
       number(worker.answers),
       number(worker.late_answers),
       duration(worker.payable_seconds),
       worker.barred ? badge("Barred", "error") : quality(worker.score),
+      worker.worker && element("div", { class: "actions" }, rulingButton(worker)),
     ]));
-    const cut = workers.length > WORKERS_SHOWN ? ` These are the first ${WORKERS_SHOWN}, and the CSV has everyone.` : "";
-    const note = `The score is the chance that a worker is careful. Late work came after its task had moved on.${cut}`;
+    const cut = workers.length > WORKERS_SHOWN ? ` These are the ${WORKERS_SHOWN} with the lowest scores, and the CSV has everyone.` : "";
+    const note = `The score is the chance that a worker is careful, by planted tasks and by other people’s answers. Late work came after its task had moved on.${cut}`;
     setText("workers-note", workers.length ? note : "Nobody has answered a task yet.");
+  }
+
+  async #rule(action, worker) {
+    const text = "They get no more tasks. Their answers are set aside, unless someone has backed them, and are still paid. You can restore them.";
+    if (action === "bar" && !(await confirmFirst(`Bar ${worker}?`, text, "Bar this worker"))) return;
+    await post(`${this.path}/workers/${action}`, { worker });
+    await this.#showWorkers();
   }
 
   #ask(title, isForPlatform) {
@@ -71,6 +91,8 @@ export class People {
       worker_parameter: form.worker_parameter?.trim() ?? "worker",
       tasks_per_worker: Number(form.tasks_per_worker) || null,
       completion_code: form.completion_code?.trim() || undefined,
+      nothing_left_code: form.nothing_left_code?.trim() || undefined,
+      stopped_code: form.stopped_code?.trim() || undefined,
       redirect_url: form.redirect_url || undefined,
       max_tasks: Number(form.max_tasks),
       expires_in_seconds: Math.round(form.days * DAY_SECONDS),
@@ -79,12 +101,13 @@ export class People {
     const isLocal = ["127.0.0.1", "localhost", "[::1]"].includes(new URL(link.url).hostname);
     const reach = isLocal ? " This address works only on this computer. For others, set MASKWRIGHT_PUBLIC_URL to one that they can reach." : "";
     byId("link-dialog").close();
-    share(link.url, use + reach);
+    const codes = link.stopped_code ? ` Those who find no task get the code ${link.nothing_left_code}, and those who are barred get ${link.stopped_code}.` : "";
+    share(link.url, use + codes + reach);
     await this.#showLinks();
   }
 
   async #revoke({ id }) {
-    if (!(await confirmFirst("Revoke this link?", "It gives out no more tasks. Work already done is kept.", "Revoke link"))) return;
+    if (!(await confirmFirst("Revoke this link?", "It gives out and takes in no more tasks. Work already sent is kept, and people can still get their codes.", "Revoke link"))) return;
     await call("DELETE", `${this.path}/links/${id}`);
     await this.#showLinks();
   }

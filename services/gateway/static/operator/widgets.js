@@ -60,6 +60,7 @@ export function fillTable(id, rows) {
       : element("th", { scope: "row" }, content);
   rows.forEach((cells, index) => {
     const [old, row] = [body.rows[index], element("tr", {}, ...cells.map(cell))];
+    if (old?.querySelector("details[open]")) row.querySelector("details")?.setAttribute("open", "");
     if (!old) body.append(row);
     else if (!old.isEqualNode(row)) old.replaceWith(row);
   });
