@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal, Self
 
@@ -18,6 +20,7 @@ from ..predictor.training.learned import make_examples
 Split = Literal["groups", "sets"]
 
 FOLDS = 5
+LEAST_SHARE = 0.005  # of its image, for an object that the computer is to be misled about
 EXTRA_FILE, EXTRA_SPLIT = Path("coco", "instances.json"), "train2017"
 
 
@@ -41,6 +44,18 @@ class HeldOut:
         """The sets in `data`. If it has coco/instances.json, its training split is the extras."""
         coco = load_samples(data / EXTRA_FILE) if (data / EXTRA_FILE).is_file() else []
         return cls(load_samples(data, sets), cache, [s for s in coco if s.split == EXTRA_SPLIT])
+
+    def misleading(self, data: Path) -> list[Sample]:
+        """From each COCO photo that is never trained on, one object other than its largest."""
+        coco = load_samples(data / EXTRA_FILE) if (data / EXTRA_FILE).is_file() else []
+        unseen = [sample for sample in coco if sample.split != EXTRA_SPLIT and not sample.is_crowd]
+        chosen = []
+        for _, members in groupby(unseen, attrgetter("group")):
+            shares = {sample: sample.reference().mask.mean() for sample in members}
+            lesser = sorted(shares, key=shares.__getitem__)[:-1]
+            visible = [sample for sample in lesser if shares[sample] >= LEAST_SHARE]
+            chosen += sorted(visible, key=lambda sample: _digest(sample.id))[:1]
+        return chosen
 
     def run(
         self,
@@ -68,7 +83,7 @@ class HeldOut:
         return path
 
     def _fold(self, sample: Sample, split: Split) -> Hashable:
-        return sample.set if split == "sets" else self._folds[sample.group]
+        return sample.set if split == "sets" else self._folds.get(sample.group, 0)
 
     @cached_property
     def _models(self) -> Path:

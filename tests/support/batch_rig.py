@@ -1,10 +1,16 @@
 """Batches on the real gateway, Redis and allocator, with a machine whose masks are known."""
 
+import numpy as np
+
 from maskwright.allocator import tasks  # noqa: F401  (registers the steps)
 from maskwright.allocator.store.batches import BatchRecords
+from maskwright.allocator.store.items import ItemRecords
 from maskwright.common.jobs.table import new_id
 from maskwright.common.masks import rle
-from tests.support.squares import OBJECT, SHAPE, Square, rectangle
+from maskwright.common.masks.overlap import jaccard
+from maskwright.common.messages.segmentation import Ranking
+from maskwright.evaluation.simulation.people import EXPERT
+from tests.support.squares import OBJECT, SHAPE, Square, rated, rectangle
 from tests.support.system import claim_next, run_next
 
 TRUTH = rle.encode(rectangle(OBJECT))
@@ -13,7 +19,8 @@ HOUR = 3600
 
 def right_answer(task):
     if task["kind"] == "pick":
-        return {"choice": task["candidates"].index(TRUTH) if TRUTH in task["candidates"] else None}
+        scores = [jaccard(rle.decode(mask), rectangle(OBJECT)) for mask in task["candidates"]]
+        return {"choice": EXPERT.pick(scores, np.random.default_rng(0))}
     return {"box": OBJECT} if task["kind"] == "box" else {"mask": TRUTH}
 
 
@@ -26,12 +33,14 @@ class Rig:
         self.backend, self.client = backend, client
         self.squares = {}
 
-    def images(self, qualities):
+    def images(self, qualities, predicted=None, shape=SHAPE, mask=None):
         """For each quality, an image whose automatic mask has it. None cannot be decoded."""
         ids = [new_id() for _ in qualities]
         for number, (image, quality) in enumerate(zip(ids, qualities, strict=True)):
-            self.backend.images.add(image, f"{number}.png", b"pixels", SHAPE)
-            self.squares[image] = None if quality is None else Square(number, quality)
+            self.backend.images.add(image, f"{number}.png", b"pixels", shape)
+            self.squares[image] = None if quality is None else Square(number, quality, predicted)
+            if mask is not None:
+                self.squares[image].found = Ranking(ranked=[rated(mask, quality)], shortlist=[0])
         return ids
 
     def create(self, images, seconds=HOUR, **request):
@@ -102,6 +111,25 @@ class Rig:
                     done.append((worker, reply.json))
             if len(done) == before and not self.backend.jobs.backlog("allocate")[0]:
                 return done
+
+    def finish(self, batch, **people):
+        """Each of `people` turns a task into an answer. They take turns until the batch is done."""
+        for _ in range(500):
+            self.settle()
+            if batch.get()["state"] == "done":
+                return
+            is_served = False
+            for worker, answer in people.items():
+                if (reply := self.ask(worker, batch=batch.id)).status_code == 200:
+                    assert self.on(reply.json, "answer", **answer(reply.json)).status_code == 200
+                    is_served = True
+                    self.settle()
+            if not is_served:
+                self.pass_time()
+        raise AssertionError(batch.get())
+
+    def stored_items(self, batch):
+        return list(ItemRecords(self.backend, BatchRecords(self.backend).get(batch.id)))
 
     def stored(self):
         """Everything that is kept about batches, to show that a request changed nothing."""

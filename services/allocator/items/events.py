@@ -58,6 +58,7 @@ class Events:
         task = item.tasks[item.settling]
         if stage == "answer":
             box = self._consensus(item, task).box
+            ranking = ranking.on_unfamiliar_image(item.unfamiliarity)
             self._conclude(item, task, self._versions.refined(item, task, box, ranking))
         elif doubted := self._versions.rescored(item, ranking.best.quality):
             item.stand(doubted)

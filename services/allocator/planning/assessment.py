@@ -15,6 +15,7 @@ from ..quality_control.calibration import Calibration
 from .control import QualityControl
 
 _SHARED_ERROR = 0.5  # the part of a mask's uncertainty that a batch does not average away
+_CHECKS_TO_HALVE = 10  # the variance of that part
 _MARGINS = (0.005, 0.03)  # above the target
 
 
@@ -39,7 +40,7 @@ class Assessment:
             report = self.audit.report(self.quality).moved_to(mean)
         else:
             spread = rows["spread"].astype(float)
-            shared = _SHARED_ERROR * spread.sum()
+            shared = _SHARED_ERROR * spread.sum() / np.sqrt(1 + checked / _CHECKS_TO_HALVE)
             error = float(np.hypot(np.linalg.norm(spread), shared)) / self.images
             report = QualityReport(mean=mean, low=max(mean - error, 0), high=min(mean + error, 1))
         unfamiliarity = float(rows["unfamiliarity"].sum()) / self.images

@@ -17,7 +17,7 @@ class Totals(NamedTuple):
 
 
 def read_totals(redis: Redis) -> Totals:
-    pipeline = redis.pipeline()
+    pipeline = redis.pipeline(transaction=False)  # a full Redis refuses a transaction
     pipeline.scard("batches:running")
     pipeline.zcard("leases")
     pipeline.hgetall("batches:totals")

@@ -9,6 +9,8 @@ from ..masks.geometry import Box, Point
 from ..masks.patch import MaskPatch
 from ..values import Array, Value
 
+_MORE_ERROR = 0.6  # of the predicted error, on an image that is like none that was trained on
+
 
 class MaskRequest(Value):
     """One piece of machine work on one image.
@@ -77,6 +79,19 @@ class Ranking(Value):
         """Put the best mask of this ranking's follow-up in place of the one that it sharpened."""
         sharpened = self.best.model_copy(update={"mask": later.best.mask})
         return self.model_copy(update={"ranked": [sharpened, *self.ranked[1:]], "follow_up": None})
+
+    def on_unfamiliar_image(self, unfamiliarity: float) -> "Ranking":
+        """The predictor promises too much there: expect more error, and allow for far more."""
+        power = 1 + _MORE_ERROR * unfamiliarity
+        ranked = [
+            each.model_copy(
+                update={"quality": each.quality**power, "low": each.low ** (1 + unfamiliarity)}
+            )
+            for each in self.ranked
+        ]
+        prospects = {kind: max(value, 0) ** power for kind, value in self.prospects.items()}
+        changes = {"ranked": ranked, "prospects": prospects, "unfamiliarity": unfamiliarity}
+        return self.model_copy(update=changes)
 
     def no_surer_than(self, found: "Ranking") -> "Ranking":
         """For a refinement of the computer's own mask, which may still show the wrong object."""

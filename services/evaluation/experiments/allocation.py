@@ -1,4 +1,4 @@
-"""What a budget buys from simulated people, what control saves, and how far an audit holds."""
+"""What a budget buys from simulated people, and how far an audit holds."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...allocator.model.options import NO_CONTROL, BatchOptions
+from ...allocator.model.options import BatchOptions
 from ...allocator.quality_control.audit import estimate
 from ...common.messages.segmentation import MaskRequest
 from ...common.progress import progress
-from ..report import Panel, mean_and_error, print_table, save_results
+from ..report import Panel, print_table, save_results
 from ..simulation.batch import SimulatedImage, Simulation, Workforce
 from ..simulation.images import LabelledImage
-from ..simulation.people import EXPERT, CrowdRecord
+from ..simulation.people import EXPERT, CrowdRecord, Unhelpful
 
 TARGET = 0.9
 CROWD_SECONDS = 10
 CROWD_QUALITY = 0.81
 CROWD_SIZE = 25
-CARELESS_SHARE = 0.2
+UNHELPFUL_SHARE = 0.2
 AUDITS = 1000
 ADAPTIVE_BUDGETS = (0, 1, 2, 3, 4, 5, 6, 8, 10, 15, 20)  # seconds an image
 PAPER_BUDGETS = range(0, 55, 2)
@@ -41,20 +41,6 @@ class Curve(NamedTuple):
         return float(np.interp(seconds, self.seconds, self.quality))
 
 
-class Recovery(NamedTuple):
-    """Mean quality on the same budget."""
-
-    careful_crowd: float
-    uncontrolled: float
-    controlled: float
-    careless_barred: float  # as shares of each kind of worker
-    careful_barred: float
-
-    @property
-    def share(self) -> float:
-        return (self.controlled - self.uncontrolled) / (self.careful_crowd - self.uncontrolled)
-
-
 class Coverage(NamedTuple):
     truth: float
     predicted: float
@@ -66,11 +52,19 @@ def experts() -> Workforce:
     return Workforce({"expert": EXPERT})
 
 
-def crowd(record: CrowdRecord, seed: int, careless: float = 0, size: int = CROWD_SIZE) -> Workforce:
-    rng = np.random.default_rng(seed)
+def crowd(
+    record: CrowdRecord,
+    number: int,
+    unhelpful: Unhelpful | None = None,
+    size: int = CROWD_SIZE,
+    seed: int = 0,
+) -> Workforce:
+    """Crowds of one `seed` slip alike on an image, so they share the machine's work on it."""
+    rng = np.random.default_rng([seed, number])
     people = [record.crowd_worker(rng) for _ in range(size)]
-    for place in rng.permutation(size)[: round(careless * size)]:
-        people[place] = record.careless_worker()
+    if unhelpful:
+        for place in rng.permutation(size)[: round(UNHELPFUL_SHARE * size)]:
+            people[place] = record.unhelpful_worker(unhelpful, people[place])
     return Workforce({f"worker-{n}": person for n, person in enumerate(people)}, seed)
 
 
@@ -89,26 +83,6 @@ def budget_curve(
         curve.seconds.append(result.seconds / len(images))
         curve.quality.append(result.quality)
     return curve
-
-
-def recovery(
-    images: Sequence[SimulatedImage], record: CrowdRecord, seed: int, size: int
-) -> Recovery:
-    budget = CROWD_SECONDS * len(images)
-    mixed, uncontrolled = (
-        crowd(record, seed, CARELESS_SHARE, size),
-        BatchOptions(control=NO_CONTROL),
-    )
-    controlled = Simulation(images, BatchOptions(), mixed).run(budget)
-    careless = np.array([person.skill == "careless" for person in mixed.people.values()])
-    barred = np.isin(list(mixed.people), controlled.report.barred)
-    return Recovery(
-        Simulation(images, uncontrolled, crowd(record, seed, 0, size)).run(budget).quality,
-        Simulation(images, uncontrolled, mixed.afresh()).run(budget).quality,
-        controlled.quality,
-        float(barred[careless].mean()),
-        float(barred[~careless].mean()),
-    )
 
 
 def audit_coverage(images: Sequence[SimulatedImage], size: int, seed: int) -> Coverage:
@@ -136,12 +110,12 @@ def report_budgets(
     curves: dict[str, dict[str, Curve]] = {"expert": {}, "crowd": {}}
     for people, workforce, quality in (
         ("expert", experts(), 1),
-        ("crowd", crowd(record, seed), CROWD_QUALITY),
+        ("crowd", crowd(record, 0, seed=seed), CROWD_QUALITY),
     ):
         for name, options in _systems(quality):
             if options.strategy == "adaptive":
                 curves[people][name] = budget_curve(images, options, workforce, ADAPTIVE_BUDGETS)
-            else:
+            elif paper:
                 curves[people][name] = budget_curve(paper, options, workforce, PAPER_BUDGETS)
     print_table(
         f"Mean Jaccard index on {len(images)} images, by grouped folds",
@@ -162,26 +136,6 @@ def report_budgets(
         for people, series in curves.items()
     ]
     save_results(out, "allocation-budgets", curves, panels)
-
-
-def report_control(
-    images: Sequence[SimulatedImage], record: CrowdRecord, seeds: Sequence[int], out: Path
-) -> None:
-    runs = {
-        size: [
-            recovery(images, record, seed, size) for seed in progress(seeds, f"Crowds of {size}")
-        ]
-        for size in (CROWD_SIZE, 4 * CROWD_SIZE)
-    }
-    print_table(
-        f"A fifth of the crowd careless, {CROWD_SECONDS} s an image, {len(seeds)} crowds",
-        ("workers", *(name.replace("_", " ") for name in Recovery._fields), "recovered", "s.e."),
-        [
-            (size, *np.mean(found, axis=0).tolist(), *mean_and_error([run.share for run in found]))
-            for size, found in runs.items()
-        ],
-    )
-    save_results(out, "allocation-control", runs)
 
 
 def report_audits(images: Sequence[LabelledImage], seed: int, out: Path) -> None:

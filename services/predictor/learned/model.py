@@ -21,6 +21,7 @@ from ...common.messages.segmentation import Candidate, CandidateSet, MaskRequest
 from ...common.values import Value
 from ..intervals import Intervals
 from ..model_files import load_model
+from .familiarity import Familiarity
 from .features import Description, HintKind, describe, grid_over, view_of
 from .finalists import MAJORITIES, Finalists, choose_finalists, shortlist, tally
 from .forest import Forest
@@ -63,6 +64,7 @@ class LearnedModel(Value):
     general_saliency: Perceptron
     saliency: Perceptron
     judges: dict[HintKind, Judge]
+    familiarity: Familiarity | None = None  # a model trained by release 0.1 has none
 
     def save(self, path: Path) -> None:
         with replacing(path) as file:
@@ -107,12 +109,15 @@ def rate(candidates: CandidateSet, model: LearnedModel) -> Ranking:
     # An expert who picks can always keep the best mask, and gains nothing without a choice.
     least, most = ranked[0].quality, 1 if len(ratings.shortlist) > 1 else ranked[0].quality
     prospects["pick"] = float(np.clip(prospects.get("pick", 0), least, most))
-    return Ranking(
+    ranking = Ranking(
         ranked=ranked,
         shortlist=ratings.shortlist,
         prospects=prospects,
         follow_up=_sharpening(candidates, ranked[0].mask),
     )
+    if description.hint_kind == "none" and model.familiarity and description.patches is not None:
+        return ranking.on_unfamiliar_image(model.familiarity.unfamiliarity(description.patches))
+    return ranking
 
 
 def deliberate(description: Description, model: LearnedModel) -> tuple[Finalists, Ratings]:

@@ -4,6 +4,7 @@ Every part is the mean of three, each fitted without a third of the groups. Late
 from predictions for images that the earlier ones had not seen, as they will meet them in use.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,7 @@ from ...common.choices import ACCEPTABLE, TaskKind
 from ...common.errors import InvalidInput
 from ...common.masks.geometry import Mask
 from ..intervals import Intervals
+from ..learned.familiarity import Familiarity, appearance
 from ..learned.features import Description, HintKind
 from ..learned.finalists import Finalists, choose_finalists
 from ..learned.forest import Forest
@@ -58,6 +60,7 @@ class Example:
     description: Description
     qualities: Singles  # each candidate's true Jaccard index
     truth: Truth
+    set: str
     group: str  # related images share one
     subject: Hashable  # examples of one object in one picture share one
     task: Literal["box", "outline"] | None = None  # if the request carries an expert's answer
@@ -83,7 +86,14 @@ def fit_model(examples: Sequence[Example]) -> LearnedModel:
         judges[hint_kind] = judges[hint_kind].model_copy(
             update={"prospects": _prospects(results, answers)}
         )
-    return LearnedModel(general_saliency=general, saliency=saliency, judges=judges)
+    pictures = (example.description.patches for example in searches)
+    appearances = np.array([appearance(patches) for patches in pictures if patches is not None])
+    return LearnedModel(
+        general_saliency=general,
+        saliency=saliency,
+        judges=judges,
+        familiarity=Familiarity.fit(appearances),
+    )
 
 
 def check_groups(groups: Iterable[str]) -> None:
@@ -184,14 +194,12 @@ def _true_qualities(example: Example, finalists: Finalists) -> Singles:
 
 
 def _intervals(results: Sequence[Result]) -> Intervals:
-    """Learn from each set's best mask, which matters most, and one other for the low levels."""
-    pairs = [
-        (ratings.qualities[entry], true[entry])
-        for index, (_, ratings, true) in enumerate(results)
-        for entry in {ratings.best_first[0], ratings.best_first[index % len(ratings.best_first)]}
-    ]
-    predicted, actual = np.transpose(pairs)
-    return Intervals.fit(predicted, actual, bins=min(1 + len(pairs) // 60, 24))
+    """Learn from each request's best mask, which matters most, and one other for the low levels."""
+    pairs = defaultdict(list)
+    for index, (example, ratings, true) in enumerate(results):
+        for entry in {ratings.best_first[0], ratings.best_first[index % len(ratings.best_first)]}:
+            pairs[example.set].append((ratings.qualities[entry], true[entry]))
+    return Intervals.across([np.array(own) for own in pairs.values()])
 
 
 def _after_pick(ratings: Ratings, true: Singles) -> float:

@@ -93,6 +93,7 @@ def _example(sample: Sample, trial: TrainingRequest, candidates: CandidateSet) -
         description,
         np.array(qualities, np.float32),
         truth,
+        sample.set,
         sample.group,
         subject=(sample.set, sample.id, trial.recropped),
         task=trial.task,
