@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from maskwright.allocator.model.options import NO_CONTROL
 from maskwright.common.masks.patch import MaskPatch
 from maskwright.evaluation.simulation.batch import Workforce
 from maskwright.evaluation.simulation.people import Person
@@ -9,19 +8,6 @@ from tests.support.squares import OBJECT, rectangle, simulation, squares, team
 
 POOR = np.random.default_rng(0).uniform(0.2, 0.7, 150)
 ONLY_DRAWINGS_HELP = {"pick": 0.1, "box": 0.1, "outline": 0.1}
-
-
-def test_control_recovers_most_of_what_careless_workers_cost():
-    def run(workforce, **options):
-        return simulation(squares(POOR), workforce, **options).run(1300)
-
-    careful = run(team(crowd=10), control=NO_CONTROL)
-    uncontrolled = run(team(crowd=8, careless=2), control=NO_CONTROL)
-    controlled = run(team(crowd=8, careless=2))
-    assert careful.quality - uncontrolled.quality > 0.05
-    assert controlled.quality > (careful.quality + uncontrolled.quality) / 2
-    assert controlled.report.barred == ["careless0", "careless1"]
-    assert not any("careless0" in item.current.workers for item in controlled.items)
 
 
 def test_nobody_is_barred_for_the_computers_mistakes():

@@ -8,7 +8,6 @@ from maskwright.evaluation.experiments.allocation import (
     budget_curve,
     crowd,
     experts,
-    recovery,
 )
 from maskwright.evaluation.simulation.people import CrowdRecord
 from tests.support.squares import squares
@@ -31,16 +30,10 @@ def test_the_fine_systems_curve_is_the_worst_images_redrawn():
 
 
 def test_the_same_crowd_has_a_fifth_of_its_people_replaced():
-    careful, mixed = (crowd(RECORD, 0, share).people for share in (0, 0.2))
+    careful, mixed = (crowd(RECORD, 0, kind).people for kind in (None, "careless"))
     same = [np.array_equal(careful[n].drawing_scores, mixed[n].drawing_scores) for n in careful]
     assert [person.skill == "crowd" for person in mixed.values()] == same
     assert sum(same) == 20
-
-
-def test_recovery_compares_three_batches():
-    found = recovery(squares([0.4] * 100), RECORD, seed=0, size=10)
-    assert found.uncontrolled < found.controlled <= found.careful_crowd + 0.02
-    assert (found.careless_barred, found.careful_barred) == (1, 0)
 
 
 def test_an_audit_covers_the_truth_that_a_biased_predictor_misses():
