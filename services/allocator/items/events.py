@@ -15,7 +15,13 @@ from ..model.items import Answer, Item, MaskStore, MaskVersion, Observation, Tas
 from ..model.options import CAREFUL_DRAWING, BatchOptions
 from ..model.plan import Directive
 from ..quality_control import planted
-from ..quality_control.checks import SAME_OBJECT, cast_vote, compare_repeats, count_votes
+from ..quality_control.checks import (
+    SAME_OBJECT,
+    cast_vote,
+    compare_repeats,
+    count_votes,
+    refute_claims,
+)
 from ..quality_control.consensus import consensus
 from .new_tasks import new_task
 from .opinions import judged
@@ -97,9 +103,11 @@ class Events:
         elif task.opinion:
             task.vote = cast_vote(item, task, answer, self.masks)
             count_votes(item, task)
-            item.stand(judged(item, task.about, self._versions))
+            self._judged(item, task)
         else:
             compare_repeats(item, task, self.masks)
+            if not answer.is_refusal:
+                refute_claims(item, task)
             return self._settle(item, item.tasks[task.first_task])
         return Change()
 
@@ -213,6 +221,14 @@ class Events:
         return Change(
             MaskRequest(kind="score", method=method, mask=mask, primary=False), urgent=True
         )
+
+    def _judged(self, item: Item, opinion: Task) -> None:
+        version = item.versions[opinion.about]
+        result = judged(item, opinion.about, self._versions)
+        if version.evidence == "approved" and result.evidence == "refused":
+            first = item.tasks[version.first_task or 0]  # the predictor has been thought right
+            first.observations = self._versions.observations(item.before(version), result, first)
+        item.stand(result)
 
     def _conclude(self, item: Item, task: Task, version: MaskVersion) -> None:
         before, counting = item.versions[task.about], item.counting(task.number)

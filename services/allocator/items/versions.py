@@ -212,7 +212,14 @@ class Versions:
             else:  # two of the computer's masks share about half of their errors
                 observed = agreement * (1 + after.quality) / 2
             observations.append(
-                Observation(worker, before.evidence, before.quality, observed, is_drawn)
+                Observation(
+                    worker,
+                    before.evidence,
+                    before.quality,
+                    observed,
+                    is_drawn,
+                    after.evidence == "refused",
+                )
             )
         if task.kind != "draw" and task.purpose == "work" and task.kind in before.prospects:
             observations.append(

@@ -79,6 +79,7 @@ class Observation(NamedTuple):
     expected: float
     observed: float
     by_drawing: bool = False  # observed against a drawing, which has errors of its own
+    by_refusal: bool = False  # only a guess at the quality of a mask that was refused
 
 
 class Task(BaseModel):

@@ -118,3 +118,4 @@ class Plan(NamedTuple):
     replan_at: int  # plan again once this many items, or fewer, are busy
     held_back: bool  # more is worth buying: plan again if a worker finds no task
     cleared: tuple[str, ...] = ()  # the workers who are not due for a planted task
+    wants_newcomer: bool = False  # someone new could settle an answer that is in doubt

@@ -111,9 +111,9 @@ def summarise(item: Item) -> str:
         item.barred,
         [check for task in item.tasks for check in task.checks],
         [
-            (worker, topic, round(expected, 3), round(observed, 3), by_drawing)
+            (worker, topic, round(expected, 3), round(observed, 3), *how)
             for task in item.tasks
-            for worker, topic, expected, observed, by_drawing in task.observations
+            for worker, topic, expected, observed, *how in task.observations
         ],
     )
     return f"{packed} {to_json(history).decode()}"

@@ -9,7 +9,7 @@ from ...common.arrays import Floats
 from ..model.correction import EVIDENCE, KNOTS, Correction, hats
 from ..model.options import BatchOptions
 from ..model.plan import QualityReport
-from ..model.summaries import NO_TASK, Table
+from ..model.summaries import APPROVED, NO_TASK, Rows, Table
 from ..quality_control.audit import Audit
 from ..quality_control.calibration import Calibration
 from .control import QualityControl
@@ -28,7 +28,9 @@ class Assessment:
         self.audit = Audit.of(self.rows, options)
         self.calibration = Calibration.of(table, quality_control.trust, options)
         self._auditors_sharpness = 1 if options.trusted_workers else self.calibration.sharpness
-        self.correction = self._levelled(self.calibration.correction)
+        correction = self.calibration.correction
+        self.idle_approval = _idle_approval(correction, self.rows, quality_control.careless)
+        self.correction = self._levelled(self._with_approvals_doubted(correction))
         self.quality = _stated(self.correction, self.rows["evidence"], self.rows["quality"])
         self.prospects = self.calibration.prospects(self.rows["prospects"].astype(float))
 
@@ -77,6 +79,13 @@ class Assessment:
         """The auditors' own errors lower their agreement, but are no reason to buy more."""
         return self.report.mean / (self._auditors_sharpness if self.audit.is_complete else 1)
 
+    def _with_approvals_doubted(self, correction: Correction) -> Correction:
+        is_approved = self.rows["evidence"] == APPROVED
+        loss = self.idle_approval[is_approved].mean() if is_approved.any() else 0
+        return correction.model_copy(
+            update={"levels": correction.levels | Correction.of({"approved": KNOTS - loss}).levels}
+        )
+
     def _levelled(self, correction: Correction) -> Correction:
         """Every answer corrects the predictor, but an audit alone is unbiased."""
         rows = self.rows[self.rows["has_mask"]]
@@ -98,6 +107,20 @@ class Assessment:
                 for name, level in levels.items()
             }
         )
+
+
+def _idle_approval(correction: Correction, rows: Rows, careless: Floats) -> Floats:
+    """The quality likely to be lost where one person approved the computer's own mask.
+
+    The idle approve any mask and the careful only good ones, so the more often the computer is
+    wrong in this batch, the less an approval shows.
+    """
+    is_alone = (
+        (rows["evidence"] == APPROVED) & (rows["first_tasks"] == 1) & ~rows["confirmed_twice"]
+    )
+    expected = correction.apply("auto", rows["first_quality"])
+    chance = careless / np.maximum(careless + (1 - careless) * expected, 1e-6)
+    return np.where(is_alone, chance * np.maximum(rows["quality"] - expected, 0), 0)
 
 
 def _stated(correction: Correction, evidence: NDArray[np.int8], quality: Floats) -> Floats:

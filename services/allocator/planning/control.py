@@ -34,9 +34,12 @@ class QualityControl:
 
         self.careless = np.zeros(len(self.rows))  # the chance that all of a mask's authors are
         self.has_fresh_eyes: Flags = np.ones(len(self.rows), bool)
+        can_doubt = len(self.workforce | trust.barred) > 1  # a lone annotator is believed
         for row, history in table.histories.items():
             if history.authors:
-                self.careless[row] = math.prod(1 - trust.of_worker(w) for w in history.authors)
+                self.careless[row] = (
+                    math.prod(1 - trust.of_worker(w) for w in history.authors) * can_doubt
+                )
             if len(history.answers) >= len(self.workforce) and history.workers:
                 self.has_fresh_eyes[row] = not self.workforce.issubset(history.workers)
         self.has_fresh_eyes &= ~self.rows["unstaffed"]
@@ -89,7 +92,9 @@ class QualityControl:
         rows = self.rows
         return np.asarray(rows["may_be_judged"] & self.has_fresh_eyes & ~rows["accepted"])
 
-    def buy_opinions(self, wave: Wave, allowed: Flags, least_gain: float) -> None:
+    def buy_opinions(
+        self, wave: Wave, allowed: Flags, least_gain: float, least_risk: Floats
+    ) -> None:
         """On `allowed` images. `least_gain` is what a pick's price would bring if spent on work."""
         rows = self.rows
         for row in np.flatnonzero(self._owed() * allowed).tolist():
@@ -99,6 +104,7 @@ class QualityControl:
         owed_ms = self.owed_ms()
         bar = min(max(_WORTH_ASKING, _TO_MEND * least_gain), 1)
         risk = np.where(rows["doubtful"], 1, (self.careless + _SLIP) * rows["at_stake"])
+        risk = np.maximum(risk, least_risk)
         wanted = np.flatnonzero((risk >= bar) & self.may_be_judged & allowed)
         for row in wanted[np.argsort(-risk[wanted], kind="stable")].tolist():
             if wave.left_ms - owed_ms >= self.options.prices.ms("pick"):

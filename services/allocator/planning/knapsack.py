@@ -48,3 +48,7 @@ class Steps:
         last = len(self.row) - 1 - np.unique(self.row[::-1], return_index=True)[1]
         sequence = np.argsort(first)
         return rows[sequence], self.option[last][sequence]
+
+    def rates(self, rows: Indices) -> Floats:
+        """Each row's gain for its cost, over all its steps."""
+        return np.bincount(self.row, self.gain)[rows] / np.bincount(self.row, self.cost)[rows]

@@ -8,7 +8,7 @@ import numpy as np
 from ...common.arrays import Flags, Indices
 from ..model.options import NO_CONTROL, BatchOptions
 from ..model.plan import CurvePoint, Plan, Report, Situation, TargetTerms
-from ..model.summaries import AUDIT, DRAW, GOLD, NO_TASK, PICK, WORK, Table
+from ..model.summaries import AUDIT, BOX, DRAW, GOLD, NO_TASK, PICK, WORK, Table
 from . import notices
 from .assessment import Assessment
 from .control import QualityControl
@@ -50,7 +50,13 @@ class _Planner:
         unfunded = self._buy_requests()
         is_making_room = self._make_room(unfunded)
         is_fixed = self.assessment.masks_are_fixed
-        control.buy_opinions(wave, rows["beside_plan"] | (not is_fixed), self._least_gain())
+        least_gain = self._least_gain()
+        control.buy_opinions(
+            wave,
+            rows["beside_plan"] | (not is_fixed),
+            self._least_gain(),
+            self.assessment.idle_approval,
+        )
         if not is_fixed:
             control.measure_drawings(wave)
 
@@ -58,6 +64,10 @@ class _Planner:
         wanted_gain = self.assessment.wanted_gain(self.situation.budget_ms)
         steps = spending_order(self.options, beliefs, self.prices, money).within(money, wanted_gain)
         chosen, kinds = steps.choices()
+        if self.options.strategy == "adaptive":
+            # Dear tasks come late, where they can give way if the answers bring a surprise.
+            best_first = np.argsort(-steps.rates(chosen), kind="stable")
+            chosen, kinds = chosen[best_first], kinds[best_first]
         held_back, money = self._buy_work(chosen, kinds)
         self._refine_all_but(chosen)
 
@@ -66,7 +76,7 @@ class _Planner:
         if not wave.directives and (len(self.audit.members) or not busy):
             self._buy_audit()
         busy += sum(each.action in _OPENING for each in wave.directives)
-        is_testing = busy and not is_fixed and self.planting.buy(wave, money)
+        is_testing = busy and not is_fixed and self.planting.buy(wave, money, least_gain)
         if not busy and not wave.directives:
             self._withdraw(rows["open_purpose"] == GOLD)
         if self.options.target_quality is None:
@@ -77,6 +87,9 @@ class _Planner:
         if not self.situation.started:
             kept = [each for each in wave.directives if each.action == "reconsider"]
             return Plan(kept, report, done=False, replan_at=0, held_back=False)
+        can_pay = wave.left_ms >= self.options.prices.ms("pick") and control.control.second_opinions
+        is_unjudged = rows["doubtful"] & ~rows["accepted"] & ~control.has_fresh_eyes
+        wants_newcomer = can_pay and bool(is_unjudged.any())
         answers = 0 if is_making_room else busy - busy // 2
         if is_testing:
             answers = min(answers, max(len(self.planting.due) // 2, _SMALLEST_WAVE // 4))
@@ -85,7 +98,15 @@ class _Planner:
             + int(rows["busy"].sum())
             - answers
         )
-        return Plan(wave.directives, report, done, replan_at, held_back, self.planting.cleared)
+        return Plan(
+            wave.directives,
+            report,
+            done,
+            replan_at,
+            held_back,
+            self.planting.cleared,
+            wants_newcomer,
+        )
 
     def _beliefs(self) -> Beliefs:
         workable = self.wave.free & self.quality_control.workable()
@@ -135,19 +156,26 @@ class _Planner:
         money = self._work_money() - spare * (self.rows["open_purpose"] == WORK).sum()
         size = self._wave_size(len(chosen))
         drawn = spot_checks.due(self.situation.budget_ms, self.wave.free & control.workable())
-        tasks = [(row, spot_checks.kind, "spot_check") for row in drawn]
+        tasks: list[tuple[int, int, str | None]] = [
+            (row, spot_checks.kind, "spot_check") for row in drawn
+        ]
         work = zip(chosen[:size].tolist(), kinds[:size].tolist(), repeat(None))
-        for row, kind, reason in (*tasks, *work):
+        if is_waiting := spot_checks.are_awaited(len(drawn)):
+            # They may show that the budget must stretch over masks that now look good.
+            tasks += [task for task in work if task[1] <= BOX]
+        else:
+            tasks += work
+        for row, kind, reason in tasks:
             avoid = control.suspects_for(row)
             if self.prices[kind] <= money and self.wave.buy(row, kind, avoid=avoid, reason=reason):
                 money -= self.prices[kind] + spare
-        return size < len(chosen), int(money)
+        return size < len(chosen) or is_waiting, int(money)
 
     def _wave_size(self, planned: int) -> int:
         """Small while there is most to learn, then doubling up to a quarter of what is left."""
         if self.options.strategy != "adaptive" and self.options.chosen_control == NO_CONTROL:
             return planned
-        asked = int(self.rows["first_tasks"].sum())
+        asked = int(self.rows["first_tasks"].sum() - self.rows["spot_checks"].sum())
         to_keep_busy = _TASKS_PER_WORKER * len(self.quality_control.workforce)
         size = max(_SMALLEST_WAVE, to_keep_busy, min(max(asked, planned // 20), planned // 4))
         return int(np.clip(size * 3 // 2 - (self.rows["open_purpose"] == WORK).sum(), 0, size))

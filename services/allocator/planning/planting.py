@@ -6,7 +6,7 @@ import numpy as np
 
 from ...common.choices import KINDS
 from ..model.summaries import BOX, DRAW, GOLD, PICK, REDUNDANCY
-from ..quality_control.trust import CLEARED_ABOVE
+from ..quality_control.trust import CARELESS_SHARE, CLEARED_ABOVE
 from .control import QualityControl
 from .waves import Wave
 
@@ -15,6 +15,8 @@ _MOST_WAITING = 50
 _MOST_TESTS = 5  # to settle a doubt
 _ANSWERS_A_TEST = 40  # after which even a careful worker is tested again
 _IDLE_DRAWINGS = 2
+_SCARCE = 0.05  # what a pick's price would gain if it were spent on work instead
+_PICKS_TO_REPAY = 12  # what must be left to spend for each worker, in that case
 
 
 class Planting:
@@ -28,7 +30,7 @@ class Planting:
         self.due = sorted(filter(self._is_due, control.workforce - trust.vouched_for))
         self.cleared = tuple(sorted({*control.workforce, *trust.vouched_for} - {*self.due}))
 
-    def buy(self, wave: Wave, money_ms: int) -> bool:
+    def buy(self, wave: Wave, money_ms: int, least_gain: float) -> bool:
         """Returns whether someone in doubt is being tested, so that the next plan is urgent."""
         control, rows = self._control, self._rows
         share = control.control.gold_share if control.control.score_workers else 0
@@ -44,7 +46,13 @@ class Planting:
         ].tolist()
 
         lacking, is_urgent = 0, False
-        for worker in self.due[len(self.waiting) : _MOST_WAITING]:
+        due = self.due
+        is_scarce = least_gain > _SCARCE and money_ms < _PICKS_TO_REPAY * prices.ms("pick") * len(
+            control.workforce
+        )
+        if is_scarce:  # a test would cost more work than it could save, unless there is a doubt
+            due = [w for w in due if control.trust.of_worker(w) < 1 - 1.5 * CARELESS_SHARE]
+        for worker in due[len(self.waiting) : _MOST_WAITING]:
             kind = self._kind_for(worker)
             if (allowance := allowance - prices.ms(KINDS[kind])) < 0:
                 break

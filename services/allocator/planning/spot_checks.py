@@ -33,6 +33,14 @@ class SpotChecks:
             )
         return drawn[: max(affordable - int(rows["spot_checks"].sum()), 0)]
 
+    def are_awaited(self, just_drawn: int) -> bool:
+        """Whether most of those on the computer's own masks have yet to be answered."""
+        rows = self._rows
+        first = rows[(rows["spot_checked"] == AUTO) | (rows["spot_checks"] > 1)]
+        if not len(first):
+            return just_drawn > 0
+        return bool(2 * (first["busy"] & (first["spot_answers"] == 0)).sum() > len(first))
+
     def _draw(self, evidence: int, size: int, allowed: Flags) -> list[int]:
         rows = self._rows
         done = rows["spot_checked"] == evidence

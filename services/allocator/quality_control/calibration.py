@@ -15,7 +15,9 @@ from .trust import Trust
 
 CONFIDENT = 0.75
 
-_PRIOR_ANSWERS = 16.0  # the predictor's word at each knot is worth this many answers
+# How many answers the predictor's word at each knot is worth, and how often it is so.
+_PRIOR_ANSWERS = {16.0: 0.9, 0.5: 0.1}
+_ANSWER_ERROR = 0.2
 _PRIOR_PAIRS = 1.0
 _OTHER_OBJECT = 0.4  # agreement below this means that the person chose something else
 
@@ -38,9 +40,12 @@ class Calibration:
                     pairs.append(numbers[1])
         drawing = options.workforce_quality or _drawing_quality(pairs)
 
-        shifts, seen, disputed = {}, 0, 0
-        for topic, observations in by_topic.items():
-            weight, expected, observed, by_drawing = np.array(observations).T
+        shifts: dict[Topic, Floats] = {}
+        seen = disputed = 0
+        for topic in sorted(by_topic, key=lambda topic: topic != "refused"):
+            weight, expected, observed, by_drawing, by_refusal = np.array(by_topic[topic]).T
+            if "refused" in shifts:  # later answers have shown how poor refused masks really are
+                observed = observed + by_refusal * np.interp(observed, KNOTS, shifts["refused"])
             observed = observed / np.where(by_drawing, _sharpness(drawing), 1)
             shifts[topic] = _fit_shift(expected, observed - expected, weight)
             if topic == "auto":
@@ -80,12 +85,23 @@ def _sharpness(drawing: float) -> float:
 
 
 def _fit_shift(expected: Floats, error: Floats, weight: Floats) -> Floats:
-    """A piecewise-linear ridge fit, which stays near zero where there are few answers."""
+    """A piecewise-linear ridge fit, which stays near zero where there are few answers.
+
+    It is averaged over a predictor that is about right and one that is far out, by how well each
+    explains the answers. So a few that all contradict it are enough to give it up.
+    """
     shares = hats(expected)
-    distance = np.abs(KNOTS[:, None] - KNOTS)
-    prior = _PRIOR_ANSWERS * np.linalg.inv(np.exp(-distance / 0.5))  # neighbours move together
-    shift = np.linalg.solve((shares * weight) @ shares.T + prior, shares @ (weight * error))
-    return np.asarray(shift, float)
+    spread, pull = (shares * weight) @ shares.T, shares @ (weight * error)
+    together = np.linalg.inv(np.exp(-np.abs(KNOTS[:, None] - KNOTS) / 0.5))  # neighbours move so
+    shifts, log_odds = [], []
+    for answers, chance in _PRIOR_ANSWERS.items():
+        prior = answers * together
+        shifts.append(np.linalg.solve(spread + prior, pull))
+        cost = np.linalg.slogdet(spread + prior)[1] - np.linalg.slogdet(prior)[1]
+        log_odds.append(np.log(chance) + (pull @ shifts[-1] / _ANSWER_ERROR**2 - cost) / 2)
+    return np.asarray(
+        np.average(shifts, axis=0, weights=np.exp(np.array(log_odds) - max(log_odds)))
+    )
 
 
 def _drawing_quality(agreements: list[float]) -> float:

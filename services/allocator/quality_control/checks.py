@@ -38,6 +38,16 @@ def compare_repeats(item: Item, task: Task, masks: MaskStore) -> None:
             task.checks.append(Check(answer.worker, "peer", bool(others), (*others,) or majority))
 
 
+def refute_claims(item: Item, task: Task) -> None:
+    """Someone said that there is no object. Note it if `task` is the second to find it there."""
+    for opinion in item.tasks:
+        claim = item.versions[opinion.about]
+        is_new = not any(each.checks for each in item.tasks[opinion.number : task.number])
+        if opinion.vote == "neither" and claim.origin == "no-object" and is_new:
+            witnesses = (opinion.worker, task.worker)
+            task.checks += [Check(worker, "peer", False, witnesses) for worker in claim.workers]
+
+
 def cast_vote(item: Item, task: Task, answer: Answer, masks: MaskStore) -> Vote:
     """What a second opinion says of the answer that it judges."""
     judged = item.versions[task.about]

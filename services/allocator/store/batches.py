@@ -140,6 +140,7 @@ class BatchRecords:
             held_back=bool(plan.held_back),
             barred=plan.report.barred,
             cleared=plan.cleared,
+            wants_newcomer=bool(plan.wants_newcomer),
             report=plan.report.model_dump_json(),
             headline=plan.report.model_dump_json(exclude={"curve", "workers"}),
         )

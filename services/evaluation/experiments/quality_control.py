@@ -143,7 +143,9 @@ def report_stated(
         bests = [image.run(MaskRequest()).best for image in progress(images, name)]
         scores = [image.score(best.mask) for image, best in zip(images, bests, strict=True)]
         covered[name] = [b.low <= score <= b.high for b, score in zip(bests, scores, strict=True)]
-        rows[name] = np.mean([scores, [best.quality for best in bests], covered[name]], 1).tolist()
+        rows[name] = np.mean(
+            [(s, b.quality, c) for s, b, c in zip(scores, bests, covered[name], strict=True)], 0
+        ).tolist()
         for workforces in (
             [experts()] * crowds,
             [crowd(record, n, seed=seed) for n in range(crowds)],

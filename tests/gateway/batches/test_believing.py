@@ -109,7 +109,10 @@ def test_a_speck_in_place_of_a_good_mask_is_rated_low_and_then_outvoted(rig):
     assert batch.items()[0]["doubted"]
 
     batch.post("/budget", seconds=6)
-    rig.finish(batch, ann=right_answer, bo=right_answer)
+    for newcomer in ("ann", "bo"):
+        rig.settle()
+        assert rig.ask(newcomer, batch=batch.id).headers["Maskwright-No-Task"] == "wait"
+        rig.finish(batch, **{newcomer: right_answer})
     assert exported(batch)[0] == [pytest.approx(0.97)]
 
 

@@ -106,7 +106,7 @@ function operations.store_plan(call)
   local batch = call.batch
   if not exists(batch) or call.changes < number(batch, 'planned') then return end
   set(batch, 'planned', call.changes, 'replan_at', call.replan_at, 'headline', call.headline)
-  set(batch, 'held_back', call.held_back and 1 or 0)
+  set(batch, 'held_back', call.held_back and 1 or 0, 'wants_newcomer', call.wants_newcomer and 1 or 0)
   redis.call('SET', key(batch, 'report'), call.report)
   for _, group in ipairs({'barred', 'cleared'}) do
     redis.call('DEL', key(batch, group))

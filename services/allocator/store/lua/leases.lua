@@ -81,8 +81,9 @@ end
 
 local function meet_worker(batch, worker)
   local workers = key(batch, 'workers')
-  if worker ~= '' and redis.call('HLEN', workers) < MAX_WORKERS then
-    redis.call('HSETNX', workers, worker, '{}')
+  if worker == '' or redis.call('HLEN', workers) >= MAX_WORKERS then return end
+  if redis.call('HSETNX', workers, worker, '{}') == 1 and flag(batch, 'wants_newcomer') then
+    reopen(batch)
   end
 end
 
