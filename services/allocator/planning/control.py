@@ -110,6 +110,12 @@ class QualityControl:
             if wave.left_ms - owed_ms >= self.options.prices.ms("pick"):
                 self.buy_opinion(wave, row)
 
+    def wants_newcomer(self, wave: Wave) -> bool:
+        """Whether a doubt is left only because everyone here has had their say on it."""
+        is_unjudged = self.rows["doubtful"] & ~self.rows["accepted"] & ~self.has_fresh_eyes
+        can_buy = self.control.second_opinions and wave.left_ms >= wave.prices[PICK]
+        return can_buy and bool(is_unjudged.any())
+
     def buy_opinion(self, wave: Wave, row: int) -> bool:
         return wave.buy(row, PICK, "redundancy", "opinion", avoid=self.suspects_for(row))
 

@@ -5,21 +5,21 @@ from itertools import repeat
 
 import numpy as np
 
-from ...common.arrays import Flags, Indices
+from ...common.arrays import Indices
 from ..model.options import NO_CONTROL, BatchOptions
 from ..model.plan import CurvePoint, Plan, Report, Situation, TargetTerms
-from ..model.summaries import AUDIT, BOX, DRAW, GOLD, NO_TASK, PICK, WORK, Table
+from ..model.summaries import AUDIT, BOX, DRAW, GOLD, PICK, WORK, Table
 from . import notices
 from .assessment import Assessment
 from .control import QualityControl
 from .knapsack import Steps
 from .planting import Planting
+from .requests import buy_requests, make_room
 from .spot_checks import SpotChecks
 from .strategies import Beliefs, curve, spending_order, task_prices
 from .waves import Wave
 
 _OPINIONS_A_TASK = 0.15  # what each task leaves in the budget for a second opinion
-_OPENING = ("buy", "repeat", "opinion", "refine")
 _SMALLEST_WAVE = 16
 _TASKS_PER_WORKER = 2
 
@@ -47,57 +47,40 @@ class _Planner:
         """The money goes to the operator's requests, to opinions, to work, and last to an audit."""
         wave, rows, control = self.wave, self.rows, self.quality_control
         control.clear_up(wave)
-        unfunded = self._buy_requests()
-        is_making_room = self._make_room(unfunded)
-        is_fixed = self.assessment.masks_are_fixed
-        least_gain = self._least_gain()
-        control.buy_opinions(
-            wave,
-            rows["beside_plan"] | (not is_fixed),
-            self._least_gain(),
-            self.assessment.idle_approval,
-        )
+        unfunded = buy_requests(wave, rows)
+        is_making_room = make_room(wave, rows, unfunded)
+        is_fixed, least_gain = self.assessment.masks_are_fixed, self._least_gain()
+        allowed = rows["beside_plan"] | (not is_fixed)
+        control.buy_opinions(wave, allowed, least_gain, self.assessment.idle_approval)
         if not is_fixed:
             control.measure_drawings(wave)
 
         beliefs, money = self._beliefs(), self._work_money()
         wanted_gain = self.assessment.wanted_gain(self.situation.budget_ms)
         steps = spending_order(self.options, beliefs, self.prices, money).within(money, wanted_gain)
-        chosen, kinds = steps.choices()
-        if self.options.strategy == "adaptive":
-            # Dear tasks come late, where they can give way if the answers bring a surprise.
-            best_first = np.argsort(-steps.rates(chosen), kind="stable")
-            chosen, kinds = chosen[best_first], kinds[best_first]
+        chosen, kinds = self._in_order_of_release(steps)
         held_back, money = self._buy_work(chosen, kinds)
         self._refine_all_but(chosen)
-
-        # A planted task waits for a worker who may never come, so nothing waits for it.
-        busy = int(rows["busy"].sum()) - len(self.planting.waiting)
-        if not wave.directives and (len(self.audit.members) or not busy):
+        if not wave.directives and (len(self.audit.members) or not self._awaited()):
             self._buy_audit()
-        busy += sum(each.action in _OPENING for each in wave.directives)
-        is_testing = busy and not is_fixed and self.planting.buy(wave, money, least_gain)
-        if not busy and not wave.directives:
-            self._withdraw(rows["open_purpose"] == GOLD)
         if self.options.target_quality is None:
-            self._withdraw(rows["open_purpose"] == AUDIT)
+            wave.withdraw(rows["open_purpose"] == AUDIT)
 
-        done = self.situation.started and not wave.directives and not busy
+        awaited = self._awaited()
+        is_testing = awaited and not is_fixed and self.planting.buy(wave, money, least_gain)
+        if not awaited and not wave.directives:
+            wave.withdraw(rows["open_purpose"] == GOLD)
+
+        done = self.situation.started and not wave.directives and not awaited
         report = self._report(beliefs, steps, len(unfunded), done)
-        if not self.situation.started:
+        if not self.situation.started:  # nothing is bought, but a cancelled batch's masks stay true
             kept = [each for each in wave.directives if each.action == "reconsider"]
             return Plan(kept, report, done=False, replan_at=0, held_back=False)
-        can_pay = wave.left_ms >= self.options.prices.ms("pick") and control.control.second_opinions
-        is_unjudged = rows["doubtful"] & ~rows["accepted"] & ~control.has_fresh_eyes
-        wants_newcomer = can_pay and bool(is_unjudged.any())
-        answers = 0 if is_making_room else busy - busy // 2
+        answers = 0 if is_making_room else awaited - awaited // 2  # until the next plan
         if is_testing:
             answers = min(answers, max(len(self.planting.due) // 2, _SMALLEST_WAVE // 4))
-        replan_at = (
-            sum(each.action in _OPENING for each in wave.directives)
-            + int(rows["busy"].sum())
-            - answers
-        )
+        replan_at = int(rows["busy"].sum()) + wave.opened - answers
+        wants_newcomer = control.wants_newcomer(wave)
         return Plan(
             wave.directives,
             report,
@@ -107,6 +90,18 @@ class _Planner:
             self.planting.cleared,
             wants_newcomer,
         )
+
+    def _awaited(self) -> int:
+        """A planted task waits for a worker who may never come, so nothing waits for it."""
+        return int(self.rows["busy"].sum()) - len(self.planting.waiting) + self.wave.opened
+
+    def _in_order_of_release(self, steps: Steps) -> tuple[Indices, Indices]:
+        """Dear tasks come late, where they can give way if the answers bring a surprise."""
+        chosen, kinds = steps.choices()
+        if self.options.strategy != "adaptive":
+            return chosen, kinds
+        best_first = np.argsort(-steps.rates(chosen), kind="stable")
+        return chosen[best_first], kinds[best_first]
 
     def _beliefs(self) -> Beliefs:
         workable = self.wave.free & self.quality_control.workable()
@@ -125,28 +120,6 @@ class _Planner:
             return 0
         reserved = self.quality_control.owed_ms() + self.audit.reserve_ms(self.situation.budget_ms)
         return max(self.wave.left_ms - reserved, 0)
-
-    def _buy_requests(self) -> list[int]:
-        """Returns the operator's requests that the budget does not cover. Nothing replaces them."""
-        wave, requested = self.wave, self.rows["requested"]
-        waiting = np.flatnonzero((requested != NO_TASK) & wave.free).tolist()
-        unfunded = [row for row in waiting if not wave.buy(row, requested[row], reason="request")]
-        wave.free[unfunded] = False
-        return unfunded
-
-    def _make_room(self, unfunded: list[int]) -> bool:
-        """Take back the plan's own tasks, if a request can then be paid for."""
-        is_planned = np.isin(self.rows["open_purpose"], (WORK, GOLD))
-        cheapest = task_prices(self.options)[self.rows["requested"][unfunded]].min(initial=np.inf)
-        if cheapest > self.wave.left_ms + self.rows["open_ms"][is_planned].sum():
-            return False
-        self._withdraw(is_planned)
-        self.wave.left_ms = 0
-        return True
-
-    def _withdraw(self, which: Flags) -> None:
-        for row in np.flatnonzero(which).tolist():
-            self.wave.direct(row, "withdraw")
 
     def _buy_work(self, chosen: Indices, kinds: Indices) -> tuple[bool, int]:
         """Release the best of what the budget would buy. Is any held back, and what is left?"""

@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
+from ...common.arrays import Flags
 from ...common.choices import KINDS
 from ..model.items import Purpose
 from ..model.options import BatchOptions
@@ -15,7 +18,7 @@ class Wave:
         self.left_ms = left_ms
         self.directives: list[Directive] = []
         self.free = rows["has_mask"] & ~rows["busy"]
-        self._prices = [options.prices.ms(kind) for kind in KINDS]
+        self.prices = [options.prices.ms(kind) for kind in KINDS]
         self._indices = rows["index"].tolist()
         self._revisions = rows["revision"].tolist()
 
@@ -30,11 +33,22 @@ class Wave:
         **terms: Any,
     ) -> bool:
         """`terms` are further fields of the directive."""
-        if not self.free[row] or self._prices[kind] > self.left_ms:
+        if not self.free[row] or self.prices[kind] > self.left_ms:
             return False
-        self.left_ms -= self._prices[kind]
+        self.left_ms -= self.prices[kind]
         self.direct(row, action, avoid, kind=KINDS[kind], purpose=purpose, **terms)
         return True
+
+    def withdraw(self, rows: Flags) -> None:
+        for row in np.flatnonzero(rows).tolist():
+            self.direct(row, "withdraw")
+
+    @property
+    def opened(self) -> int:
+        """How many images it makes busy."""
+        return sum(
+            each.action in ("buy", "repeat", "opinion", "refine") for each in self.directives
+        )
 
     def direct(self, row: int, action: Action, workers: Iterable[str] = (), **terms: Any) -> None:
         self.free[row] = False

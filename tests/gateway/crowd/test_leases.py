@@ -284,3 +284,19 @@ def test_gold_finds_out_a_careless_worker(rig):
     barred = {row["worker"]: row["barred"] for row in batch.get("/workers")["workers"]}
     assert barred == {"ann": False, "careless": True}
     assert rig.ask("careless", batch=batch.id).headers["Maskwright-No-Task"] == "finished"
+
+
+def test_a_planted_task_that_is_abandoned_does_not_hold_the_batch_up(rig):
+    images = rig.images([0.2] * 3)
+    batch = rig.create(images, gold={images[0]: TRUTH}, control={})
+    rig.settle()
+    rig.answer(rig.lease("ann"))
+    rig.settle()
+    assert rig.lease("ann")["image"]["id"] == images[0]
+    rig.answer(rig.lease("bo"))
+    rig.settle()
+    assert batch.get()["state"] == "running"
+
+    rig.pass_time()
+    rig.settle()
+    assert (batch.get()["state"], batch.ledger()) == ("done", (0, 108))

@@ -93,6 +93,7 @@ local function move_task(task, state, expires_at)
     redis.call('ZADD', 'leases', expires_at, task.id)
     count_on_link(read_lease(task, task.holder), 'used', 1)
   end
+  local is_test_given_back = task.state == 'leased' and task.purpose == 'gold'
   if task.state then add(batch, task.state, -1) end
   add(batch, state, 1)
   task.state = state
@@ -104,7 +105,8 @@ local function move_task(task, state, expires_at)
     redis.call('ZREM', 'batches:offering', batch)
     redis.call('ZREM', 'batches:stalling', batch)
   end
-  if state == 'waiting' and flag(batch, 'cancelled') then note_change(batch) end
+  -- Nobody may ever come for these, so the planner must see whether to withdraw them.
+  if state == 'waiting' and (flag(batch, 'cancelled') or is_test_given_back) then note_change(batch, true) end
 end
 
 local function run()
