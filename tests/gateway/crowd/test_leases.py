@@ -288,7 +288,7 @@ def test_gold_finds_out_a_careless_worker(rig):
 
 def test_a_planted_task_that_is_abandoned_does_not_hold_the_batch_up(rig):
     images = rig.images([0.2] * 3)
-    batch = rig.create(images, gold={images[0]: TRUTH}, control={})
+    batch = rig.create(images, gold={images[0]: TRUTH}, control={"second_opinions": False})
     rig.settle()
     rig.answer(rig.lease("ann"))
     rig.settle()
