@@ -76,7 +76,7 @@ def test_a_link_redirects_where_the_operator_said_and_then_is_full(server, page)
     expect(page).to_have_url(thanks)
 
     page.goto(f"{url}?worker=two")
-    expect(heading(page)).to_have_text("All the tasks have been taken")
+    expect(heading(page)).to_have_text("There are no more tasks")
 
     page.goto(f"{url}x?worker=two")
     expect(heading(page)).to_have_text("This link does not work")

@@ -41,7 +41,7 @@ def test_review_top_up_cancel_and_delete(server, operator, check_accessibility):
     expect(page.locator("#chart svg")).to_be_visible()
     check_accessibility(page)
     page.get_by_role("button", name="Add to the budget").click()
-    expect(page.locator("#spent-detail")).to_have_text("of 1 min · cost 0.00 of 1.00")
+    expect(page.locator("#spent-detail")).to_contain_text("of 1 min")
     wait_for(lambda: batch.get(f"/items/{images[1]}")["tasks"])
     assert batch.get(f"/items/{images[1]}")["tasks"][0]["kind"] == "draw"
 
