@@ -184,7 +184,7 @@ def test_a_skip_and_a_bad_annotation_cost_nothing_and_are_asked_again(job):
     job.studio.annotate(nothing, choice("No object here"))
     job.step()
     assert job.statuses() == ["skipped", "unusable", "accepted", "accepted", "open", "open"]
-    assert batch.ledger() == (2 * DRAW_SECONDS, 2 * DRAW_SECONDS)
+    assert batch.ledger() == (2 * DRAW_SECONDS, DRAW_SECONDS + 3)  # "no object" is paid as a pick
     assert [job.answers(task)[0]["no_object"] for task in (good, nothing)] == [False, True]
     (report,) = job.reports
     assert f"Task {malformed['id']} " in report

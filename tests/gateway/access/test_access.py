@@ -22,7 +22,7 @@ REACH = {
     "crowd": rf"{CROWD_WORK}|POST /v1/tasks/lease-many|GET /(v1/batches/<batch_id>|openapi.json)",
     "session": r"POST /v1/sessions|\w+ /v1/sessions/.*|POST /v1/images|GET /openapi.json",
     "metrics": r"GET /metrics|GET /openapi.json",
-    "crowd-link": rf"{CROWD_WORK}|GET /v1/link",
+    "crowd-link": rf"{CROWD_WORK}|GET /v1/link|POST /v1/link/finish",
     "session-link": ONE_SESSION,
     "none": r"",
 }
