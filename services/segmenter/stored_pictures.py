@@ -1,7 +1,6 @@
 """Decodes uploads, and makes the copies that browsers show."""
 
 import io
-from functools import lru_cache
 
 from PIL import Image
 
@@ -13,6 +12,9 @@ from ..common.storage.image_records import ImageRecord, image_owner
 THUMBNAIL_SIDE = 384
 _LOSSLESS_PIXELS = 256 * 256  # people zoom far into smaller images, where JPEG's blocks would show
 
+# One is enough for a session's run of requests, and a decoded photo can be 600 MB.
+_LATEST: dict[tuple[str, str | None], Picture] = {}
+
 
 def stored_picture(backend: Backend, image_id: str) -> Picture:
     record = backend.images.get(image_id)
@@ -22,10 +24,11 @@ def stored_picture(backend: Backend, image_id: str) -> Picture:
     return picture
 
 
-# One is enough for a session's run of requests, and a decoded photo can be 300 MB.
-@lru_cache(maxsize=1)
 def _decode(backend: Backend, key: str, plane: str | None) -> Picture:
-    return load_picture(backend.blobs.get(key), plane=parse_plane(plane))
+    if (key, plane) not in _LATEST:
+        _LATEST.clear()  # first, so that two are never held
+        _LATEST[key, plane] = load_picture(backend.blobs.get(key), plane=parse_plane(plane))
+    return _LATEST[key, plane]
 
 
 def _store_copies(backend: Backend, record: ImageRecord, picture: Picture) -> None:

@@ -104,6 +104,7 @@ def _say_quality(rated: list[Rated], expected: Forecast | None) -> None:
     kept = f" ({resumed:,} kept from an earlier run)" if resumed else ""
     mean = sum(each.finding.quality for each in rated) / len(rated)
     say(f"{counted(len(rated), 'mask')}{kept}, of mean predicted quality {mean:.2f}.")
+    say("That is the computer's own estimate, not yet checked by anyone.")
     if problems := sum(bool(each.finding.problem) for each in rated):
         say(f"{counted(problems, 'mask')} with a problem, which results.csv names.")
     if expected:

@@ -50,11 +50,7 @@ def test_a_lease_can_still_be_answered(facts, client, backend):
     assert client.get(path).json["tasks"]["answered"] == 2
     exported = client.get(f"{path}/export?format=coco").json["annotations"]
     assert len(exported) == 3
-    drawn = [
-        item["mask"]
-        for item in client.get(f"{path}/items").json["items"]
-        if item["worker"]
-    ]
+    drawn = [item["mask"] for item in client.get(f"{path}/items").json["items"] if item["worker"]]
     assert drawn == [mask, mask]
 
 
