@@ -15,8 +15,10 @@ import httpx
 import numpy as np
 
 from maskwright.allocator.model.budgets import Budget
+from maskwright.allocator.model.entries import Entry, NewImage
 from maskwright.allocator.model.items import Item, MaskVersion
 from maskwright.allocator.model.options import BatchOptions
+from maskwright.allocator.store.additions import Addition
 from maskwright.allocator.store.batches import BatchRecords
 from maskwright.allocator.store.masks import MaskBlobs
 from maskwright.common.backend import Backend
@@ -46,12 +48,16 @@ def add_batch(backend: Backend, batch_id: str, size: int) -> None:
     qualities = np.random.default_rng(0).uniform(0.1, 0.9, 1000).tolist()
     found = partial(MaskVersion, mask=mask, origin="sam", low=0, high=1, prospects={"draw": 0.95})
     versions = [found(quality=quality) for quality in qualities]
-    items = [
-        Item(index=index, image=image, shape=SHAPE, job_number=1, versions=[versions[index % 1000]])
-        for index, image in enumerate(images)
-    ]
+
+    class Masked(NewImage):
+        def items(self, entry: Entry) -> list[Item]:
+            [item] = super().items(entry)
+            item.job_number, item.versions = 1, [versions[item.index % 1000]]
+            return [item]
+
+    addition = Addition([Masked(image, shape=SHAPE) for image in images])
     options, budget = BatchOptions(strategy="fine"), Budget(seconds=54 * TASKS)
-    BatchRecords(backend).create(batch_id, "", options, budget, items, {}, start=True)
+    BatchRecords(backend).create(batch_id, "", options, budget, addition, start=True)
 
 
 def is_planned(server: Server, batch_id: str) -> bool:

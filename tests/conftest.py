@@ -21,6 +21,12 @@ def redis_url(tmp_path_factory):
         yield backend.settings.redis_url.get_secret_value()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_settings_folder(tmp_path_factory):
+    """So that `submit` keeps its journals out of the user's home."""
+    os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
+
+
 @pytest.fixture
 def backend(redis_url, tmp_path):
     """Empty storage with no workers. `tests.system.run_jobs` does their work in this process."""

@@ -1,6 +1,7 @@
 """The allocator's tasks, served on the `allocate` queue. Any of them may run twice."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from ..common.backend import Backend
@@ -8,13 +9,26 @@ from ..common.errors import Conflict, Forbidden, NotFound
 from ..common.jobs.runner import sweep, task
 from ..common.jobs.table import Job
 from ..common.masks.patch import MaskPatch
-from ..common.messages.payloads import AnswerTask, FailItem, ForItem, NoteDelivery, TakeRanking
+from ..common.messages.annotations import Results
+from ..common.messages.payloads import (
+    AnswerTask,
+    FailEntry,
+    FailItem,
+    ForEntry,
+    ForItem,
+    NoteDelivery,
+    TakeRanking,
+    TakeResults,
+)
 from ..common.messages.segmentation import Ranking
+from .items.events import Change, Events
+from .model.items import Item
 from .model.plan import Situation
 from .planning.planner import plan
 from .store.batches import BatchRecords
 from .store.earnings import EarningRecords
-from .store.item_edits import ItemEdits
+from .store.entries import EntryRecords
+from .store.item_edits import Event, ItemEdits
 from .store.items import ItemRecords
 from .store.leases import TaskRecords
 from .store.payloads import BeginBatch, PlanBatch, PurgeBatch, TakeAnswer
@@ -28,31 +42,64 @@ def _edits(backend: Backend, batch_id: str) -> ItemEdits:
     return ItemEdits(backend, BatchRecords(backend).get(batch_id))
 
 
-def _leave_lane(backend: Backend, ended: ForItem) -> ItemEdits:
-    edits = _edits(backend, ended.batch)
+def _end_job(
+    backend: Backend, ended: ForItem, event: Callable[[Events, Item], Change | None]
+) -> None:
+    batch = BatchRecords(backend).get(ended.batch)
+    edits = ItemEdits(backend, batch)
+    edits.edit(ended.index, partial(event, edits.events))
+    # After the edit, so that images which join meanwhile are begun either here or by their job.
     if ended.job_number == 1:
-        edits.begin([ended.index + LANES])
-    return edits
+        [item] = ItemRecords(backend, batch).load([ended.index])
+        edits.begin([item.entry + LANES], LANES)
+
+
+def _end_entry(backend: Backend, ended: ForEntry, results: Results, cause: str) -> None:
+    """An item of which `results` say nothing fails with `cause`."""
+    edits, entry = _edits(backend, ended.batch), EntryRecords(backend, ended.batch).get(ended.entry)
+
+    def event(place: int) -> Event:
+        events, job_number = edits.events, ended.job_number
+        if finding := results.findings.get(place):
+            ranking = results.rankings[place]
+            return partial(events.rating, job_number=job_number, ranking=ranking, finding=finding)
+        return partial(
+            events.failure, job_number=job_number, cause=results.errors.get(place, cause)
+        )
+
+    places = range(entry.count) if ended.only is None else [ended.only]
+    edits.edit_all([(entry.first + place, event(place)) for place in places])
+    if ended.job_number == 1:
+        edits.begin([entry.number + LANES], LANES)
 
 
 @task
 def begin_batch(backend: Backend, job: Job[BeginBatch]) -> None:
-    _edits(backend, job.step.batch).begin(range(LANES))
+    _edits(backend, job.step.batch).open_lanes(job.step.first, LANES)
 
 
 @task
 def take_ranking(backend: Backend, job: Job[TakeRanking]) -> None:
-    step, edits = job.step, _leave_lane(backend, job.step)
+    step = job.step
     ranking = Ranking.model_validate_json(backend.blobs.get(step.ranking))
-    event = partial(edits.events.ranking, job_number=step.job_number, ranking=ranking)
-    edits.edit(step.index, event)
+    _end_job(backend, step, partial(Events.ranking, job_number=step.job_number, ranking=ranking))
 
 
 @task
 def fail_item(backend: Backend, job: Job[FailItem]) -> None:
-    step, edits = job.step, _leave_lane(backend, job.step)
-    event = partial(edits.events.failure, job_number=step.job_number, cause=step.cause)
-    edits.edit(step.index, event)
+    step = job.step
+    _end_job(backend, step, partial(Events.failure, job_number=step.job_number, cause=step.cause))
+
+
+@task
+def take_results(backend: Backend, job: Job[TakeResults]) -> None:
+    results = Results.model_validate_json(backend.blobs.get(job.step.results))
+    _end_entry(backend, job.step, results, "The computer gave it no result.")
+
+
+@task
+def fail_entry(backend: Backend, job: Job[FailEntry]) -> None:
+    _end_entry(backend, job.step, Results(), job.step.cause)
 
 
 @task

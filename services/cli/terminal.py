@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import typer
 
 MOST_LISTED = 5
+INTERRUPTED = 130  # the exit status after Ctrl-C
 
 
 @contextmanager

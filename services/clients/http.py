@@ -73,8 +73,9 @@ class Client:
         params = {name: value for name, value in query.items() if value is not None}
         return self._json(self.request("GET", path, params=params or None))
 
-    def post(self, path: str, body: Any = None) -> Any:
-        return self._json(self.request("POST", path, json=body, headers=_once()))
+    def post(self, path: str, body: Any = None, *, key: str | None = None) -> Any:
+        """With the `key` of an earlier call, even another process's, this is a repeat of it."""
+        return self._json(self.request("POST", path, json=body, headers=_once(key)))
 
     def upload(self, path: Path, name: str, plane: str | None = None) -> Any:
         fields = {"name": name, "plane": plane} if plane else {"name": name}
@@ -84,12 +85,10 @@ class Client:
         return self._json(reply)
 
     def items(self, batch: str, **query: Any) -> Iterator[Any]:
-        page = {"next": None}
-        while True:
-            page = self.get(f"{batch_path(batch)}/items", cursor=page["next"], **query)
-            yield from page["items"] or ()
-            if page["next"] is None:
-                return
+        return self._pages(batch, "items", query)
+
+    def images(self, batch: str) -> Iterator[Any]:
+        return self._pages(batch, "images", {"limit": 500})
 
     def download(self, path: str, into: IO[bytes], **query: Any) -> None:
         """Stream a reply into a file, from the start again if the connection drops."""
@@ -110,6 +109,14 @@ class Client:
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
         """Takes httpx's options. Raises `Refused`, or `Unavailable` if no answer comes."""
         return self._persist(lambda: self._http.request(method, path, **options))
+
+    def _pages(self, batch: str, listing: str, query: dict[str, Any]) -> Iterator[Any]:
+        page = {"next": None}
+        while True:
+            page = self.get(f"{batch_path(batch)}/{listing}", cursor=page["next"], **query)
+            yield from page[listing] or ()
+            if page["next"] is None:
+                return
 
     def _persist(self, attempt: Callable[[], httpx.Response]) -> httpx.Response:
         deadline: float | None = None
@@ -151,8 +158,8 @@ def batch_path(batch: str) -> str:
     return f"/v1/batches/{quote(batch, safe='')}"
 
 
-def _once() -> dict[str, str]:
-    return {"Idempotency-Key": uuid.uuid4().hex}
+def _once(key: str | None = None) -> dict[str, str]:
+    return {"Idempotency-Key": key or uuid.uuid4().hex}
 
 
 def parse_token(token: str) -> str:

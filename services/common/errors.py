@@ -1,5 +1,10 @@
 """Every error that Maskwright raises on purpose. A message names the cause and the way out."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
 
 class MaskwrightError(Exception):
     """The base of all errors. The gateway replies with `status` and `code`."""
@@ -61,3 +66,32 @@ class StorageFull(Unavailable):
 class ModelUnavailable(MaskwrightError):
     status = 503
     code = "model_unavailable"
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, MaskwrightError) else f"{type(error).__name__}: {error}"
+
+
+def own_cause(error: Exception) -> str:
+    """One item's trouble is its own, but a model's is everyone's, and is raised again."""
+    if isinstance(error, ModelUnavailable) or getattr(error, "code", "") == "invalid_model":
+        raise error
+    return cause_of(error)
+
+
+def each_alone(
+    work: Callable[[list[int]], list[Result]], places: list[int]
+) -> tuple[dict[int, Result], dict[int, str]]:
+    """Results and causes of failure, by place. If `work` fails on them all, it tries each."""
+    try:
+        return dict(zip(places, work(places), strict=True)), {}
+    except Exception as error:
+        cause = own_cause(error)
+    if len(places) < 2:
+        return {}, dict.fromkeys(places, cause)
+    results: dict[int, Result] = {}
+    causes: dict[int, str] = {}
+    for result, failure in (each_alone(work, [place]) for place in places):
+        results |= result
+        causes |= failure
+    return results, causes

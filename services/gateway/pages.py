@@ -5,7 +5,7 @@ from flask import render_template
 
 from ..allocator.model.options import BatchOptions
 from ..common.formats.folders import IMAGE_SUFFIXES
-from ..common.limits import MAX_BATCH_IMAGES
+from ..common.limits import MAX_REQUEST_IMAGES
 from .access.guard import Role, allow
 
 blueprint = APIBlueprint("pages", __name__, enable_openapi=False)
@@ -32,7 +32,7 @@ def new_batch() -> str:
         "operator/new_batch.html",
         defaults=BatchOptions(),
         suffixes=sorted(IMAGE_SUFFIXES),
-        max_images=MAX_BATCH_IMAGES,
+        max_images=MAX_REQUEST_IMAGES,
     )
 
 

@@ -21,6 +21,14 @@ class Workload(Imported):
     skipped: tuple[Path, ...] = ()  # files that are not images
     primary: bool = False  # whether an image's only item is its most prominent object
 
+    def failures(self) -> list[str]:
+        return [
+            f"{image.name}{f' #{item.annotation}' if item.annotation else ''}: {item.error}"
+            for image in self.images
+            for item in image.rows()
+            if item.status == "failed"
+        ]
+
 
 def to_segment(
     paths: list[Path], annotations: Path | None, out: Path, category: str, plane: Plane | None
@@ -29,10 +37,19 @@ def to_segment(
     if annotations:
         workload = _annotated(listing, annotations, plane, out, as_one=False)
     else:
-        images = [Image(n, items=[Item()], path=p, plane=plane) for n, p in listing.images.items()]
-        workload = Workload(images, [category], skipped=tuple(listing.skipped), primary=True)
+        workload = _unannotated(listing, plane)
+        workload.categories = [category]
     _name_the_unnamed(workload, category)
     return workload
+
+
+def to_submit(
+    paths: list[Path], annotations: Path | None, plane: Plane | None, is_addition: bool
+) -> Workload:
+    listing = find_images(paths)
+    if annotations:
+        return _annotated(listing, annotations, plane, None, as_one=False, is_addition=is_addition)
+    return _unannotated(listing, plane)
 
 
 def to_score(
@@ -62,10 +79,20 @@ def find_images(paths: list[Path], out: Path | None = None) -> Listing:
     return listing
 
 
+def _unannotated(listing: Listing, plane: Plane | None) -> Workload:
+    images = [Image(n, items=[Item()], path=p, plane=plane) for n, p in listing.images.items()]
+    return Workload(images, skipped=tuple(listing.skipped), primary=True)
+
+
 def _annotated(
-    listing: Listing, path: Path, plane: Plane | None, out: Path, as_one: bool
+    listing: Listing,
+    path: Path,
+    plane: Plane | None,
+    out: Path | None,
+    as_one: bool,
+    is_addition: bool = False,
 ) -> Workload:
-    imported = read_annotations(path, listing, plane, out, as_one)
+    imported = read_annotations(path, listing, plane, out, as_one, is_addition)
     home = Path(os.path.abspath(path))  # noqa: PTH100 (as the images' paths are made)
     home = home.parent if imported.format == "yolo" and home.is_file() else home
     skipped = tuple(file for file in listing.skipped if not file.is_relative_to(home))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ..common.errors import own_cause
 from ..common.imaging.picture import Picture
 from ..common.messages.segmentation import CandidateSet, MaskRequest, Ranking, Segmenter
 from ..common.settings import Settings
@@ -41,5 +42,9 @@ def _ranked(
 ) -> Ranking:
     ranking = rank(candidates, model)
     while ranking.follow_up:
-        ranking = rank(segment(picture, ranking.follow_up), model, ranking)
+        try:
+            ranking = rank(segment(picture, ranking.follow_up), model, ranking)
+        except Exception as error:
+            own_cause(error)  # a follow-up only sharpens, so without it the first mask stands
+            return ranking.model_copy(update={"follow_up": None})
     return ranking

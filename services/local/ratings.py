@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 from .. import __version__
 from ..common.choices import Method, TaskKind, Tool
-from ..common.errors import MaskwrightError, ModelUnavailable
+from ..common.errors import each_alone, own_cause
+from ..common.formats.datasets.coco import is_crowd
 from ..common.formats.datasets.model import Image, Item
 from ..common.formats.output_folder import digest_of
 from ..common.imaging.loading import Plane, load_picture
 from ..common.imaging.picture import Picture
 from ..common.masks import rle
-from ..common.messages.findings import Claim, Finding
+from ..common.messages.annotations import ITEMS_AT_ONCE, Annotation
+from ..common.messages.findings import Finding
 from ..common.messages.segmentation import MaskRequest, Ranking
 from ..common.settings import Settings
 from ..common.values import Value
-
-ITEMS_AT_ONCE = 32  # more would share more of the encoder's work, and lose more to a Ctrl-C
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class ImageJob:
         """Changes with anything that the ratings depend on."""
         digest = hashlib.sha256(f"{self.recipe.identity} {digest_of(self.path)}".encode())
         for item in self.items:
-            stated = None if self.primary else _claim(item)
+            stated = None if self.primary else _annotation(item).claim
             digest.update(repr((item.runs(), item.point, stated)).encode())
         return digest.hexdigest()
 
@@ -75,7 +75,7 @@ class ImageJob:
             return
         picture = load_picture(self.path, self.recipe.plane)
         # Objects of a size share the most encodings.
-        places = sorted(places, key=lambda place: -_longer_side(self.items[place]))
+        places = sorted(places, key=lambda place: -_annotation(self.items[place]).longer_side)
         size = ITEMS_AT_ONCE if self.recipe.method == "neural" else 1
         for start in range(0, len(places), size):
             yield self._rank_or_fail(picture, places[start : start + size])
@@ -89,7 +89,9 @@ class ImageJob:
             bests = (ranking.best for ranking in ranked)
             findings = [Finding(quality=b.quality, low=b.low, high=b.high) for b in bests]
         else:
-            findings = inspect_image([_claim(self.items[place]) for place in places], ranked)
+            findings = inspect_image(
+                [_annotation(self.items[place]).claim for place in places], ranked
+            )
         ratings = {}
         for place, ranking, finding in zip(places, ranked, findings, strict=True):
             is_found = self.items[place].mask is None
@@ -102,14 +104,10 @@ class ImageJob:
         return ratings
 
     def _rank_or_fail(self, picture: Picture, places: list[int]) -> dict[int, Ranking | Failure]:
-        try:
-            rankings = self._rankings(picture, [self.items[place] for place in places])
-        except Exception as error:
-            failure = as_failure(error)
-            if len(places) == 1:
-                return {places[0]: failure}
-            return {place: self._rank_or_fail(picture, [place])[place] for place in places}
-        return dict(zip(places, rankings, strict=True))
+        rankings, causes = each_alone(
+            lambda some: self._rankings(picture, [self.items[place] for place in some]), places
+        )
+        return {**rankings, **{place: Failure(cause) for place, cause in causes.items()}}
 
     def _rankings(self, picture: Picture, items: list[Item]) -> list[Ranking]:
         from . import pipeline  # a run that only resumes never needs the models
@@ -121,7 +119,7 @@ class ImageJob:
                 return [pipeline.run_request(picture, request, model) for request in requests]
             return pipeline.run_requests(picture, requests, model)
 
-        rankings = run([self._request(item) for item in items])
+        rankings = run([_annotation(item).request(method, primary=self.primary) for item in items])
         rough = {
             place: found
             for place, (item, found) in enumerate(zip(items, rankings, strict=True))
@@ -134,13 +132,6 @@ class ImageJob:
             rankings[place] = fine.no_surer_than(found) if method == "neural" else fine
         return rankings
 
-    def _request(self, item: Item) -> MaskRequest:
-        method, primary = self.recipe.method, self.primary
-        if runs := item.runs():
-            mask = rle.decode_patch(runs)
-            return MaskRequest(kind="score", method=method, mask=mask, primary=primary)
-        return MaskRequest(method=method, box=item.box, point=item.point, primary=primary)
-
 
 def job_for(image: Image, recipe: Recipe, primary: bool) -> ImageJob | None:
     items = [item for item in image.items if item.status != "failed"]
@@ -150,22 +141,14 @@ def job_for(image: Image, recipe: Recipe, primary: bool) -> ImageJob | None:
 
 
 def as_failure(error: Exception) -> Failure:
-    """One image's trouble is its own, but a model's is everyone's, and is raised again."""
-    if isinstance(error, ModelUnavailable) or getattr(error, "code", "") == "invalid_model":
-        raise error
-    is_explained = isinstance(error, MaskwrightError)
-    return Failure(str(error) if is_explained else f"{type(error).__name__}: {error}")
+    return Failure(own_cause(error))
 
 
-def _longer_side(item: Item) -> float:
-    box = rle.area_and_box(runs)[1] if (runs := item.runs()) else item.box
-    return max(box[2:]) if box else 0
-
-
-def _claim(item: Item) -> Claim:
-    return Claim(
-        category=item.category or "",
+def _annotation(item: Item) -> Annotation:
+    return Annotation(
+        category=item.category,
         box=item.box,
-        imported=item.mask is not None,
-        is_crowd=(item.record or {}).get("iscrowd") in (1, "1"),
+        point=item.point,
+        mask=item.runs(),
+        is_crowd=is_crowd(item.record),
     )

@@ -1,21 +1,26 @@
 """The segmenter's tasks, served on the `segment` and `refine` queues."""
 
 from ..common.backend import Backend
+from ..common.errors import each_alone
 from ..common.jobs.runner import task
 from ..common.jobs.table import Job
+from ..common.messages.annotations import ITEMS_AT_ONCE, Annotations, Results
 from ..common.messages.payloads import (
     CutOut,
     Display,
     FailImage,
     JoinCandidates,
     Predict,
+    PredictEach,
     Propose,
     Segment,
+    SegmentEach,
 )
+from ..common.messages.segmentation import CandidateSet
 from ..common.messages.step import Step
 from .cut_outs import cut_out_png
 from .proposals.propose import propose as propose_candidates
-from .requests import find_candidates
+from .requests import find_candidates, find_for_each
 from .stored_pictures import stored_picture
 
 
@@ -24,6 +29,27 @@ def segment(backend: Backend, job: Job[Segment]) -> Predict:
     candidates = find_candidates(stored_picture(backend, job.step.image), job.step.request)
     key = backend.blobs.put(job.scratch, candidates.model_dump_json().encode())
     return Predict(segment=job.step, candidates=key)
+
+
+@task
+def segment_each(backend: Backend, job: Job[SegmentEach]) -> PredictEach:
+    """A few annotations a step, so that a crowded image neither times out nor holds the queue."""
+    step, picture = job.step, stored_picture(backend, job.step.image)
+    annotations = Annotations.model_validate_json(backend.blobs.get(step.annotations)).items
+    left = step.left if step.recipient.only is None else [step.recipient.only]
+    if left is None:
+        sound = [place for place, each in enumerate(annotations) if not each.error]
+        left = sorted(sound, key=lambda place: -annotations[place].longer_side)
+
+    def find(places: list[int]) -> list[CandidateSet]:
+        return find_for_each(picture, [annotations[place].request(step.method) for place in places])
+
+    candidates, errors = each_alone(find, left[:ITEMS_AT_ONCE])
+    results = Results(candidates=candidates, errors=errors)
+    key = backend.blobs.put(job.scratch, results.model_dump_json().encode())
+    return PredictEach(
+        segment=step.model_copy(update={"left": left[ITEMS_AT_ONCE:]}), candidates=key
+    )
 
 
 @task

@@ -108,6 +108,25 @@ def test_the_gallery_holds_one_page_at_a_time(server, operator):
     expect(operator.get_by_text("No image has failed.")).to_be_visible()
 
 
+def test_each_item_of_an_image_has_its_own_tile(server, operator):
+    image = server.upload(blob((60, 90)))
+    boxes = [{"image": image, "box": box} for box in ([5, 5, 30, 30], [40, 20, 30, 30])]
+    request = {
+        "images": [image],
+        "annotations": boxes,
+        "method": "classic",
+        "budget": {"seconds": 0},
+    }
+    path = "/v1/batches/" + server.http.post("/v1/batches", json=request).json()["id"]
+    wait_for(lambda: server.http.get(path).json()["state"] == "done")
+    operator.goto(path.removeprefix("/v1"))
+    expect(operator.locator("#masks")).to_have_text("2 of 2")
+    operator.locator(".tile").last.get_by_role("button", name="Accept").click()
+    expect(operator.locator(".tile").last).to_contain_text("Accepted")
+    expect(operator.locator(".tile").first).not_to_contain_text("Accepted")
+    assert server.http.get(path).json()["counts"]["accepted"] == 1
+
+
 def test_error_and_signed_out_pages(operator, check_accessibility):
     assert operator.goto("/nowhere").status == 404
     operator.get_by_role("link", name="Go to your batches").click()

@@ -3,15 +3,16 @@
 An event that comes twice, or too late, returns None and leaves the item as it was.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ...common.choices import ACCEPTABLE, TaskKind
-from ...common.errors import Conflict
+from ...common.errors import Conflict, InvalidInput
 from ...common.masks.geometry import Box
 from ...common.masks.patch import extent
+from ...common.messages.findings import Finding
 from ...common.messages.segmentation import MaskRequest, Ranking
 from ..model.expectations import MOST_AT_STAKE
-from ..model.items import Answer, Item, MaskStore, MaskVersion, Observation, Task
+from ..model.items import GIVEN, Answer, Item, MaskStore, MaskVersion, Observation, Task
 from ..model.options import CAREFUL_DRAWING, BatchOptions
 from ..model.plan import Directive
 from ..quality_control import planted
@@ -32,6 +33,7 @@ class Change(NamedTuple):
     """To be committed in one step with the item."""
 
     request: MaskRequest | None = None  # its ranking comes back with `Item.job_number`
+    annotations: Literal["entry", "own"] | None = None  # to mask and rate, in place of a request
     urgent: bool = False  # the job follows a person's answer, so it must not queue behind bulk
     opened: Task | None = None  # reserve its price, or drop the whole change
     withdrawn: Task | None = None  # release its price; drop the change if it has been answered
@@ -43,13 +45,43 @@ class Events:
         self.masks = masks
         self._versions = Versions(options, masks)
 
-    def begin(self, item: Item) -> Change:
-        """Ask for a new item's first masks."""
+    def begin(self, item: Item, *, is_last: bool = True) -> Change:
+        """Ask for a new item's first masks. An entry's last item brings the job for them all."""
         box, point = (item.hint.box, item.hint.point) if item.hint else (None, None)
         item.awaiting = "find"
         item.job_number += 1
+        if item.imported:
+            return Change(annotations="entry" if is_last else None)
         method = self.options.chosen_method
         return Change(MaskRequest(method=method, box=box, point=point, primary=item.hint is None))
+
+    def retry(self, item: Item) -> Change | None:
+        if item.status == "pending":
+            return None
+        if item.versions or item.imported == "fault":
+            raise Conflict(
+                "Only an item on which the computer failed can be retried. Send it to a person.",
+                code="not_retriable",
+            )
+        item.revision += 1
+        item.error = None
+        change = self.begin(item)
+        return Change(annotations="own") if item.imported else change
+
+    def rating(
+        self, item: Item, job_number: int, ranking: Ranking, finding: Finding
+    ) -> Change | None:
+        """An annotation's first ranking, once it has been held against the image's others."""
+        if job_number != item.job_number or item.awaiting != "find":
+            return None
+        if not extent(ranking.best.mask)[2]:  # an empty mask would remove the user's annotation
+            return self.failure(item, job_number, "The computer found no object there.")
+        item.first_problem = finding.problem or None
+        best = ranking.best.model_copy(
+            update=finding.model_dump(include={"quality", "low", "high"})
+        )
+        ranked = [best, *ranking.ranked[1:]]
+        return self.ranking(item, job_number, ranking.model_copy(update={"ranked": ranked}))
 
     def ranking(self, item: Item, job_number: int, ranking: Ranking) -> Change | None:
         if job_number != item.job_number or not item.awaiting:
@@ -113,10 +145,10 @@ class Events:
 
     def accept(self, item: Item, *, as_gold: bool = False) -> Change:
         """The operator approves the standing mask. Nothing is spent on it unless it is gold."""
-        if not item.current:
-            raise Conflict("This image has no mask to accept.")
+        if not item.result:
+            raise Conflict("This item has no mask to accept.")
         item.accepted, item.requested, item.awaiting = True, None, None
-        item.offered_as_gold = as_gold and extent(self.masks.get(item.current.mask))[2] > 0
+        item.offered_as_gold = as_gold and extent(self.masks.get(item.result.mask))[2] > 0
         return self.withdraw(item)
 
     def unaccept(self, item: Item) -> Change | None:
@@ -136,8 +168,10 @@ class Events:
         self, item: Item, kind: TaskKind = "draw", *, in_hand: bool = False
     ) -> Change:
         """The operator wants a person on this image, in place of any task that nobody holds."""
-        if not item.versions:
-            raise Conflict("This image has no mask to improve.")
+        if kind not in self.options.kinds:
+            raise InvalidInput(f"This batch buys only these: {', '.join(self.options.kinds)}.")
+        if not item.result:
+            self._start_blank(item, kind)
         item.accepted, item.offered_as_gold, item.sent_back = False, False, True
         task = item.open_task
         is_asked = task is not None and (task.kind, task.purpose) == (kind, "work")
@@ -172,11 +206,23 @@ class Events:
             item.requested = None
         return Change(opened=task)
 
+    def _start_blank(self, item: Item, kind: TaskKind) -> None:
+        if not item.image:
+            raise Conflict("This item's image has no file, so nobody can work on it.")
+        if kind == "pick" or not (item.versions or item.error):
+            raise Conflict("This item has no mask yet.")
+        item.error = None
+        if not item.versions:
+            item.stand(self._versions.blank(item))
+
     def _found(self, item: Item, ranking: Ranking) -> Change:
         if item.gold:
             item.stand(self._versions.known(item.gold))
             return self.accept(item, as_gold=True)
         item.unfamiliarity = ranking.unfamiliarity
+        if item.imported == "mask":
+            item.stand(self._versions.given(ranking, has_problem=bool(item.first_problem)))
+            return Change()
         item.stand(self._versions.automatic(ranking, rough=self.options.strategy != "adaptive"))
         return self._refine_own(item) if self.options.strategy == "fine" else Change()
 
@@ -259,7 +305,8 @@ class Events:
         task.observations = [
             Observation(answer.worker, before.evidence, before.quality, agreement, not is_expert)
         ]
-        if not is_expert and agreement >= SAME_OBJECT:
+        is_sound_import = before.origin == GIVEN and agreement >= ACCEPTABLE
+        if is_sound_import or (not is_expert and agreement >= SAME_OBJECT):
             item.audited_quality = agreement
             return
         rivals = [rating(drawing), rating(before)] if answer.mask else drawing.candidates

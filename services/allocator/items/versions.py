@@ -17,6 +17,8 @@ from ..model.expectations import (
     once_refused,
 )
 from ..model.items import (
+    GIVEN,
+    NO_MASK,
     Item,
     MaskStore,
     MaskVersion,
@@ -35,6 +37,7 @@ _IMPLAUSIBLE, _PLAUSIBLE = 0.45, 0.75  # the predictor's rating of a drawing
 _BY_HAND = ("person", "consensus")
 _TIGHT_FIT = 0.85
 _DISTINCT = 0.95
+_LEAST_TO_MEND = 0.1  # the gain that is expected of mending a mask with a problem
 
 
 class Versions:
@@ -48,6 +51,29 @@ class Versions:
         candidates = self._shortlist(ranking) if self.options.strategy == "adaptive" else []
         return MaskVersion(
             **dict(best), rough=rough, candidates=candidates or [best], prospects=prospects
+        )
+
+    def given(self, ranking: Ranking, *, has_problem: bool) -> MaskVersion:
+        """An imported mask. Nothing is bought for a sound one, and a doubtful one is judged first.
+
+        That pick shows it alone, so that it is replaced only once a person has turned it down.
+        """
+        kept = self._keep(ranking.best).model_copy(update={"origin": GIVEN})
+        prospects = first_prospects(self.options, {})
+        if not has_problem and kept.quality >= ACCEPTABLE:
+            prospects = {}
+        elif self.options.strategy == "adaptive" and "pick" in self.options.kinds:
+            # The pick is credited with its price's share of what it and the mending would gain,
+            # so that a small budget mends what it has found before it looks for more.
+            pick, box = self.options.prices.ms("pick"), self.options.prices.ms("box")
+            gain = max(prospects["box"] - kept.quality, _LEAST_TO_MEND) * pick / (pick + box)
+            prospects = {"pick": kept.quality + gain}
+        return MaskVersion(**dict(kept), source=GIVEN, candidates=[kept], prospects=prospects)
+
+    def blank(self, item: Item) -> MaskVersion:
+        key = self.masks.put(MaskPatch.of(np.zeros((1, 1), bool), item.shape))
+        return MaskVersion(
+            mask=key, origin=NO_MASK, evidence="particular", quality=0, low=0, high=0
         )
 
     def polished(self, start: MaskVersion, ranking: Ranking) -> MaskVersion:
@@ -119,7 +145,7 @@ class Versions:
                 source=before.source if is_same and before.source != "auto" else "pick",
                 at_stake=min(quality - chosen.quality, MOST_AT_STAKE),
                 rough=before.rough and is_same,
-                prospects=_beyond("pick", before.prospects),
+                prospects={} if chosen.origin == GIVEN else _beyond("pick", before.prospects),
             )
         is_backed = before.evidence != "refused" and self.agreement(key, before.mask) >= SAME_OBJECT
         backers = before.workers if is_backed else []
@@ -133,9 +159,10 @@ class Versions:
     def refused(self, before: MaskVersion) -> MaskVersion:
         """A person has found no mask on offer good enough."""
         quality = once_refused(before.quality)
+        hoped = first_prospects(self.options, {}) if before.origin == GIVEN else before.prospects
         prospects = {
             kind: expected * HARDER_ONCE_REFUSED
-            for kind, expected in _beyond("pick", before.prospects).items()
+            for kind, expected in _beyond("pick", hoped).items()
         }
         if before.origin in _BY_HAND or "draw" in prospects:
             prospects["draw"] = self.options.drawing_quality
@@ -221,7 +248,8 @@ class Versions:
                     after.evidence == "refused",
                 )
             )
-        if task.kind != "draw" and task.purpose == "work" and task.kind in before.prospects:
+        was_predicted = task.kind in before.prospects and before.origin != GIVEN
+        if task.kind != "draw" and task.purpose == "work" and was_predicted:
             observations.append(
                 Observation(worker, task.kind, before.prospects[task.kind], after.quality)
             )

@@ -51,8 +51,11 @@ class Batch(Value):
 
     late_ms: int = 0  # payable for late work, beside the budget
     late_reserve_full: bool = False
-    images: int
-    pending: int = 0
+    images: int  # those that have a file
+    entries: int
+    items: int
+    categories: Json[list[str]] = []
+    pending: int = 0  # items
     ok: int = 0
     failed: int = 0
     accepted: int = 0
@@ -66,13 +69,14 @@ class Batch(Value):
     first_rate: float | None = None
     changes: int = 0
     planned: int = 0  # `changes` as the latest plan saw it
+    grown: int = 0  # `changes` when images last joined
     stalled: int = 0  # `changes` when patience last ran out
 
     @property
     def state(self) -> State:
         if self.cancelled:
             return "cancelled"
-        if not self.started and self.planned:
+        if not self.started and self.planned >= max(self.grown, 1):
             return "planned"
         return "done" if self.done else "running"
 

@@ -1,6 +1,6 @@
-"""One image of a batch: its masks, its tasks and their answers. Masks are named by opaque keys."""
+"""One object in one image: its masks, its tasks and their answers. Masks go by opaque keys."""
 
-from typing import Literal, NamedTuple, Protocol, get_args
+from typing import Final, Literal, NamedTuple, Protocol, get_args
 
 from pydantic import BaseModel
 
@@ -11,7 +11,7 @@ from ...common.masks.patch import MaskPatch
 from ...common.values import Value
 
 Purpose = Literal["work", "redundancy", "gold", "audit"]
-Source = Literal["auto", "pick", "box", "outline", "draw"]
+Source = Literal["auto", "given", "pick", "box", "outline", "draw"]
 TaskState = Literal["open", "answered", "withdrawn"]
 Status = Literal["pending", "ok", "failed"]
 Review = Literal["accepted", "sent back"]
@@ -21,6 +21,9 @@ Vote = Literal["for", "against", "neither"]
 # What a mask's quality rests on: the predictor alone, the predictor and a person's box or outline,
 # a person's yes or no to it, a drawing, or something that the batch's other masks say nothing of.
 Evidence = Literal["auto", "assisted", "approved", "refused", "drawn", "particular"]
+
+GIVEN: Final = "given"  # the origin of an imported mask
+NO_MASK = "none"  # that of the blank from which a person starts on an item that failed
 
 PURPOSES: tuple[Purpose, ...] = get_args(Purpose)
 Topic = Evidence | Literal["pick", "box", "outline", "drawings"]
@@ -126,7 +129,7 @@ class Task(BaseModel):
 
 class StoredCandidate(Value):
     mask: str
-    origin: str  # the algorithm, "person", "consensus", "gold" or "no-object"
+    origin: str  # the algorithm, "person", "consensus", "gold", "no-object", or as above
     quality: float  # predicted Jaccard index
     low: float  # the ends of its 90% interval
     high: float
@@ -153,15 +156,20 @@ class Item(BaseModel):
     """At any moment an item waits for at most one thing: a task or a job."""
 
     index: int  # its place in the batch
-    image: str
+    entry: int = 0  # the number of the `Entry` that it came with
+    image: str  # empty if an imported file names an image that is not there
     name: str = ""
     shape: Shape
     hint: Hint | None = None
+    category: str | None = None  # by default, the batch's
+    imported: Literal["hint", "mask", "fault"] | None = None  # what its annotation held
+    annotation: str | None = None  # that annotation's id
     gold: str | None = None  # a mask that the operator knows to be right
 
     versions: list[MaskVersion] = []  # append-only; the last one stands
     tasks: list[Task] = []
     error: str | None = None
+    first_problem: str | None = None  # what the predictor found wrong with the first version
     accepted: bool = False  # the operator has approved the mask, so nothing more is bought
     offered_as_gold: bool = False  # unless they have also offered it for testing workers
     sent_back: bool = False  # they have sent it to a person
@@ -181,8 +189,23 @@ class Item(BaseModel):
         return self.versions[-1] if self.versions else None
 
     @property
+    def result(self) -> MaskVersion | None:
+        """The mask that stands, unless that is only a blank for a person to start from."""
+        return self.current if self.current and self.current.origin != NO_MASK else None
+
+    @property
     def status(self) -> Status:
-        return "ok" if self.versions else "failed" if self.error else "pending"
+        return "ok" if self.result else "failed" if self.error else "pending"
+
+    @property
+    def problem(self) -> str | None:
+        is_unmended = self.current and self.current.mask == self.versions[0].mask
+        return self.first_problem if is_unmended else None
+
+    @property
+    def is_tried(self) -> bool:
+        """Whether its first job has ended."""
+        return self.job_number > 1 or (self.job_number == 1 and not self.awaiting)
 
     @property
     def quality(self) -> float | None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...common.choices import KINDS, Method, Strategy, Tool
+from ...common.choices import KINDS, Method, Objects, Strategy, TaskKind, Tool
 from ...common.values import Choice
 from .budgets import Budget, Prices
 
@@ -40,8 +40,12 @@ NO_CONTROL = Control(second_opinions=False, score_workers=False, gold_share=0)
 
 
 class BatchOptions(Choice):
-    """Everything about a batch that is the same for each image and never changes."""
+    """Everything about a batch that is the same for each item and never changes."""
 
+    objects: Objects = Field(default="one", description="In an image. With annotations: all")
+    kinds: list[TaskKind] = Field(
+        default=list(KINDS), min_length=1, max_length=20, description="Tasks that may be bought"
+    )
     strategy: Strategy = "adaptive"
     method: Method | None = Field(default=None, description="neural; classic for coarse and fine")
     tool: Tool | None = Field(default=None, description="sam; grabcut for coarse, lankton for fine")
@@ -100,14 +104,14 @@ class BatchOptions(Choice):
         """Even a small budget must outlast a few workers who walk away."""
         return _LAPSES * max(map(self.prices.ms, KINDS))
 
-    def budget_ms(self, budget: Budget, images: int) -> int:
-        """The paper's systems read a share as whole images, `adaptive` as drawing time."""
+    def budget_ms(self, budget: Budget, items: int) -> int:
+        """The paper's systems read a share as whole items, `adaptive` as drawing time."""
         if budget.share is None:
             return _floor((budget.seconds or 0) * 1000)
         if self.strategy == "adaptive":
-            return _floor(budget.share * images * self.prices.ms("draw"))
+            return _floor(budget.share * items * self.prices.ms("draw"))
         price = self.prices.ms("outline" if self.strategy == "coarse" else "draw")
-        return _floor(budget.share * images) * price
+        return _floor(budget.share * items) * price
 
 
 def _floor(number: float) -> int:

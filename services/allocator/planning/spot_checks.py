@@ -48,5 +48,6 @@ class SpotChecks:
             done |= rows["spot_checks"] > 1
         shuffled = np.random.default_rng([self._options.seed, evidence]).permutation(len(rows))
         is_open = (rows["evidence"] == evidence) & rows["has_mask"] & (rows["audit"] < 0) & allowed
+        is_open &= ~np.isnan(rows["prospects"]).all(axis=1)  # such as a sound imported mask
         drawn: list[int] = shuffled[is_open[shuffled]][: max(size - int(done.sum()), 0)].tolist()
         return drawn

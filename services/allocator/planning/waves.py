@@ -19,6 +19,7 @@ class Wave:
         self.directives: list[Directive] = []
         self.free = rows["has_mask"] & ~rows["busy"]
         self.prices = [options.prices.ms(kind) for kind in KINDS]
+        self._allowed = [kind in options.kinds for kind in KINDS]
         self._indices = rows["index"].tolist()
         self._revisions = rows["revision"].tolist()
 
@@ -33,7 +34,7 @@ class Wave:
         **terms: Any,
     ) -> bool:
         """`terms` are further fields of the directive."""
-        if not self.free[row] or self.prices[kind] > self.left_ms:
+        if not (self.free[row] and self._allowed[kind]) or self.prices[kind] > self.left_ms:
             return False
         self.left_ms -= self.prices[kind]
         self.direct(row, action, avoid, kind=KINDS[kind], purpose=purpose, **terms)

@@ -126,6 +126,8 @@ class Audit:
         return max(self._largest_size() - len(self.members), 0) * self._price
 
     def _largest_size(self) -> int:
+        if "draw" not in self.options.kinds:
+            return 0
         half = max(math.ceil(len(self._frame()) / 2), self._least_size())
         return min(self.options.audit_size, half, len(self._frame()))
 

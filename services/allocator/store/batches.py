@@ -3,32 +3,32 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import cast
 
 from ...common.backend import Backend
 from ...common.errors import Conflict, NotFound
 from ...common.jobs.table import Job
-from ...common.masks.patch import MaskPatch
 from ...common.messages.step import Step
 from ..model.batches import Batch
 from ..model.budgets import Budget
 from ..model.items import Item
 from ..model.options import BatchOptions
 from ..model.plan import Plan, Report, Ruling
+from .additions import Addition, Additions, begin_job, check_size, counts_in
 from .earnings import DeletedBatch
-from .item_forms import counts_of, stored_form, task_id
+from .item_forms import task_id
 from .items import CHUNK
 from .masks import MaskBlobs, batch_owner
-from .payloads import BeginBatch, PlanBatch, PurgeBatch
+from .payloads import PlanBatch, PurgeBatch
 from .scripts import Scripts, batch_key, refusal
 
 DRAFT_SECONDS = 900  # a batch that takes longer to write was abandoned by a dead gateway
 _ID = re.compile(r"[\w-]+")
 
 
-def batch_job(step: BeginBatch | PlanBatch | PurgeBatch, guard: str | None = None) -> Job[Step]:
+def batch_job(step: PlanBatch | PurgeBatch, guard: str | None = None) -> Job[Step]:
     return Job(f"{step.name}:{step.batch}", step, guard=guard)
 
 
@@ -44,35 +44,29 @@ class BatchRecords:
         name: str,
         options: BatchOptions,
         budget: Budget,
-        items: Sequence[Item],
-        gold: Mapping[str, MaskPatch],
+        addition: Addition,
         *,
         start: bool,
     ) -> None:
         """Nobody sees the batch until it is whole. A repeat with the same id adds nothing."""
+        check_size(addition.images, addition.categories)
         purge = batch_job(PurgeBatch(batch=batch_id))
         self._scripts.run("draft", batch=batch_id, seconds=DRAFT_SECONDS, purge_job_id=purge.id)
-        masks = MaskBlobs(self._backend.blobs, batch_id)
-        for first in range(0, len(items), CHUNK):
-            chunk = items[first : first + CHUNK]
-            for item in chunk:
-                item.gold = masks.put(gold[item.image]) if item.image in gold else None
-            # The items go first, since they are how a purge finds the holds.
-            self._scripts.run("add_items", batch=batch_id, items=list(map(stored_form, chunk)))
-            try:
-                self._backend.images.hold([item.image for item in chunk], batch_owner(batch_id))
-            except NotFound:
-                self.discard_draft(batch_id)
-                raise
-        counts = Counter(images=len(items))
-        for item in items:
-            counts.update(counts_of(item))
+        additions = Additions(self._backend, batch_id)
+        counts = Counter(entries=0, items=0, images=sum(not i.error for i in addition.images))
+        try:
+            for chunk in additions.place(addition.images):
+                additions.to_draft(chunk)
+                counts.update(counts_in(chunk))
+        except NotFound:
+            self.discard_draft(batch_id)
+            raise
         fields = {
             "name": name,
             "options": options.model_dump_json(),
             "headline": "{}",
             "started": int(start),
-            "budget_ms": options.budget_ms(budget, len(items)),
+            "budget_ms": options.budget_ms(budget, counts["items"]),
             "lease_seconds": options.lease_seconds,
             "late_share": options.late_share,
             "least_late_ms": options.least_late_ms,
@@ -80,8 +74,8 @@ class BatchRecords:
             "plan_job": batch_job(PlanBatch(batch=batch_id), batch_key(batch_id)).to_json(),
             **counts,
         }
-        begin = batch_job(BeginBatch(batch=batch_id), batch_key(batch_id, "live"))
-        self._scripts.run("publish", batch=batch_id, fields=fields, job=begin.to_json())
+        call = additions.describe(addition)
+        self._scripts.run("publish", batch=batch_id, fields=fields, job=begin_job(batch_id), **call)
 
     def get(self, batch_id: str) -> Batch:
         # An id with a colon could name another of a batch's keys.
@@ -101,7 +95,7 @@ class BatchRecords:
         self, batch: Batch, budget: Budget | None, changes: Mapping[str, float | None]
     ) -> None:
         """`budget` replaces the batch's own, and `changes` are to its options."""
-        budget_ms = batch.options.budget_ms(budget, batch.images) if budget else None
+        budget_ms = batch.options.budget_ms(budget, batch.items) if budget else None
         options = _changed(batch.options, changes)
         self._scripts.run("start", batch=batch.id, budget_ms=budget_ms, options=options)
 
@@ -111,7 +105,7 @@ class BatchRecords:
         self._scripts.run(
             "top_up",
             batch=batch.id,
-            ms=batch.options.budget_ms(more, batch.images),
+            ms=batch.options.budget_ms(more, batch.items),
             options=_changed(batch.options, changes),
             request=request_id,
         )
@@ -168,17 +162,19 @@ class BatchRecords:
 
     def purge(self, batch_id: str, *, with_images: bool) -> bool:
         """Free one chunk of what a deleted batch held. Returns whether that was the last."""
-        key = batch_key(batch_id, "items")
-        if indices := cast(list[str], self._redis.hrandfield(key, CHUNK)):
-            bodies = cast(list[str | None], self._redis.hmget(key, indices))
-            items = [Item.model_validate_json(body) for body in bodies if body]
-            self._backend.images.release([item.image for item in items], batch_owner(batch_id))
-            for item in items if with_images else ():
+        items_key, images_key = batch_key(batch_id, "items"), batch_key(batch_id, "indices")
+        if images := cast(list[str], self._redis.hrandfield(images_key, CHUNK)):
+            self._backend.images.release(images, batch_owner(batch_id))
+            for image in images if with_images else ():
                 with suppress(Conflict, NotFound):  # something else holds it, or it is gone
-                    self._backend.images.delete(item.image)
+                    self._backend.images.delete(image)
+            self._scripts.run("purge_images", batch=batch_id, images=images)
+        if indices := cast(list[str], self._redis.hrandfield(items_key, CHUNK)):
+            bodies = cast(list[str | None], self._redis.hmget(items_key, indices))
+            items = [Item.model_validate_json(body) for body in bodies if body]
             tasks = [task_id(batch_id, item, task) for item in items for task in item.tasks]
             self._scripts.run("purge_items", batch=batch_id, indices=indices, tasks=tasks)
-        if self._redis.exists(key):
+        if self._redis.exists(items_key, images_key):
             return False
         self._scripts.run("purge_rest", batch=batch_id)
         MaskBlobs(self._backend.blobs, batch_id).delete_all()

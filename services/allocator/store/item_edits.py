@@ -1,17 +1,19 @@
 """Changing a batch's items. An event runs here, and its change commits if nothing came between."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from ...common.backend import Backend
 from ...common.choices import KINDS, TaskKind
 from ...common.errors import Conflict
 from ...common.jobs.table import Job
-from ...common.messages.payloads import ForItem, Segment
-from ...common.messages.segmentation import MaskRequest
+from ...common.messages.payloads import ForEntry, ForItem, Segment, SegmentEach
+from ...common.messages.step import Step
 from ..items.events import Change, Events
 from ..model.batches import Batch
+from ..model.entries import Entry
 from ..model.items import Item, Task
 from ..model.plan import Directive
 from .item_forms import counts_of, places_of, stored_form, task_id, totals_of
@@ -35,6 +37,7 @@ class ItemEdits:
         self._scripts = Scripts(backend)
         self._batch = batch
         self._items = ItemRecords(backend, batch)
+        self._entries = self._items.entries
         self.events = Events(batch.options, self._items.masks)
 
     def edit(self, index: int, event: Event, **flags: bool) -> None:
@@ -48,13 +51,34 @@ class ItemEdits:
             if refused != "stale":
                 raise refusal(refused)
 
-    def begin(self, indices: Iterable[int]) -> None:
-        """Ask for the first masks of those items that exist and have not begun."""
+    def begin(self, numbers: Iterable[int], lanes: int) -> None:
+        """Ask for the first masks of these entries.
 
-        def begin_once(item: Item) -> Change | None:
-            return None if item.job_number else self.events.begin(item)
+        For one that needs none, go on to the entry `lanes` further, as its job would on ending.
+        """
+        edits: list[tuple[int, Event]] = []
+        while entries := self._entries.load(numbers):
+            numbers = []
+            for entry, items in self._with_items(entries):
+                fresh = [item.index for item in items if not item.job_number]
+                edits += [(i, partial(self._begin_once, is_last=i == fresh[-1])) for i in fresh]
+                if all(item.is_tried for item in items):
+                    numbers.append(entry.number + lanes)
+        self._edit_each(edits)
 
-        self._edit_each([(index, begin_once) for index in indices if index < self._batch.images])
+    def open_lanes(self, first: int, lanes: int) -> None:
+        """Begin those of the entries from `first` on that no earlier entry's job will lead to."""
+        earlier = self._with_items(self._entries.load(range(max(first - lanes, 0), first)))
+        ended = [e.number for e, items in earlier if all(item.is_tried for item in items)]
+        self.begin([*range(first, lanes), *(number + lanes for number in ended)], lanes)
+
+    def edit_all(self, edits: Sequence[tuple[int, Event]]) -> None:
+        """As `edit` for each, in few round trips."""
+        for index, event in self._edit_each(edits):
+            self.edit(index, event)
+
+    def retry(self, item: Item) -> None:
+        self.edit(item.index, self.events.retry, reopens=True)
 
     def follow(self, directives: Sequence[Directive]) -> None:
         follow = self.events.follow
@@ -99,15 +123,27 @@ class ItemEdits:
                 raise
             self.edit(item.index, partial(send, in_hand=True), by_operator=True, reopens=True)
 
-    def _edit_each(self, edits: Sequence[tuple[int, Event]]) -> None:
-        """An edit that is refused is dropped: whatever got in its way leads to a new plan."""
+    def _begin_once(self, item: Item, *, is_last: bool) -> Change | None:
+        return None if item.job_number else self.events.begin(item, is_last=is_last)
+
+    def _with_items(self, entries: list[Entry]) -> Iterator[tuple[Entry, list[Item]]]:
+        items = self._items.each([index for entry in entries for index in entry.indices])
+        return ((entry, list(islice(items, entry.count))) for entry in entries)
+
+    def _edit_each(self, edits: Sequence[tuple[int, Event]]) -> list[tuple[int, Event]]:
+        """Returns the edits that were refused. Whatever got in their way leads to a new plan."""
+        refused = []
         for first in range(0, len(edits), CHUNK):
-            indices, events = zip(*edits[first : first + CHUNK], strict=True)
-            calls = (
-                self._prepare(body, event, first * _LAG_SECONDS)
-                for body, event in zip(self._items.bodies(indices), events, strict=True)
-            )
-            self._scripts.attempt_each("edit_item", [call for call in calls if call])
+            chunk = edits[first : first + CHUNK]
+            bodies = self._items.bodies([index for index, _ in chunk])
+            calls = [
+                (edit, call)
+                for edit, body in zip(chunk, bodies, strict=True)
+                if (call := self._prepare(body, edit[1], first * _LAG_SECONDS))
+            ]
+            replies = self._scripts.attempt_each("edit_item", [call for _, call in calls])
+            refused += [edit for (edit, _), r in zip(calls, replies, strict=True) if "refused" in r]
+        return refused
 
     def _prepare(self, body: str, event: Event, lag_seconds: float = 0) -> dict[str, Any] | None:
         item = Item.model_validate_json(body)
@@ -115,7 +151,7 @@ class ItemEdits:
         change = event(item)
         if change is None:
             return None
-        batch_id = self._batch.id
+        batch_id, step = self._batch.id, self._step(item, change)
         return {
             "batch": batch_id,
             "index": item.index,
@@ -126,7 +162,7 @@ class ItemEdits:
             "totals": _difference(totals, totals_of(item)),
             "opened": change.opened and self._task(item, change.opened),
             "withdrawn": change.withdrawn and task_id(batch_id, item, change.withdrawn),
-            "job": change.request and self._job(item, change.request, change.urgent, lag_seconds),
+            "job": step and self._job(item, step, change.urgent, lag_seconds),
         }
 
     def _task(self, item: Item, task: Task) -> dict[str, Any]:
@@ -143,18 +179,32 @@ class ItemEdits:
             hint=item.hint,
             candidates=task.candidates,
             instruction=self._batch.options.instruction,
-            category=self._batch.options.category,
+            category=item.category or self._batch.options.category,
         )
         return task_fields(terms, task)
 
-    def _job(self, item: Item, request: MaskRequest, is_urgent: bool, lag_seconds: float) -> str:
-        batch_id = self._batch.id
-        step = Segment(
-            queue="refine" if is_urgent else "segment",
+    def _step(self, item: Item, change: Change) -> Step | None:
+        batch_id, job_number = self._batch.id, item.job_number
+        if change.request:
+            return Segment(
+                queue="refine" if change.urgent else "segment",
+                image=item.image,
+                request=change.request,
+                recipient=ForItem(batch=batch_id, index=item.index, job_number=job_number),
+            )
+        if not change.annotations:
+            return None
+        entry = self._entries.get(item.entry)
+        only = item.index - entry.first if change.annotations == "own" else None
+        return SegmentEach(
             image=item.image,
-            request=request,
-            recipient=ForItem(batch=batch_id, index=item.index, job_number=item.job_number),
+            method=self._batch.options.chosen_method,
+            annotations=self._entries.blob(entry.annotations or ""),
+            recipient=ForEntry(batch=batch_id, entry=item.entry, job_number=job_number, only=only),
         )
+
+    def _job(self, item: Item, step: Step, is_urgent: bool, lag_seconds: float) -> str:
+        batch_id = self._batch.id
         return Job(
             f"masks:{batch_id}:{item.index}:{item.job_number}",
             step,

@@ -7,14 +7,17 @@ from ..model.items import Evidence, Item, Status, Task
 from ..model.summaries import summarise
 
 
+def item_id(batch_id: str, item: Item) -> str:
+    return f"{batch_id}-{item.index}"
+
+
 def task_id(batch_id: str, item: Item, task: Task) -> str:
-    return f"{batch_id}-{item.index}-{task.number}"
+    return f"{item_id(batch_id, item)}-{task.number}"
 
 
 def stored_form(item: Item) -> dict[str, Any]:
     return {
         "index": item.index,
-        "image": item.image,
         "body": item.model_dump_json(exclude_defaults=True),
         "summary": summarise(item),
         "places": places_of(item),
@@ -50,7 +53,7 @@ def counts_of(item: Item) -> dict[str, int]:
 
 def totals_of(item: Item) -> dict[str, float]:
     """What the item adds to the sums behind the quality metrics."""
-    if item.current is None:
+    if item.current is None or item.status != "ok":
         return {}
     totals = {"masks": 1, "predicted": item.current.quality}
     if item.audited_quality is None:

@@ -1,5 +1,6 @@
 """Reading a batch's items from Redis."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, cast
 
@@ -9,6 +10,7 @@ from ...common.backend import Backend
 from ..model.batches import Batch
 from ..model.correction import EVIDENCE
 from ..model.items import Evidence, Item, Status
+from .entries import EntryRecords
 from .item_forms import lane_of
 from .masks import MaskBlobs
 from .scripts import batch_key, refusal
@@ -39,15 +41,20 @@ def _lanes(listing: Listing, status: Status | None) -> list[tuple[str, int, Evid
 class ItemRecords:
     def __init__(self, backend: Backend, batch: Batch) -> None:
         self._redis = backend.redis
-        self._batch = batch
+        self.batch = batch
         self.masks = MaskBlobs(backend.blobs, batch.id)
+        self.entries = EntryRecords(backend, batch.id)
         self.correction = batch.headline.correction
 
-    def find(self, image_id: str) -> Item:
-        index = cast(str | None, self._redis.hget(self._key("indices"), image_id))
-        if index is None:
-            raise refusal("unknown_item")
-        return self.load([int(index)])[0]
+    def find(self, name: str) -> Item:
+        """By its own id, or by its image's if it is the only item there."""
+        if match := re.fullmatch(rf"{self.batch.id}-([0-9]{{1,9}})", name):
+            indices = [index for index in [int(match[1])] if index < self.batch.items]
+        else:
+            indices = [i for entry in self.entries.of_images([name])[0] for i in entry.indices]
+        if len(indices) != 1:
+            raise refusal("several_items" if indices else "unknown_item")
+        return self.load(indices)[0]
 
     def page(
         self, listing: Listing, status: Status | None, limit: int, cursor: str | None
@@ -76,8 +83,11 @@ class ItemRecords:
         return items, "-".join(marks) if len(found) > limit else None
 
     def __iter__(self) -> Iterator[Item]:
-        for first in range(0, self._batch.images, CHUNK):
-            yield from self.load(range(first, min(first + CHUNK, self._batch.images)))
+        return self.each(range(self.batch.items))
+
+    def each(self, indices: Sequence[int]) -> Iterator[Item]:
+        for first in range(0, len(indices), CHUNK):
+            yield from self.load(indices[first : first + CHUNK])
 
     def summaries(self) -> list[str]:
         # A scan can meet a field twice.
@@ -94,4 +104,4 @@ class ItemRecords:
         return bodies
 
     def _key(self, part: str) -> str:
-        return batch_key(self._batch.id, part)
+        return batch_key(self.batch.id, part)

@@ -8,6 +8,7 @@ from ..model.items import Answer
 class BeginBatch(Step):
     queue: Queue = "allocate"
     batch: str
+    first: int = 0  # the first of the entries that have just joined
 
 
 class PlanBatch(Step):

@@ -22,9 +22,7 @@ from ...local import summaries
 from ...local.folder_runs import FolderRun, Rated
 from ...local.inputs import Workload
 from ...local.ratings import Recipe
-from ..terminal import counted, progress_bar, say, say_list
-
-INTERRUPTED = 130
+from ..terminal import INTERRUPTED, counted, progress_bar, say, say_list
 
 
 @dataclass(frozen=True)
@@ -79,12 +77,7 @@ def run_folder(
     say_list(f"Skipped {counted(len(unlisted), 'image')} (not in the annotations):", unlisted)
     say_list(f"No image fits {counted(len(unpaired), 'mask')}:", [p.name for p in unpaired])
     say_list("Left as you edited them, with the computer's masks under new names:", run.kept_edits)
-    failures = [
-        f"{image.name}{f' #{item.annotation}' if item.annotation else ''}: {item.error}"
-        for image in workload.images
-        for item in image.rows()
-        if item.status == "failed"
-    ]
+    failures = workload.failures()
     say_list(f"{len(failures):,} failed:", failures, err=True)
     say(f"Open {output.folder / 'report.html'}")
     if failures:

@@ -1,43 +1,59 @@
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ...common.choices import Method, Strategy, Tool
 from ...common.errors import InvalidInput, TooLarge
 from .. import options as shared
-from ..terminal import counted, progress_bar, say, say_list
+from ..terminal import INTERRUPTED, counted, progress_bar, say, say_list
 
 if TYPE_CHECKING:
     from ...clients.http import Client
-
-UPLOADS_AT_ONCE = 4
-_FAULTS_OF_THE_FILE = (400, 413, 415, 422)
+    from ...clients.submission.journal import Journal
+    from ...local.inputs import Workload
 
 
 def submit(
     paths: shared.ImagePaths,
-    budget: Annotated[str, typer.Option(help="Human time, such as 10m, 1.5h, 20% or 0.")],
-    strategy: Annotated[Strategy, typer.Option(help="How the time is spent.")] = "adaptive",
+    budget: Annotated[
+        str | None,
+        typer.Option(help="Human time, such as 10m, 1.5h, 20% or 0. With --to, it is added."),
+    ] = None,
+    annotations: shared.Annotations = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="BATCH", help="Add what this batch lacks to it.")
+    ] = None,
+    strategy: Annotated[
+        Strategy | None, typer.Option(help="How the time is spent.  [default: adaptive]")
+    ] = None,
     target_quality: Annotated[
         float | None, typer.Option(help="Stop spending at this mean quality, such as 0.9.")
     ] = None,
     method: Annotated[Method | None, typer.Option(help="[default: the strategy's]")] = None,
     tool: Annotated[Tool | None, typer.Option(help="[default: the strategy's]")] = None,
-    category: shared.Category = "object",
-    instruction: Annotated[str, typer.Option(help="Shown to people only.")] = "",
+    category: Annotated[
+        str | None, typer.Option(help="For objects that have none.  [default: object]")
+    ] = None,
+    instruction: Annotated[str | None, typer.Option(help="Shown to people only.")] = None,
     start: Annotated[bool, typer.Option(help="--no-start only plans; nobody is paid.")] = True,
     plane: shared.PlaneChoice = None,
     workforce_quality: shared.WorkforceQuality = None,
     hourly_rate: shared.HourlyRate = None,
     url: shared.ServerUrl = None,
 ) -> None:
-    """Upload images to a server as one batch, and print the batch's id."""
+    """Upload images and their annotations to a server as one batch, and print the batch's id.
+
+    If it is stopped, the same command goes on from there.
+    """
     from ...allocator.model.budgets import parse_budget
-    from ...clients.http import Client
+    from ...allocator.model.options import BatchOptions
+    from ...clients.http import Client, batch_path
+    from ...clients.submission.journal import Journal
+    from ...clients.submission.requests import bodies
     from ...common.imaging.loading import parse_plane
-    from ...common.limits import MAX_BATCH_IMAGES
-    from ...local.inputs import find_images
+    from ...local.inputs import to_submit
 
     options = shared.batch_options(
         strategy=strategy,
@@ -49,58 +65,110 @@ def submit(
         workforce_quality=workforce_quality,
         hourly_rate=hourly_rate,
     )
-    allowance = parse_budget(budget, hourly_rate)
-    parse_plane(plane)
-    listing = find_images(paths)
-    if len(listing.images) > MAX_BATCH_IMAGES:
-        raise TooLarge(f"A batch holds at most {MAX_BATCH_IMAGES:,} images. Submit them in parts.")
-    skipped = [path.name for path in listing.skipped]
-    say_list(f"Skipped {counted(len(skipped), 'file')} (not images):", skipped, err=True)
+    chosen = options.model_dump(mode="json", exclude_unset=True)
+    if to and (chosen or not start):
+        option = next(iter(chosen), "no_start").replace("_", "-")
+        raise InvalidInput(f"--{option} is for a new batch. With --to, the batch's own holds.")
+    if budget is None and not to:
+        raise InvalidInput("A new batch needs a --budget, such as 10m, 20% or 0.")
 
     with Client.from_settings(url, patience_seconds=2) as client:
-        client.get("/v1/batches", limit=1)  # a wrong address or token fails here, at once
+        # A wrong address, token or id fails here, at once.
+        existing = client.get(batch_path(to)) if to else client.get("/v1/batches", limit=1)
+    if to:
+        _check_fit(existing, is_annotated=bool(annotations))
+        kept = {name: existing[name] for name in ("strategy", "prices", "hourly_rate")}
+        options = BatchOptions(**kept)
+    allowance = parse_budget(budget or "0", options.hourly_rate)
+    workload = to_submit(paths, annotations, parse_plane(plane), is_addition=bool(to))
+    _check_size(workload)
+
     with Client.from_settings(url) as client:
-        ids, failures = _upload_all(client, listing.images, plane)
-        for failure in failures:
-            say(f"Left out {failure}", err=True)
-        if ids:
-            request = options.model_dump(mode="json", exclude_unset=True)
-            request |= {"images": ids, "budget": allowance.model_dump(exclude_none=True)}
-            batch = client.post("/v1/batches", request | {"start": start})["id"]
-            say(f"Submitted {counted(len(ids), 'image')}: {client.url}/batches/{batch}", err=True)
-            say(batch)
-    if failures:
+        places = [os.path.abspath(path) for path in (*paths, annotations) if path]  # noqa: PTH100
+        journal = Journal(_journals(), [client.url, places, plane, to])
+        try:
+            _upload(client, journal, workload, plane, to)
+            sent = [image for image in workload.images if image.id]
+            seconds = options.budget_ms(allowance, sum(len(each.items) for each in sent)) / 1000
+            held = existing["counts"]["items"] if to else 0
+            requests = bodies(workload, is_annotated=bool(annotations), first_position=held)
+            if sent:
+                terms = chosen | {"budget": {"seconds": seconds}, "start": False}
+                batch = to or _create(client, journal, next(requests) | terms)
+                for body in requests:
+                    client.post(f"{batch_path(batch)}/images", body)
+                if to and seconds:
+                    key = journal.key(["top-up", seconds])
+                    client.post(f"{batch_path(batch)}/budget", {"seconds": seconds}, key=key)
+                if start and not to:  # only now, or the first images would get all of the budget
+                    client.post(f"{batch_path(batch)}/start")
+        except KeyboardInterrupt:
+            say("Stopped. The same command goes on from here.", err=True)
+            raise typer.Exit(INTERRUPTED) from None
+
+    has_failures = _say_failures(workload, is_annotated=bool(annotations))
+    if sent:
+        say(f"Submitted {counted(len(sent), 'image')}: {client.url}/batches/{batch}", err=True)
+        say(batch)
+    journal.end()
+    if has_failures:
         raise typer.Exit(1)
 
 
-def _upload_all(
-    client: "Client", images: dict[str, Path], plane: str | None
-) -> tuple[list[str], list[str]]:
-    """The ids in the order of `images`, and a line for each file that was refused."""
-    from concurrent.futures import ThreadPoolExecutor
+def _journals() -> Path:
+    return Path(typer.get_app_dir("maskwright")) / "submissions"
 
+
+def _check_fit(batch: dict[str, Any], *, is_annotated: bool) -> None:
+    if batch["state"] == "cancelled":
+        raise InvalidInput("That batch has been cancelled.")
+    if is_annotated != (batch["objects"] == "all"):
+        raise InvalidInput(
+            "That batch has one object an image, and takes no --annotations."
+            if is_annotated
+            else "That batch's objects come from annotations. Give --annotations."
+        )
+
+
+def _check_size(workload: "Workload") -> None:
+    from ...common.limits import MAX_BATCH_ITEMS
+
+    items = sum(len(image.rows()) for image in workload.images)
+    if max(items, len(workload.images)) > MAX_BATCH_ITEMS:
+        raise TooLarge(f"A batch holds at most {MAX_BATCH_ITEMS:,} items. Submit them in parts.")
+
+
+def _upload(
+    client: "Client", journal: "Journal", workload: "Workload", plane: str | None, to: str | None
+) -> None:
+    from ...clients.submission.uploads import Uploads
+
+    skipped, unlisted = [path.name for path in workload.skipped], workload.unlisted
+    say_list(f"Skipped {counted(len(skipped), 'file')} (not images):", skipped, err=True)
+    heading = f"Skipped {counted(len(unlisted), 'image')} (not in the annotations):"
+    say_list(heading, unlisted, err=True)
+    unpaired = [path.name for path in workload.unpaired]
+    say_list(f"No image fits {counted(len(unpaired), 'mask')}:", unpaired, err=True)
+    images = [image for image in workload.images if image.status == "ok"]
+    with progress_bar("Uploading", len(images)) as step:
+        Uploads(client, journal, plane, to).send(images, step)
+
+
+def _create(client: "Client", journal: "Journal", body: dict[str, Any]) -> str:
     from ...clients.http import Refused
-    from ...common.limits import MAX_UPLOAD_BYTES
 
-    def upload(name: str) -> str | Exception:
-        try:
-            if images[name].stat().st_size > MAX_UPLOAD_BYTES:
-                raise TooLarge(f"It is past the upload limit of {MAX_UPLOAD_BYTES >> 20} MiB.")
-            return str(client.upload(images[name], name, plane)["id"])
-        except (InvalidInput, OSError, Refused) as error:
-            if isinstance(error, Refused) and error.status not in _FAULTS_OF_THE_FILE:
-                raise
-            return error
+    try:
+        return str(client.post("/v1/batches", body, key=journal.key(body))["id"])
+    except Refused as refusal:
+        if refusal.code not in ("deleted", "batch_deleted"):  # what an earlier run had begun
+            raise
+    return str(client.post("/v1/batches", body, key=journal.key(body, renew=True))["id"])
 
-    ids, failures = [], []
-    with (
-        ThreadPoolExecutor(UPLOADS_AT_ONCE) as pool,
-        progress_bar("Uploading", len(images)) as step,
-    ):
-        for name, result in zip(images, pool.map(upload, images), strict=True):
-            if isinstance(result, str):
-                ids.append(result)
-            else:
-                failures.append(f"{name}: {result}")
-            step()
-    return ids, failures
+
+def _say_failures(workload: "Workload", *, is_annotated: bool) -> bool:
+    failures = workload.failures()
+    if is_annotated:
+        say_list(f"{len(failures):,} failed, and will be listed so:", failures, err=True)
+    for failure in () if is_annotated else failures:
+        say(f"Left out {failure}", err=True)
+    return bool(failures)

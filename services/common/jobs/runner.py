@@ -11,7 +11,7 @@ from redis import RedisError
 
 from ..backend import Backend, is_out_of_space, is_outage
 from ..choices import Queue
-from ..errors import MaskwrightError, ModelUnavailable, NotFound
+from ..errors import MaskwrightError, ModelUnavailable, NotFound, cause_of
 from ..messages.step import FallibleStep, Step
 from .table import CLAIM_SECONDS, Claim, Job
 
@@ -22,6 +22,7 @@ MAX_ATTEMPTS = 5
 _RETRY_SECONDS = 1.0
 _FULL_RETRY_SECONDS = 10.0  # leaves the workers to the jobs that free space
 _STUCK_RETRY_SECONDS = 60.0
+_MODEL_RETRY_SECONDS = 30.0
 
 HANDLERS: dict[str, Handler] = {}  # by the step's name
 SWEEPS: list[Sweep] = []
@@ -62,7 +63,7 @@ def run_step(backend: Backend, queue: Queue, step: str, job_id: str) -> bool:
         except Exception as error:
             backend.metrics.count("step_failures", step=step)
             _handle_failure(backend, claim, error)
-            raise StepFailed(_cause_of(error)) from None
+            raise StepFailed(cause_of(error)) from None
         finally:
             seconds = time.perf_counter() - started
             backend.metrics.observe("step_work_seconds", seconds, step=step)
@@ -96,23 +97,21 @@ def _handle_failure(backend: Backend, claim: Claim, error: Exception) -> None:
         attempt=claim.attempt,
         exc_info=not is_expected,
     )
-    # A batch can sit out a hiccup in the model's download. A waiting person is told at once.
-    may_pass = not is_expected or (isinstance(error, ModelUnavailable) and claim.queue == "segment")
     if is_outage(error):
         pause = _FULL_RETRY_SECONDS if is_out_of_space(error) else _RETRY_SECONDS
         backend.jobs.extend(claim, pause, refund=True)
-    elif may_pass and claim.attempt < MAX_ATTEMPTS:
+    elif isinstance(error, ModelUnavailable) and claim.queue == "segment":
+        # A batch waits for as long as it takes. A person who is waiting is told at once.
+        backend.jobs.note_delay(claim.queue, str(error), 3 * _MODEL_RETRY_SECONDS)
+        backend.jobs.extend(claim, _MODEL_RETRY_SECONDS, refund=True)
+    elif not is_expected and claim.attempt < MAX_ATTEMPTS:
         backend.jobs.extend(claim, _RETRY_SECONDS * 2 ** (claim.attempt - 1))
     elif isinstance(step, FallibleStep):
-        _finish(backend, claim, step.on_failure(_cause_of(error)))
+        _finish(backend, claim, step.on_failure(cause_of(error)))
     elif isinstance(error, NotFound):
         _finish(backend, claim, None)
     else:  # the job may carry paid work
         backend.jobs.extend(claim, _STUCK_RETRY_SECONDS)
-
-
-def _cause_of(error: Exception) -> str:
-    return str(error) if isinstance(error, MaskwrightError) else f"{type(error).__name__}: {error}"
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import Generic, TypeVar, get_args
+from typing import Generic, TypeVar, cast, get_args
 
 from kombu.exceptions import OperationalError
 from redis import Redis, RedisError
@@ -116,6 +116,13 @@ class Jobs:
     def extend(self, claim: Claim, seconds: float = CLAIM_SECONDS, *, refund: bool = False) -> None:
         """Keep the job from others for `seconds`. With `refund`, this attempt does not count."""
         self._run(args=["extend", claim.queue, claim.job.id, claim.secret, seconds, int(refund)])
+
+    def note_delay(self, queue: Queue, cause: str, seconds: float) -> None:
+        self._redis.set(f"jobs:{queue}:delay", cause, ex=round(seconds))
+
+    def delay(self, queue: Queue) -> str | None:
+        """Why the queue's jobs have lately been put off, if they have."""
+        return cast(str | None, self._redis.get(f"jobs:{queue}:delay"))
 
     def finish(self, claim: Claim, successor: Job[Step] | None) -> bool:
         """Pass the job on, or end it. Whether this call has seen the last of its id."""

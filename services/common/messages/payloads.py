@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ..choices import Queue
+from ..choices import Method, Queue
 from ..logs import LOGGED_IDS
 from ..masks.patch import MaskPatch
 from ..values import Value
@@ -47,7 +47,8 @@ class Segment(FallibleStep):
     earlier: str | None = None  # the blob of the ranking that this request follows up
 
     def on_failure(self, cause: str) -> Step:
-        return self.recipient.fail(cause)
+        """A follow-up only sharpens a mask, so without it the earlier one stands."""
+        return self.recipient.deliver(self.earlier) if self.earlier else self.recipient.fail(cause)
 
     def logged_ids(self) -> dict[str, str]:
         return {"image": self.image, **self.recipient.model_dump(include=set(LOGGED_IDS))}
@@ -88,6 +89,57 @@ class KeepRefinement(ForSession, FallibleStep):
 
 class FailRefinement(ForSession, Step):
     queue: Queue = "lexicon"
+    cause: str
+
+
+# Masks and ratings for an image's annotations: segment and predict by turns, a few at a time.
+
+
+class ForEntry(Value):
+    batch: str
+    entry: int
+    job_number: int
+    only: int | None = None  # the place of the one annotation that is being tried again
+
+
+class SegmentEach(FallibleStep):
+    queue: Queue = "segment"
+    image: str
+    method: Method
+    annotations: str  # a blob
+    recipient: ForEntry
+    left: list[int] | None = None  # the places that are still to do, once they have been listed
+    done: list[str] = []  # blobs of results
+
+    def on_failure(self, cause: str) -> Step:
+        return FailEntry(**dict(self.recipient), cause=cause)
+
+    def logged_ids(self) -> dict[str, str]:
+        return {"image": self.image, "batch": self.recipient.batch}
+
+
+class PredictEach(FallibleStep):
+    queue: Queue = "predict"
+    segment: SegmentEach
+    candidates: str  # a blob of results
+
+    def on_failure(self, cause: str) -> Step:
+        return self.segment.on_failure(cause)
+
+    def logged_ids(self) -> dict[str, str]:
+        return self.segment.logged_ids()
+
+
+class TakeResults(ForEntry, FallibleStep):
+    queue: Queue = "allocate"
+    results: str  # a blob
+
+    def on_failure(self, cause: str) -> Step:
+        return FailEntry(**self.model_dump(include=set(ForEntry.model_fields)), cause=cause)
+
+
+class FailEntry(ForEntry, Step):
+    queue: Queue = "allocate"
     cause: str
 
 

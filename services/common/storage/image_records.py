@@ -33,6 +33,11 @@ class ImageRecord(BaseModel):
     def shape(self) -> tuple[int, int]:
         return self.height, self.width
 
+    @property
+    def digest(self) -> str:
+        """Of the file, since a blob is named by its content."""
+        return self.original.rpartition("/")[2]
+
 
 def image_owner(image_id: str) -> str:
     return f"images/{image_id}"

@@ -8,6 +8,7 @@ from ...allocator.model.items import Basis, Purpose, Review, Source, Status, Tas
 from ...allocator.store.items import Listing
 from ...common.choices import TaskKind
 from ...common.masks.geometry import Box
+from ...common.masks.hints import Hint
 from ...common.masks.rle import Rle
 from ...common.values import Choice
 
@@ -37,12 +38,17 @@ class SendRequest(Choice):
 
 
 class ItemReply(BaseModel):
-    image: str
+    id: str
+    image: str | None = Field(description="Null if an imported file names one that is missing")
+    category: str
+    annotation: str | None = Field(description="The id of the annotation that it came from")
+    hint: Hint | None
+    problem: str | None = Field(description="What the computer finds wrong with its mask")
     name: str
     width: int
     height: int
-    url: str
-    thumbnail_url: str
+    url: str | None
+    thumbnail_url: str | None
     status: Status
     error: str | None
     source: Source
@@ -51,7 +57,7 @@ class ItemReply(BaseModel):
     quality: float | None
     quality_basis: Basis
     mask: Rle | None
-    version: int = Field(description="How many masks the image has had")
+    version: int = Field(description="How many masks the item has had")
     accepted: bool
     gold: bool = Field(description="Offered for testing workers")
     review: Review | None = Field(description="What the operator last decided")

@@ -1,16 +1,13 @@
 """Batch routes: create, watch, steer and delete."""
 
-from collections import Counter
-
 from apiflask import APIBlueprint
 
-from ...allocator.model.items import Item
 from ...allocator.store.batches import BatchRecords
-from ...common.errors import InvalidInput
-from ...common.masks.hints import check_hint
 from ..access.guard import Role, allow
 from ..context import backend
 from ..idempotency import idempotent, request_id
+from .additions import read_addition
+from .images import blueprint as image_routes
 from .items import blueprint as item_routes
 from .schemas import (
     BatchPage,
@@ -25,26 +22,9 @@ from .schemas import (
 from .workers import blueprint as worker_routes
 
 blueprint = APIBlueprint("batches", __name__, url_prefix="/v1/batches")
+blueprint.register_blueprint(image_routes)
 blueprint.register_blueprint(item_routes)
 blueprint.register_blueprint(worker_routes)
-
-
-def _items(wanted: BatchRequest) -> list[Item]:
-    [(commonest, times)] = Counter(wanted.images).most_common(1)
-    if times > 1:
-        raise InvalidInput(f"The image {commonest} is listed twice.", code="repeated_image")
-    if strangers := {*wanted.hints, *wanted.gold}.difference(wanted.images):
-        raise InvalidInput(
-            f"{min(strangers)[:64]!r} has a hint or gold mask, but is not in images."
-        )
-    items = []
-    for index, image in enumerate(backend().images.get_many(wanted.images)):
-        if hint := wanted.hints.get(image.id):
-            check_hint(hint.box, hint.point, image.shape)
-        items.append(
-            Item(index=index, image=image.id, name=image.name, shape=image.shape, hint=hint)
-        )
-    return items
 
 
 @blueprint.post("")
@@ -54,15 +34,9 @@ def _items(wanted: BatchRequest) -> list[Item]:
 @blueprint.output(BatchReply, status_code=202)
 def create_batch(wanted: BatchRequest) -> BatchReply:
     """Create a batch from uploaded images"""
-    records, batch_id, items = BatchRecords(backend()), request_id(), _items(wanted)
-    gold = {
-        item.image: wanted.gold[item.image].decode(item.shape)
-        for item in items
-        if item.image in wanted.gold
-    }
-    records.create(
-        batch_id, wanted.name, wanted.options, wanted.budget, items, gold, start=wanted.start
-    )
+    records, batch_id, options = BatchRecords(backend()), request_id(), wanted.options
+    addition = read_addition(wanted, options)
+    records.create(batch_id, wanted.name, options, wanted.budget, addition, start=wanted.start)
     return BatchReply.of(records.get(batch_id))
 
 
@@ -83,7 +57,12 @@ def list_batches(query: BatchQuery) -> BatchPage:
 @blueprint.output(BatchReply)
 def get_batch(batch_id: str) -> BatchReply:
     """Read a batch's state, spending and quality"""
-    return BatchReply.of(BatchRecords(backend()).get(batch_id))
+    reply = BatchReply.of(BatchRecords(backend()).get(batch_id))
+    is_waiting = reply.counts.pending and reply.state != "cancelled"
+    if is_waiting and (cause := backend().jobs.delay("segment")):
+        reply.notices.append(f"The computer's work is delayed, and will go on by itself. {cause}")
+        reply.notice_codes.append("model_unavailable")
+    return reply
 
 
 @blueprint.get("/<batch_id>/plan")

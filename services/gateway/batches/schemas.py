@@ -1,39 +1,36 @@
 """The requests and replies of the batch routes."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from ...allocator.model.answers import GivenMask
 from ...allocator.model.batches import Batch, State
 from ...allocator.model.budgets import Budget, Prices
 from ...allocator.model.items import Purpose
 from ...allocator.model.options import BatchOptions, Control
 from ...allocator.model.plan import CurvePoint, QualityReport
-from ...common.choices import ExportFormat, Method, Strategy, TaskKind, Tool
-from ...common.limits import MAX_BATCH_IMAGES
-from ...common.masks.hints import Hint
+from ...common.choices import ExportFormat, Method, Objects, Strategy, TaskKind, Tool
 from ...common.values import Choice
-from ..nulls import NullMeansDefault
-
-MAX_GOLD_IMAGES = 1000
-
-Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+from .image_schemas import ImagesRequest
 
 
-class BatchRequest(NullMeansDefault, BatchOptions):
-    images: list[Id] = Field(min_length=1, max_length=MAX_BATCH_IMAGES)
+class BatchRequest(ImagesRequest, BatchOptions):
     budget: Budget
     name: str = Field("", max_length=200)
-    hints: dict[str, Hint] = Field({}, description="Which object is meant, by image id")
-    gold: dict[str, GivenMask] = Field(
-        {}, max_length=MAX_GOLD_IMAGES, description="Known masks to test workers on, by image id"
-    )
     start: bool = Field(True, description="False: find masks and plan, but buy nothing yet")
+
+    @model_validator(mode="after")
+    def _has_images(self) -> Self:
+        if not (self.images or self.missing_images):
+            raise ValueError("images: a batch needs at least one")
+        return self
 
     @property
     def options(self) -> BatchOptions:
-        return BatchOptions(**{name: getattr(self, name) for name in BatchOptions.model_fields})
+        options = {name: getattr(self, name) for name in BatchOptions.model_fields}
+        if self.annotations is not None and "objects" not in self.model_fields_set:
+            options["objects"] = "all"
+        return BatchOptions(**options)
 
 
 class Aims(Choice):
@@ -83,10 +80,14 @@ class DeleteQuery(BaseModel):
 
 class ExportQuery(BaseModel):
     format: ExportFormat | Literal["payments"] = "coco"
+    split: str = Field("", max_length=40, description="Shares of train, val and test, as 80/20")
 
 
-class ImageCounts(BaseModel):
+class Counts(BaseModel):
+    """All but `images` count items."""
+
     images: int
+    items: int
     pending: int
     ok: int
     failed: int
@@ -110,14 +111,17 @@ class BatchReply(BaseModel):
     created_at: float
     state: State
     started: bool
-    category: str
+    objects: Objects
+    category: str = Field(description="Of the items that name none")
+    categories: list[str]
+    kinds: list[TaskKind]
     instruction: str
     strategy: Strategy
     method: Method
     tool: Tool
     target_quality: float | None
     lease_seconds: float
-    counts: ImageCounts
+    counts: Counts
     tasks: TaskCounts
     budget_seconds: float
     reserved_seconds: float
@@ -147,14 +151,17 @@ class BatchReply(BaseModel):
             created_at=batch.created_at,
             state=batch.state,
             started=batch.started,
+            objects=options.objects,
             category=options.category,
+            categories=batch.categories,
+            kinds=options.kinds,
             instruction=options.instruction,
             strategy=options.strategy,
             method=options.chosen_method,
             tool=options.chosen_tool,
             target_quality=options.target_quality,
             lease_seconds=options.lease_seconds,
-            counts=ImageCounts.model_validate(batch, from_attributes=True),
+            counts=Counts.model_validate(batch, from_attributes=True),
             tasks=TaskCounts(open=batch.waiting, leased=batch.leased, answered=batch.answered),
             budget_seconds=batch.budget_ms / 1000,
             reserved_seconds=batch.reserved_ms / 1000,
@@ -187,7 +194,7 @@ class BatchPage(BaseModel):
 
 class PlanReply(BaseModel):
     points: list[CurvePoint] = Field(description="Empty until every image has been tried")
-    pending: int = Field(description="Images that have not been tried yet")
+    pending: int = Field(description="Items that have not been tried yet")
     expected_quality: float | None = Field(description="At the batch's own budget")
     target_margin: float = Field(description="With a target, work goes this far beyond it")
     target_check_seconds: float = Field(description="With a target, checks and an audit add this")

@@ -12,6 +12,7 @@ from ...allocator.model.options import WorkerName
 from ...allocator.model.plan import Ruling
 from ...allocator.store.batches import BatchRecords
 from ...allocator.store.earnings import EarningRecords, Earnings
+from ...allocator.store.item_forms import item_id
 from ...allocator.store.items import ItemRecords
 from ...common.choices import KINDS
 from ...common.values import Choice
@@ -51,6 +52,7 @@ class Payee(BaseModel):
 class DoubtReply(BaseModel):
     test: Test
     reason: str
+    item: str
     image: str
     name: str
 
@@ -100,7 +102,11 @@ def workers_of(batch: Batch) -> list[Worker]:
             worker.checks, worker.failed_checks = score.checks, score.failed
             worker.doubts = [
                 DoubtReply(
-                    test=doubt.test, reason=_FAILURES[doubt.test], image=item.image, name=item.name
+                    test=doubt.test,
+                    reason=_FAILURES[doubt.test],
+                    item=item_id(batch.id, item),
+                    image=item.image,
+                    name=item.name,
                 )
                 for doubt in score.doubts
                 for item in [items[doubt.item]]

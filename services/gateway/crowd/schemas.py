@@ -10,7 +10,7 @@ from ...common.choices import TaskKind
 from ...common.masks.hints import Hint
 from ...common.masks.rle import Rle
 from ...common.values import Choice
-from ..batches.schemas import Id
+from ..batches.image_schemas import Id
 from ..nulls import NullMeansDefault
 
 MAX_TASKS_A_CALL = 1000

@@ -1,15 +1,18 @@
 """The memory that a process's requests share. A request waits for its part before it uses it."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from flask import Flask, current_app, g
 
 from ...common import limits
 from ...common.errors import Unavailable
 
-ROOM_BYTES = 256 * 2**20  # for bodies, and as much again for the masks that they describe
+ROOM_BYTES = 256 * 2**20  # each for bodies, for the masks that they describe, and for exports
 _SMALL_BYTES = 2**20  # ordinary requests never wait behind large ones
 _WAIT_SECONDS = 20
+_EXPORT_WAIT_SECONDS = 600  # a download that has begun cannot be told to try again
 _BYTES_A_MASK_PIXEL = 4  # the mask, and the copies that cropping and packing make
 
 
@@ -36,12 +39,25 @@ class Room:
 def share_memory(app: Flask) -> None:
     # Bodies come before masks in every request, so two rooms cannot deadlock.
     app.extensions.update(body_room=Room(ROOM_BYTES), mask_room=Room(ROOM_BYTES))
+    app.extensions.update(export_room=Room(ROOM_BYTES))
     app.before_request(_begin)
     app.teardown_request(_end)
 
 
 def hold_for_body(size: int) -> None:
     _hold(current_app.extensions["body_room"], size)
+
+
+@contextmanager
+def room_for_export(size: int) -> Iterator[None]:
+    """Held for one image of a download. So a slow reader delays other exports, but no answer."""
+    room: Room = current_app.extensions["export_room"]
+    limits.before_pixels.set(None)
+    part = room.take(size if size > _SMALL_BYTES else 0, _EXPORT_WAIT_SECONDS)
+    try:
+        yield
+    finally:
+        room.give_back(part)
 
 
 def _hold_for_mask(pixels: int) -> None:

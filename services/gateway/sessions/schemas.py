@@ -18,7 +18,7 @@ from ...lexicon.model.ellipses import Letters
 from ...lexicon.model.hints import marked_box
 from ...lexicon.model.log import Alphabet, Category, Geometry, MaskArea, Options, QuestionKind
 from ...lexicon.model.moves import FinishingTool
-from ..batches.schemas import Id
+from ..batches.image_schemas import Id
 from ..images.urls import image_url
 from ..nulls import NullMeansDefault
 

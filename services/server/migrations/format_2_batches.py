@@ -1,4 +1,4 @@
-"""A batch of format 1 had no late reserve, and judged its workers against the computer."""
+"""Format 1 had one item an image and no late reserve, and judged workers against the computer."""
 
 import json
 from typing import cast
@@ -7,6 +7,7 @@ from redis import Redis
 
 from ...allocator.model.batches import Batch
 from ...allocator.model.correction import read_weights, weights_of
+from ...allocator.model.entries import Entry
 from ...allocator.model.items import Evidence, Item
 from ...allocator.store.earnings import EarningRecords
 from ...allocator.store.item_forms import stored_form
@@ -24,8 +25,10 @@ def migrate_batch(redis: Redis, batch_id: str) -> None:
     fields = cast(dict[str, str], redis.hgetall(key))
     if not fields or not (plan_job := typed_job(json.loads(fields["plan_job"]))):
         return
-    batch = Batch.model_validate(fields)
+    sizes = dict.fromkeys(("entries", "items"), fields["images"])
+    batch = Batch.model_validate(fields | sizes)
     added: Json = {
+        **sizes,
         "late_share": batch.options.late_share,
         "least_late_ms": batch.options.least_late_ms,
         "late_ms": sum(each.late_ms for each in EarningRecords(redis).of_batch(batch_id).values()),
@@ -51,6 +54,9 @@ def _item(rewrite: Rewrite, batch_id: str, index: str, body: str) -> None:
     item = Item.model_validate(_restated(old))
     form = stored_form(item)
     old_place = f"worst.{item.status}.{(item.quality or 0) + 2 * item.accepted:.6f}.{item.index:07}"
+    entry = Entry(
+        number=item.index, key=item.image, name=item.name, shape=item.shape, first=item.index
+    )
     weights = json.dumps(weights_of(item))
     rewrite(
         "item",
@@ -62,11 +68,13 @@ def _item(rewrite: Rewrite, batch_id: str, index: str, body: str) -> None:
         old_place,
         form["places"][-1],
         weights,
+        entry.model_dump_json(exclude_defaults=True),
     )
 
 
 def _restated(item: Json) -> Json:
     rename(item, ticket="job_number")
+    item["entry"] = item["index"]
     tasks = item.get("tasks", [])
     for task in tasks:
         rename(task, question="first_task", lessons="observations", distrusted="set_aside")

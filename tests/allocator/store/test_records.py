@@ -118,7 +118,14 @@ def test_a_batch_ends_sound_when_replies_from_redis_are_lost(rig, monkeypatch, s
 
     status = batch.get()
     assert status["state"] == "done"
-    assert status["counts"] == {"images": 12, "pending": 0, "ok": 10, "failed": 2, "accepted": 0}
+    assert status["counts"] == {
+        "images": 12,
+        "items": 12,
+        "pending": 0,
+        "ok": 10,
+        "failed": 2,
+        "accepted": 0,
+    }
     assert status["tasks"] == {"open": 0, "leased": 0, "answered": len(prices)}
     assert batch.ledger() == (0, sum(prices))
     assert 0 < sum(prices) <= 150

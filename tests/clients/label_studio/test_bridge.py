@@ -20,6 +20,7 @@ from maskwright.common.imaging.loading import load_picture
 from maskwright.common.masks import rle
 from maskwright.common.storage.image_records import image_owner
 from tests.clients.label_studio.stand_in import StandIn
+from tests.support import objects
 from tests.support.batch_rig import TRUTH, Rig
 from tests.support.pictures import blob, encoded, grey_scene, ring_and_dot
 from tests.support.squares import SHAPE, part_of_object
@@ -145,6 +146,22 @@ def test_every_kind_of_task_goes_out_and_comes_back(job):
     assert drawn["mask"] == rle.encode(ring_and_dot(SHAPE))
     assert (drawn["worker"], drawn["seconds"]) == (EMAIL, 2.5)
     assert (job.statuses(), batch.ledger(), job.reports) == (["accepted"] * 4, (0, 84), [])
+
+
+def test_each_item_of_an_image_is_asked_for_by_its_category_and_box(backend, client, monkeypatch):
+    job = Job(objects.Objects(backend, client, monkeypatch), StandIn())
+    marks = [{"category": "cat", "box": (10, 10, 9, 9)}, {"category": "dog", "box": (60, 30, 9, 9)}]
+    job.batch = job.rig.annotated(*marks, kinds=["box"])
+    tasks = sorted(job.start(), key=lambda task: task["data"]["question"])
+    assert [task["data"]["question"].split("the ")[1] for task in tasks] == [
+        "cat marked in blue",
+        "dog marked in blue",
+    ]
+    assert tasks[0]["data"]["image"] != tasks[1]["data"]["image"]
+    job.studio.annotate(tasks[1], box(60, 100 / 6, 30, 50))
+    job.step()
+    masks = [item["mask"] for item in job.batch.items()]
+    assert masks == [objects.runs((10, 10, 9, 9)), objects.runs(objects.DOG)]
 
 
 def test_an_audit_shows_no_mask_of_ours(offline_job):

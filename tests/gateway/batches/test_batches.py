@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from maskwright.allocator import tasks
-from maskwright.allocator.store import batches, items
+from maskwright.allocator.store import additions, batches, items
 from maskwright.allocator.store.totals import read_totals
 from maskwright.common.masks import rle
 from tests.support.batch_rig import TRUTH, error_of
@@ -103,7 +103,14 @@ def test_a_bad_image_fails_alone(rig):
     batch = rig.batch([0.5, None, 0.4], 54)
     rig.work()
     assert batch.get()["state"] == "done"
-    assert batch.get()["counts"] == {"images": 3, "pending": 0, "ok": 2, "failed": 1, "accepted": 0}
+    assert batch.get()["counts"] == {
+        "images": 3,
+        "items": 3,
+        "pending": 0,
+        "ok": 2,
+        "failed": 1,
+        "accepted": 0,
+    }
     [failed] = batch.items(status="failed")
     assert (failed["name"], failed["error"], failed["mask"]) == (
         "1.png",
@@ -180,9 +187,9 @@ def test_a_repeated_creation_makes_one_batch(rig, client):
 
 def test_a_batch_that_was_half_written_is_cleared_away(rig, client, monkeypatch):
     images = rig.images([0.5] * 3)
-    monkeypatch.setattr(batches, "CHUNK", 2)
-    held = iter([rig.backend.images.hold])  # the second chunk meets a dying gateway
-    monkeypatch.setattr(rig.backend.images, "hold", lambda *arguments: next(held)(*arguments))
+    monkeypatch.setattr(additions, "CHUNK", 2)
+    writes = iter([additions.Additions.to_draft])  # the second chunk meets a dying gateway
+    monkeypatch.setattr(additions.Additions, "to_draft", lambda *given: next(writes)(*given))
     client.post("/v1/batches", json={"images": images, "budget": {"seconds": 1}})
     assert client.get("/v1/batches").json["batches"] == []
     assert client.delete(f"/v1/images/{images[0]}").status_code == 409

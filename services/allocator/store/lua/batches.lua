@@ -8,16 +8,17 @@ function operations.draft(call)
   redis.call('ZADD', 'batches:drafts', clock() + call.seconds, call.batch)
 end
 
-function operations.add_items(call)
-  local batch = call.batch
-  if exists(batch) then return end  -- a repeat of the same request has finished first
-  if not redis.call('ZSCORE', 'batches:drafts', batch) then return {refused = 'batch_deleted'} end
-  for _, item in ipairs(call.items) do
-    redis.call('HSET', key(batch, 'items'), item.index, item.body)
-    redis.call('HSET', key(batch, 'summaries'), item.index, item.summary)
-    redis.call('HSET', key(batch, 'indices'), item.image, item.index)
-    for _, place in ipairs(item.places) do redis.call('ZADD', key(batch, 'places'), 0, place) end
+-- Adds the categories that the batch lacks, and the blob of a file's own fields.
+local function describe(call)
+  local categories, known = cjson.decode(get(call.batch, 'categories') or '[]'), {}
+  for _, name in ipairs(categories) do known[name] = true end
+  for _, name in ipairs(call.categories) do
+    if not known[name] then table.insert(categories, name) end
+    known[name] = true
   end
+  if #categories > 0 then set(call.batch, 'categories', cjson.encode(categories)) end
+  local fields = key(call.batch, 'fields')
+  if call.file_fields then redis.call('ZADD', fields, 'NX', redis.call('ZCARD', fields), call.file_fields) end
 end
 
 local function set_options(batch, options)
@@ -34,6 +35,7 @@ function operations.publish(call)
   set(batch, 'id', batch, 'created_at', now)
   for field, value in pairs(call.fields) do set(batch, field, value) end
   set_options(batch, call.fields.options)
+  describe(call)
   redis.call('SET', key(batch, 'live'), 1)
   redis.call('ZADD', 'batches', now, batch)
   set_done(batch, false)
@@ -141,13 +143,17 @@ function operations.purge_items(call)
   redis.call('HDEL', key(call.batch, 'items'), unpack(call.indices))
 end
 
+function operations.purge_images(call)
+  redis.call('HDEL', key(call.batch, 'indices'), unpack(call.images))
+end
+
 function operations.purge_rest(call)
   local batch = call.batch
   for _, link in ipairs(redis.call('LRANGE', key(batch, 'links'), 0, -1)) do
     redis.call('UNLINK', 'link:' .. link)
   end
   for _, kind in ipairs(KINDS) do redis.call('UNLINK', key(batch, 'waiting:' .. kind)) end
-  for part in string.gmatch('summaries indices places report workers barred cleared rulings top-ups links', '%S+') do
+  for part in string.gmatch('summaries entries fields places report workers barred cleared rulings top-ups links', '%S+') do
     redis.call('UNLINK', key(batch, part))
   end
 end

@@ -153,7 +153,7 @@ def read(documents: dict[Path, Any], files: ImageFiles) -> Imported:
     for path, document in documents.items():
         file = read_coco(path, document)
         names = category_names(document)
-        _merge_fields(dataset.fields, document)
+        merge_fields(dataset.fields, document)
         wanted = [Wanted(each.file_name, _places(path, each.file_name)) for each in file.images]
         matches = files.match(wanted, by_layout=len(documents) > 1)
         for listed, name in zip(file.images, matches, strict=True):
@@ -245,6 +245,20 @@ def has_segmentation(record: Record) -> bool:
     return record.get("segmentation") not in (None, "", [], [[]], {})
 
 
+def is_crowd(record: Record | None) -> bool:
+    return (record or {}).get("iscrowd") in (1, "1")
+
+
+def check_fields(fields: Record) -> None:
+    """A file's own fields, when they come apart from its images and annotations."""
+    if not fields.keys().isdisjoint({"images", "annotations"}):
+        raise InvalidInput("A file's own fields leave out its `images` and `annotations`.")
+    try:
+        _Document.model_validate(fields | {"images": []})
+    except ValidationError as error:
+        raise InvalidInput(f"These are not a COCO file's fields ({_fault(error)}).") from error
+
+
 def _rings(polygons: Any) -> list[Ring]:
     try:
         nested = polygons if isinstance(polygons[0], list) else [polygons]
@@ -303,7 +317,7 @@ def _places(path: Path, file_name: str) -> Iterable[Path]:
     yield folder.parent / side / file_name
 
 
-def _merge_fields(fields: Record, document: Record) -> None:
+def merge_fields(fields: Record, document: Record) -> None:
     known = category_names(fields)
     for category in document.get("categories") or [] if known else []:
         [(id, name)] = category_names({"categories": [category]}).items()

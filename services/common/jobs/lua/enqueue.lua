@@ -7,6 +7,7 @@
 -- jobs:<queue>:waiting sorted set, by turn
 -- jobs:<queue>:since   sorted set of the same ids, by arrival
 -- jobs:<queue>:running sorted set, by the time at which the worker is given up for dead
+-- jobs:<queue>:delay   why its jobs are being put off; it expires
 
 local function clock()
   local time = redis.call('TIME')

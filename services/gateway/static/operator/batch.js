@@ -33,7 +33,7 @@ function checkedHow({ basis, checked_images: checked }) {
 
 function showStats() {
   const { counts, tasks, quality: mean, spent_seconds: spent, budget_seconds: budget, hourly_rate: rate } = batch;
-  showStat("masks", `${number(counts.ok)} of ${number(counts.images)}`, counts.images - counts.pending, counts.images, [
+  showStat("masks", `${number(counts.ok)} of ${number(counts.items)}`, counts.items - counts.pending, counts.items, [
     counts.pending ? `${number(counts.pending)} to go` : "All processed",
     counts.failed && `${number(counts.failed)} failed`,
     counts.accepted && `${number(counts.accepted)} accepted`,
@@ -70,7 +70,7 @@ function show() {
   byId("batch").hidden = false;
   document.title = `${batchName(batch)} · Maskwright`;
   setText("batch-name", batchName(batch));
-  setText("about", [batch.category, count(batch.counts.images, "image"), batch.instruction].filter(Boolean).join(" · "));
+  setText("about", [batch.objects === "all" ? count(batch.counts.items, "object") : batch.category, count(batch.counts.images, "image"), batch.instruction].filter(Boolean).join(" · "));
   showChildren("state", [stateBadge(batch)]);
   showChildren("notices", batch.notices.flatMap((text, index) => {
     const code = batch.notice_codes[index];

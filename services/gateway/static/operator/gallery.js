@@ -12,6 +12,7 @@ const PAGE_SIZE = 24;
 const TILE_MASK_SIDE = 400;
 const SOURCES = {
   auto: "Made by the computer",
+  given: "As imported",
   pick: "Picked by a person",
   box: "From a person’s box",
   outline: "From a person’s outline",
@@ -23,7 +24,7 @@ const qualityBadge = ({ quality: value }) =>
   value !== null && badge(quality(value), value < 0.5 ? "error" : value < 0.75 ? "warning" : "good");
 
 function provenance(item) {
-  if (item.status !== "ok") return item.status === "failed" ? "Failed" : "Waiting for the computer";
+  if (item.status !== "ok") return item.status === "failed" ? "Failed" : `Waiting for ${item.waiting ? "a person" : "the computer"}`;
   return [SOURCES[item.source] + (item.worker ? `: ${item.worker}` : ""), item.doubted && "in doubt"].filter(Boolean).join(", ");
 }
 
@@ -65,7 +66,7 @@ export class Gallery {
   #inView = new IntersectionObserver((entries) => {
     for (const { target } of entries.filter(({ isIntersecting }) => isIntersecting)) {
       this.#inView.unobserve(target);
-      paintTile(target, this.#tiles.get(target.dataset.image).item);
+      paintTile(target, this.#tiles.get(target.dataset.item).item);
     }
   }, { rootMargin: "300px" });
 
@@ -120,7 +121,7 @@ export class Gallery {
     if (load !== this.#loads) return;
 
     [this.#cursors, this.#next] = [cursors, next];
-    this.#tiles = new Map(items.map((item) => [item.image, this.#tileFor(item)]));
+    this.#tiles = new Map(items.map((item) => [item.id, this.#tileFor(item)]));
     byId("gallery").replaceChildren(...[...this.#tiles.values()].map(({ node }) => node));
     byId("gallery-empty").hidden = items.length > 0;
     setText("gallery-empty-text", view === "failed" ? "No image has failed." : "No masks to review. They appear here as they are made.");
@@ -133,7 +134,7 @@ export class Gallery {
 
   /** A tile keeps its picture for as long as its mask is the same. */
   #tileFor(item) {
-    const old = this.#tiles.get(item.image);
+    const old = this.#tiles.get(item.id);
     const isSame = old?.item.status === item.status && old.item.version === item.version;
     const picture = isSame ? old.picture : this.#picture(item);
     const caption = element(
@@ -148,7 +149,7 @@ export class Gallery {
 
   #picture(item) {
     if (item.status === "failed") return element("p", { class: "picture" }, item.error);
-    const canvas = element("canvas", { "data-image": item.image });
+    const canvas = element("canvas", { "data-item": item.id });
     const button = actionButton(canvas, { class: "picture", "aria-label": `Look at ${item.name}` }, () => this.#view(item));
     this.#inView.observe(canvas);
     return button;
@@ -175,22 +176,22 @@ export class Gallery {
     return this.#decide(item, "send", { kind });
   }
 
-  async #decide({ image }, action, body) {
-    const path = `${this.path}/items/${image}`;
+  async #decide({ id }, action, body) {
+    const path = `${this.path}/items/${id}`;
     try {
       await post(`${path}/${action}`, body, { key: newKey() });
     } finally {
       // Also after a refusal, whose cause may be that the mask has changed.
       const item = await get(withQuery(path, { mask_side: TILE_MASK_SIDE }));
-      const [old, tile] = [this.#tiles.get(image), this.#tileFor(item)];
-      this.#tiles.set(image, tile);
+      const [old, tile] = [this.#tiles.get(id), this.#tileFor(item)];
+      this.#tiles.set(id, tile);
       old?.node.replaceWith(tile.node);
       tile.node.querySelector(".choices")?.focus({ preventScroll: true });
     }
   }
 
-  async #view({ image }) {
-    const item = await get(`${this.path}/items/${image}`);
+  async #view({ id }) {
+    const item = await get(`${this.path}/items/${id}`);
     const picture = await createImageBitmap(await get(localUrl(item.url)));
     this.#viewed = { item, picture, mask: item.mask && Mask.fromRle(item.mask) };
     const score = item.quality === null ? [] : [`Quality ${quality(item.quality)} (${item.quality_basis})`];

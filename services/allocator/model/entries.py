@@ -1,0 +1,103 @@
+"""An image's place in a batch, and the items that joined with it."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ...common.errors import Conflict
+from ...common.masks import rle
+from ...common.masks.geometry import Shape
+from ...common.masks.hints import Hint
+from ...common.masks.patch import MaskPatch
+from ...common.messages.annotations import Annotation, Annotations
+from ...common.values import Value
+from .items import Item
+
+
+class Entry(Value):
+    """It never changes. Annotations that join the same image later get an entry of their own."""
+
+    number: int
+    key: str  # the image's id or, if it has no file, a digest of what was said of it
+    name: str = ""
+    shape: Shape = (0, 0)
+    first: int  # the index of its first item
+    count: int = 1
+    annotations: str | None = None  # a blob; without it, the item is the most prominent object
+    split: str | None = None
+    error: str | None = None  # why it has no file
+
+    @property
+    def image(self) -> str | None:
+        return None if self.error else self.key
+
+    @property
+    def indices(self) -> range:
+        return range(self.first, self.first + self.count)
+
+
+@dataclass(frozen=True)
+class NewImage:
+    """An image that is to join a batch."""
+
+    key: str
+    name: str = ""
+    shape: Shape = (0, 0)
+    annotations: Annotations | None = None
+    hint: Hint | None = None
+    gold: MaskPatch | None = None
+    split: str | None = None
+    error: str | None = None
+
+    @property
+    def count(self) -> int:
+        """An image with no file has an item at least, so that its failure is listed."""
+        return max(len(self.annotations.items), bool(self.error)) if self.annotations else 1
+
+    def beyond(self, known: list[Annotation]) -> Self | None:
+        """What it adds to an image that the batch has, with the `known` annotations."""
+        if self.annotations is None:
+            return None
+        left, ids, added = Counter(map(_identity, known)), {each.id for each in known}, []
+        for annotation in self.annotations.items:
+            if left[identity := _identity(annotation)]:
+                left[identity] -= 1
+            elif annotation.id is not None and annotation.id in ids:
+                raise Conflict(
+                    f"{self.name} already has an annotation with the id {annotation.id}, which "
+                    "differs from this one. Give this one another id, or make a new batch.",
+                    code="annotation_differs",
+                )
+            else:
+                added.append(annotation)
+        return replace(self, annotations=Annotations(items=added)) if added else None
+
+    def items(self, entry: Entry) -> list[Item]:
+        blank = Item(
+            index=entry.first,
+            entry=entry.number,
+            image=entry.image or "",
+            name=self.name,
+            shape=self.shape,
+            hint=self.hint,
+        )
+        if self.annotations is None:
+            return [blank]
+        annotations = self.annotations.items or [Annotation()] * self.count
+        return [
+            blank.model_copy(update={"index": index} | self._fields(annotation), deep=True)
+            for index, annotation in zip(entry.indices, annotations, strict=True)
+        ]
+
+    def _fields(self, annotation: Annotation) -> dict[str, object]:
+        fields: dict[str, object] = {"annotation": annotation.id, "category": annotation.category}
+        box = annotation.box or (annotation.mask and rle.area_and_box(annotation.mask)[1])
+        if box or annotation.point:
+            fields["hint"] = Hint(box=box) if box else Hint(point=annotation.point)
+        if error := annotation.error or self.error:
+            return fields | {"imported": "fault", "error": error, "job_number": 1}
+        return fields | {"imported": "mask" if annotation.mask else "hint"}
+
+
+def _identity(annotation: Annotation) -> str:
+    return annotation.model_dump_json(include={"id", "category", "box", "point", "mask"})

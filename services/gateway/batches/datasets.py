@@ -1,0 +1,102 @@
+"""A batch as a data set for the writers, read an image at a time."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from math import prod
+
+from ...allocator.model import items as stored
+from ...allocator.model.batches import Batch
+from ...allocator.model.entries import Entry
+from ...allocator.store.item_forms import item_id
+from ...allocator.store.items import CHUNK, ItemRecords
+from ...common.formats.datasets.coco import merge_fields
+from ...common.formats.datasets.model import Dataset, Image, Item, Record
+from ...common.imaging.loading import parse_plane
+from ...common.masks import rle
+from ...common.messages.annotations import Annotation
+from ..context import backend
+from ..images.urls import image_url
+from ..intake.room import room_for_export
+
+# What a writer holds while it works on an image. The others hold only runs and crops.
+_BYTES_A_PIXEL = {"yolo": 12, "cutouts": 12, "labels": 4, "png": 4, "label-studio": 4}
+_WITH_PICTURES = ("yolo", "cutouts")
+_LINK_SECONDS = 30 * 86_400
+
+
+class BatchDataset:
+    def __init__(self, batch: Batch, format: str) -> None:
+        self._batch, self._format = batch, format
+        self._records = ItemRecords(backend(), batch)
+
+    def read(self) -> Dataset:
+        fields: Record = {}
+        for text in self._records.entries.fields():
+            merge_fields(fields, json.loads(text))
+        categories = self._batch.categories
+        if not (categories or fields):
+            categories = [self._batch.options.category]
+        return Dataset(self._images(), categories, fields, _read_file)
+
+    def _images(self) -> Iterator[Image]:
+        for first in range(0, self._batch.entries, CHUNK):
+            numbers = range(first, min(first + CHUNK, self._batch.entries))
+            images = self._records.entries.images(numbers)
+            items = self._records.each([i for each in images for e in each for i in e.indices])
+            for entries in images:
+                size = prod(entries[0].shape) * _BYTES_A_PIXEL.get(self._format, 1)
+                with room_for_export(size):
+                    yield self._image(entries, items)
+
+    def _image(self, entries: Sequence[Entry], items: Iterator[stored.Item]) -> Image:
+        first = entries[0]
+        image = Image(first.name, split=first.split, id=first.image)
+        for entry in entries:
+            given = self._records.entries.annotations(entry)
+            image.record = image.record or _record(given.record)
+            own = list(islice(items, entry.count))
+            annotations = given.items if entry.annotations else [None]
+            # The item that stands for a failed image has no annotation, and is left out.
+            for item, annotation in zip(own, annotations, strict=False):
+                image.items.append(self._item(item, annotation, len(image.items) + 1))
+        if first.image is None:
+            image.status, image.error = "failed", first.error
+            return image
+        image.shape = first.shape
+        if self._format == "label-studio":
+            image.url = image_url(first.image, seconds=_LINK_SECONDS)
+        if self._format in _WITH_PICTURES:
+            image.plane = parse_plane(backend().images.get(first.image).plane)
+        return image
+
+    def _item(self, item: stored.Item, annotation: Annotation | None, number: int) -> Item:
+        written = Item(
+            status=item.status,
+            id=item_id(self._batch.id, item),
+            category=item.category or self._batch.options.category,
+            review=item.review,
+            error=item.error,
+        )
+        if annotation:
+            written.annotation, written.score = annotation.id or str(number), annotation.score
+            written.box, written.point = annotation.box, annotation.point
+            written.record, written.position = _record(annotation.record), annotation.position
+            if written.record and "category_id" in written.record:
+                written.category = item.category
+        if version := item.result:
+            as_given = annotation.mask if annotation and version.origin == stored.GIVEN else None
+            written.mask = as_given or rle.encode(self._records.masks.get(version.mask))
+            written.source, written.origin = version.source, version.origin
+            written.quality = self._records.correction.stated(item)
+            written.quality_basis, written.problem = item.quality_basis, item.problem
+            written.worker = ", ".join(version.workers) or None
+        return written
+
+
+def _record(text: str | None) -> Record | None:
+    return json.loads(text) if text else None
+
+
+def _read_file(image: Image) -> bytes:
+    return backend().blobs.get(backend().images.get(image.id or "").original)
