@@ -26,6 +26,7 @@ class Entry(Value):
     annotations: str | None = None  # a blob; without it, the item is the most prominent object
     split: str | None = None
     error: str | None = None  # why it has no file
+    replaces: str | None = None  # the key that the image had while its file was missing
 
     @property
     def image(self) -> str | None:
@@ -48,6 +49,7 @@ class NewImage:
     gold: MaskPatch | None = None
     split: str | None = None
     error: str | None = None
+    replaces: str | None = None  # the key that it would have if its file were missing
 
     @property
     def count(self) -> int:

@@ -67,6 +67,7 @@ class Additions:
         self._scripts = Scripts(backend)
         self._entries = EntryRecords(backend, batch_id)
         self._masks = MaskBlobs(backend.blobs, batch_id)
+        self._missing: set[str] = set()  # the keys of images whose files have now come
 
     def place(
         self, images: Iterable[NewImage], number: int = 0, first: int = 0
@@ -85,6 +86,7 @@ class Additions:
                 annotations=self._entries.put(image.annotations) if image.annotations else None,
                 split=image.split,
                 error=image.error,
+                replaces=image.replaces if image.replaces in self._missing else None,
             )
             chunk.append((entry, items := image.items(entry)))
             if image.gold:
@@ -135,6 +137,8 @@ class Additions:
         for start in range(0, len(images), CHUNK):
             chunk = images[start : start + CHUNK]
             found = self._entries.of_images([image.key for image in chunk])
+            earlier = self._entries.of_images([i.replaces for i in chunk if i.replaces])
+            self._missing.update(entries[0].key for entries in earlier if entries)
             for image, entries in zip(chunk, found, strict=True):
                 known = [a for entry in entries for a in self._entries.annotations(entry).items]
                 if not entries:

@@ -77,7 +77,10 @@ def _image(
             )
         items = [_annotation(each, record.shape) for each in marked]
         annotations = Annotations(items=items, record=_text(details.record))
-        return NewImage(record.id, record.name, record.shape, annotations, split=details.split)
+        key = _missing_key(record.name, annotations)
+        return NewImage(
+            record.id, record.name, record.shape, annotations, split=details.split, replaces=key
+        )
     if details.record:
         raise InvalidInput(f"{record.name} has a record, which needs `objects: all`.")
     if hint:
@@ -89,9 +92,14 @@ def _image(
 def _missing(image: MissingImage) -> NewImage:
     items = [_annotation(each, None) for each in image.annotations]
     annotations = Annotations(items=items, record=_text(image.record))
-    said = json.dumps([image.name, image.record, [each.record for each in items]])
-    key = "missing-" + hashlib.sha256(said.encode()).hexdigest()[:24]
+    key = _missing_key(image.name, annotations)
     return NewImage(key, image.name, annotations=annotations, split=image.split, error=image.error)
+
+
+def _missing_key(name: str, annotations: Annotations) -> str:
+    """Stands for an image with no file: by its record, or else by its name and objects' records."""
+    said = annotations.record or [name, [each.record for each in annotations.items if each.record]]
+    return "missing-" + hashlib.sha256(json.dumps(said).encode()).hexdigest()[:24]
 
 
 def _annotation(given: Marking, shape: Shape | None) -> Annotation:

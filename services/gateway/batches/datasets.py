@@ -40,9 +40,12 @@ class BatchDataset:
         return Dataset(self._images(), categories, fields, _read_file)
 
     def _images(self) -> Iterator[Image]:
-        for first in range(0, self._batch.entries, CHUNK):
-            numbers = range(first, min(first + CHUNK, self._batch.entries))
-            images = self._records.entries.images(numbers)
+        store, count = self._records.entries, self._batch.entries
+        chunks = [range(first, min(first + CHUNK, count)) for first in range(0, count, CHUNK)]
+        may_be_replaced = chunks if count > self._batch.images else []
+        replaced = {entry.replaces for chunk in may_be_replaced for entry in store.load(chunk)}
+        for chunk in chunks:
+            images = [each for each in store.images(chunk) if each[0].key not in replaced]
             items = self._records.each([i for each in images for e in each for i in e.indices])
             for entries in images:
                 size = prod(entries[0].shape) * _BYTES_A_PIXEL.get(self._format, 1)

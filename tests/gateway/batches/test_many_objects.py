@@ -208,6 +208,28 @@ def test_images_and_annotations_join_a_finished_batch_once(rig, client):
     assert error_of(batch.post("/images", annotations=boxes([new]))) == (409, "batch_cancelled")
 
 
+def test_an_image_that_was_missing_is_exported_once_it_has_come(rig):
+    record, [image] = {"id": 4, "file_name": "0.png"}, rig.images(1)
+    cat = {"box": CAT, "record": {"id": 9, "image_id": 4, "bbox": list(CAT)}}
+    missing = {"name": "0.png", "error": "No file.", "record": record, "annotations": [cat]}
+    batch = rig.create([], 0, annotations=[], missing_images=[missing])
+    batch.post("/images", missing_images=[missing])
+    rig.settle()
+    [item] = batch.items()
+    assert (item["status"], item["image"], item["url"]) == ("failed", None, None)
+    assert batch.post(f"/items/{item['id']}/send").status_code == 409
+    assert batch.export("coco").json["unfinished"][0]["annotations"] == [cat["record"]]
+
+    details = {image: {"record": record}}
+    batch.post(
+        "/images", images=[image], annotations=[cat | {"image": image}], image_details=details
+    )
+    rig.settle()
+    coco = batch.export("coco").json
+    assert [(each["id"], each["file_name"]) for each in coco["images"]] == [(4, "0.png")]
+    assert ([each["id"] for each in coco["annotations"]], coco.get("unfinished")) == ([9], None)
+
+
 def test_images_join_a_batch_of_one_object_each(rig):
     first, second = rig.images(2)
     batch = rig.create([first], 0, strategy="adaptive", start=False)
