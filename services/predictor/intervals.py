@@ -11,7 +11,7 @@ from ..common.values import Value
 
 ENDS = (0.05, 0.95)
 _COVERAGE = 0.95  # more than is promised, since a few sets understate how sets differ
-_MOST_STRETCH = 3  # beyond which an interval says nothing
+_MOST_STRETCH = 2  # beyond which an interval says little
 
 
 class Intervals(Value):
@@ -40,7 +40,7 @@ class Intervals(Value):
         for left_out, pairs in enumerate(sets if len(sets) > 1 else ()):
             others = cls._pooled([*sets[:left_out], *sets[left_out + 1 :]])
             while stretch < _MOST_STRETCH and others._stretched(stretch)._covers(pairs) < _COVERAGE:
-                stretch += 0.1
+                stretch = round(stretch + 0.1, 1)
         return cls._pooled(sets)._stretched(stretch)
 
     @classmethod

@@ -6,12 +6,14 @@ import pytest
 from skimage import data
 
 from maskwright.common.errors import InvalidInput
+from maskwright.common.imaging.loading import load_picture
 from maskwright.common.imaging.picture import Picture
 from maskwright.common.masks.geometry import bounding_box
 from maskwright.common.masks.overlap import jaccard
 from maskwright.common.masks.patch import MaskPatch
 from maskwright.common.messages.segmentation import CandidateSet, MaskRequest
 from maskwright.local.pipeline import run_request
+from maskwright.predictor.learned.model import load_learned_model, rate
 from maskwright.predictor.quality import rank
 from maskwright.segmenter.requests import find_candidates
 from tests.support.pictures import blob, colour_scene
@@ -145,3 +147,15 @@ def test_a_file_that_is_no_model_is_refused(tmp_path):
     (tmp_path / "model.json").write_text('{"format": "maskwright-linear-1"}')
     with pytest.raises(InvalidInput, match="maskwright train"):
         run_request(HORSE_PICTURE, MaskRequest(box=(1, 1, 200, 150)), tmp_path / "model.json")
+
+
+def test_the_claim_is_lowered_and_widened_on_a_new_kind_of_image():
+    photo, new_kind = (load_picture(image) for image in (data.chelsea(), data.cell()))
+    assert run_request(photo, MaskRequest()).unfamiliarity < 0.1
+
+    candidates, model = find_candidates(new_kind, MaskRequest()), load_learned_model()
+    wary = rate(candidates, model)
+    naive = rate(candidates, model.model_copy(update={"familiarity": None}))
+    assert wary.unfamiliarity > 0.5
+    assert wary.best.quality < naive.best.quality
+    assert wary.best.high - wary.best.low > naive.best.high - naive.best.low

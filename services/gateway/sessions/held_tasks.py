@@ -61,6 +61,8 @@ def _suggestions(terms: TaskTerms) -> WindowCandidates | None:
         for candidate in (version, *version.candidates)
         if candidate.mask in terms.candidates or candidate.origin not in _NOT_THE_COMPUTERS
     }
+    if task.purpose == "gold":  # the item's own masks would give a planted task away
+        qualities = dict.fromkeys(terms.candidates, version.quality)
     return suggestions_of((items.masks.get(key), quality) for key, quality in qualities.items())
 
 

@@ -212,6 +212,8 @@ def test_a_task_opens_by_offering_the_batchs_mask(crowd, client, backend, kind):
     assert player.move("answers", answer=True)["question"]["kind"] == "region"
     assert player.move("answers", answer=False)["task"]["status"] == "sending"
     assert player.post("next-object").status_code == 409
+    run_jobs(backend)
+    assert crowd.item["source"] == {"draw": "pick"}.get(kind, kind)  # unchanged, it is an approval
 
 
 @pytest.mark.parametrize(("field", "value"), [("purpose", "audit"), ("origin", "gold")])

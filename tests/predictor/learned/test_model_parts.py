@@ -74,3 +74,25 @@ def test_overlaps_of_many_masks_match_those_of_each_pair(rng):
     np.testing.assert_allclose(overlaps(shared_areas(masks)), expected, atol=1e-6)
     boxes = [(5, 0, 10, 10), (20, 20, 5, 5), (0, 0, 0, 0)]
     np.testing.assert_allclose(box_overlaps((0, 0, 10, 10), boxes), [1 / 3, 0, 0])
+
+
+def test_intervals_are_stretched_only_where_sets_differ():
+    rng = np.random.default_rng(0)
+
+    def labelled(noise):
+        predicted = rng.uniform(0.5, 0.8, 2000)
+        return np.c_[predicted, predicted + rng.normal(0, noise, 2000).clip(-0.45, 0.2)]
+
+    alike, unlike = (Intervals.across([labelled(0.05), labelled(noise)]) for noise in (0.05, 0.12))
+    new = labelled(0.15)
+    inside = [
+        np.mean(
+            [
+                low <= true <= high
+                for predicted, true in new
+                for low, high in [each.around(predicted)]
+            ]
+        )
+        for each in (alike, unlike)
+    ]
+    assert inside[0] < 0.7 < 0.9 < inside[1]
