@@ -34,7 +34,12 @@ class Hands:
     def wait_for_task(self):
         """The kind of the task on the screen."""
         expect(self.page.locator("#editor:not([inert])")).to_be_visible()
+        self.look()
         return self.stage.get_attribute("data-kind")
+
+    def look(self):
+        """Wait for the page's sign that what it shows could be seen, and so can be sent."""
+        expect(self.stage).to_have_attribute("data-seen", "")
 
     @property
     def task_id(self):
@@ -56,6 +61,8 @@ class Hands:
 
     def press(self, *keys):
         for key in keys:
+            if key in ("Enter", "n") and self.stage.is_visible():
+                self.look()
             self.page.keyboard.press(key)
 
     def click(self, *points):

@@ -109,6 +109,7 @@ def test_fingers_pinch_and_draw_on_a_tablet(server, open_page, check_accessibili
     reach = 2 * 40 * hands.scale  # 40 image pixels, now twice as large
     hands.touch([(x - reach, y - reach)], [(x, y)], [(x + reach, y + reach)])
     check_accessibility(page)
+    hands.look()
     with page.expect_response(re.compile("/answer$")):
         page.get_by_role("button", name="Submit").tap()
 
@@ -138,6 +139,74 @@ def test_one_tab_works_at_a_time_and_a_break_hands_tasks_back(server, operator):
 
     second.get_by_role("button", name="Take a break").click()
     wait_for(lambda: batch.get()["tasks"] == {"open": 1, "leased": 0, "answered": 0})
+
+
+# In the page, so that the gap stays the same on a busy machine.
+ENTER_TWICE = """async () => {
+    const stage = document.getElementById("stage");
+    const keys = {key: "Enter", bubbles: true};
+    const enter = () => stage.dispatchEvent(new KeyboardEvent("keydown", keys));
+    await new Promise((shown) => {
+        new MutationObserver(shown).observe(stage, {attributeFilter: ["data-task"]});
+        enter();
+    });
+    await new Promise((later) => setTimeout(later, 120));
+    enter();
+}"""
+
+
+def test_a_double_press_answers_once_and_an_open_shape_is_never_sent(server, operator):
+    batch = Batch.with_tasks(server, "draw", "draw")
+    wanted = decode(batch.get("/items")["items"][0]["mask"])
+    hands = begin(operator, batch)
+    hands.press("b")
+    operator.evaluate(ENTER_TWICE)
+    hands.wait_for_task()
+    expect(operator.locator("#tally")).to_contain_text("1 done")
+    assert len(wait_for(batch.answers)) == 1
+
+    hands.press("c")
+    hands.click((140, 100), (180, 100), (160, 140))
+    hands.press("b", "h", "Enter")  # with the mask hidden, Enter only shows it
+    expect(operator.locator("#advice")).to_contain_text("Submit to send it")
+    assert np.array_equal(decode(hands.submit()["mask"]), wanted)
+
+
+def test_a_box_behind_a_stray_corner_is_shown_before_it_is_sent(server, operator):
+    batch = Batch.with_tasks(server, "box")
+    hands = begin(operator, batch)
+    hands.drag((80, 60), (240, 180))
+    hands.click((20, 20))
+    hands.press("Enter")
+    expect(operator.locator("#advice")).to_contain_text("Submit to send it")
+    assert batch.answers() == []
+    assert hands.submit()["box"] == [80, 60, 160, 120]
+
+
+def test_a_phone_shows_submit_and_the_instruction_and_keys_draw_after_clear(
+    server, open_page, check_accessibility
+):
+    instruction = "Leave out shadows and glare. " * 20 + "Keep the stalk."
+    batch = Batch.with_tasks(server, "draw", instruction=instruction)
+    page = open_page(base_url=server.url, has_touch=True, is_mobile=True)
+    page.goto(server.signin_url())
+    hands = begin(page, batch)
+    for width, height in [(553, 375), (375, 553)]:
+        page.set_viewport_size({"width": width, "height": height})
+        for part in ("#submit", "#stage", "#read-instruction"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+        assert page.evaluate("document.documentElement.scrollHeight") <= height
+        check_accessibility(page)
+    page.get_by_role("button", name="Read all").tap()
+    expect(page.get_by_role("dialog")).to_contain_text(instruction)
+    page.get_by_role("button", name="Close").tap()
+    expect(hands.stage).to_be_focused()
+
+    page.get_by_role("button", name="Clear everything").press("Enter")
+    hands.press("p", "ArrowLeft", "Space", *["ArrowRight"] * 3, "Space", *["ArrowDown"] * 3)
+    hands.press("Space", "Enter")
+    side = 36 / hands.scale
+    assert decode(hands.submit()["mask"]).sum() == pytest.approx(side**2 / 2, rel=0.1)
 
 
 @pytest.mark.slow

@@ -87,23 +87,3 @@ def test_a_link_redirects_where_the_operator_said_and_then_is_full(server, page)
     wait_for(lambda: server.http.post("/v1/tasks/lease", json=lease, headers=headers).is_error)
     page.goto(f"{brief['url']}?worker=three")
     expect(heading(page)).to_have_text("This link has expired")
-
-
-def test_a_team_member_gives_a_name_and_can_answer_by_switch(server, page, check_accessibility):
-    batch = Batch.with_tasks(server, "box", "box")
-    page.goto(batch.post("/links")["url"])
-    page.get_by_label("Your name").fill("Grace")
-    check_accessibility(page)
-    page.get_by_role("button", name="Start").click()
-
-    with page.expect_request("**/v1/sessions") as starting:
-        page.get_by_role("button", name="Answer by yes and no").click()
-    page.wait_for_url("**/sessions/*")
-
-    wait_for(lambda: batch.get()["tasks"]["leased"] == 1)
-
-    # Going back is how a session ends, and the next one opens with no pointer needed.
-    with page.expect_request("**/v1/sessions") as continuing:
-        page.go_back()
-    page.wait_for_url("**/sessions/*")
-    assert continuing.value.post_data_json["task"] != starting.value.post_data_json["task"]

@@ -45,10 +45,16 @@ def test_review_top_up_cancel_and_delete(server, operator, check_accessibility):
     wait_for(lambda: batch.get(f"/items/{images[1]}")["tasks"])
     assert batch.get(f"/items/{images[1]}")["tasks"][0]["kind"] == "draw"
 
+    batch.post(f"/items/{images[2]}/send", kind="draw")
+    expect(page.locator("#notices")).to_contain_text("Top it up")
     agree(page, "Cancel batch", "Go back")
     assert batch.get()["state"] == "running"
     agree(page, "Cancel batch", "Cancel the batch")
     expect(page.locator("#state")).to_have_text("Cancelled")
+    page.reload()
+    expect(page.locator(".tile")).to_have_count(3)
+    for promise in ("Top it up", "Awaits", "to go", "waiting"):
+        assert promise not in page.locator("#batch").inner_text()
 
     agree(page, "Delete", "Delete the batch")
     expect(page.get_by_role("heading", name="Batches", exact=True)).to_be_visible()
@@ -93,6 +99,43 @@ def test_a_dropped_folder_becomes_a_batch_with_a_target_and_a_session(
     check_accessibility(page)
 
 
+def test_every_bad_file_is_named_folders_keep_their_names_and_time_becomes_money(
+    server, operator, tmp_path
+):
+    page = operator
+    for seed, folder in enumerate(("monday", "tuesday")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "001.png").write_bytes(encoded(blob(seed=seed)))
+    for number in range(13):
+        (tmp_path / f"monday/bad{number}.jpg").write_text("not an image")
+    page.goto("/batches/new")
+    page.get_by_text("Prices and method").click()
+    page.locator("#method").select_option("classic")
+    drop(page, tmp_path / "monday")
+    expect(page.locator("#chosen-count")).to_contain_text("14 images")
+    page.locator("#create").click()
+    expect(page.locator("#refused li")).to_contain_text([f"bad{n}.jpg" for n in range(13)])
+    drop(page, tmp_path / "tuesday")
+    expect(page.locator("#chosen-count")).to_contain_text("15 images")
+    page.locator("#create").click()
+
+    expect(page.locator("#chart svg")).to_be_visible()
+    path = f"/v1{page.url.removeprefix(server.url)}"
+    names = sorted(item["name"] for item in server.http.get(f"{path}/items").json()["items"])
+    assert names == ["monday/001.png", "tuesday/001.png"]
+
+    page.get_by_label("Unit").select_option("minutes")
+    page.locator("#amount").fill("3")
+    page.get_by_label("Unit").select_option("money")
+    page.get_by_label("Hourly rate").press_sequentially("18")
+    expect(page.locator("#amount")).to_have_value("0.9")
+    page.get_by_label("Unit").select_option("minutes")
+    page.get_by_role("button", name="Start", exact=True).click()
+    expect(page.locator("#budget-form")).to_be_hidden()
+    batch = server.http.get(path).json()
+    assert (batch["budget_seconds"], batch["hourly_rate"]) == (180, 18)
+
+
 def test_the_gallery_holds_one_page_at_a_time(server, operator):
     images = [server.upload(blob((24, 32)), f"{number}.png") for number in range(26)]
     operator.goto(f"/batches/{Batch(server, images).id}")
@@ -127,9 +170,14 @@ def test_each_item_of_an_image_has_its_own_tile(server, operator):
     assert server.http.get(path).json()["counts"]["accepted"] == 1
 
 
-def test_error_and_signed_out_pages(operator, check_accessibility):
+def test_error_and_signed_out_pages(server, operator, check_accessibility):
+    used = server.signin_url()
+    for _ in range(2):
+        assert operator.goto(used).status == 200
     assert operator.goto("/nowhere").status == 404
     operator.get_by_role("link", name="Go to your batches").click()
     agree(operator, "Sign out", "Sign out")
     expect(operator.get_by_role("heading", name="You are not signed in")).to_be_visible()
+    assert operator.goto(used).status == 401
+    expect(operator.get_by_text(".venv/bin/maskwright signin")).to_be_visible()
     check_accessibility(operator)

@@ -114,7 +114,7 @@ def test_work_done_offline_is_kept_after_a_reload_on_a_link_that_has_filled(serv
     hands.wait_for_task()
     page.route("**/v1/tasks/**", lambda route: route.abort())
     hands.drag((80, 60), (240, 180))
-    page.keyboard.press("Enter")
+    hands.press("Enter")
 
     def take_over():
         headers = {"Authorization": f"Bearer {link['token']}"}

@@ -7,6 +7,7 @@ from flask import redirect, request
 from pydantic import BaseModel, Field
 from werkzeug import Response
 
+from ...common.errors import Unauthorized
 from ..context import public_url
 from .guard import Role, allow, caller, cookie_name, tokens
 from .tokens import BROWSER_SECONDS, TokenRecord
@@ -76,9 +77,16 @@ def sign_in() -> Response:
     if request.method == "HEAD":  # a link checker must not spend the code
         return Response()
     reply = redirect("/", 303)
+    try:
+        cookie = tokens().sign_in(request.args.get("code", ""))
+    except Unauthorized:
+        if cookie_name() not in request.cookies:
+            raise
+        tokens().identify_browser(request.cookies[cookie_name()])  # signed in, so it needs no code
+        return reply
     reply.set_cookie(
         cookie_name(),
-        tokens().sign_in(request.args.get("code", "")),
+        cookie,
         max_age=BROWSER_SECONDS,
         httponly=True,
         samesite="Lax",

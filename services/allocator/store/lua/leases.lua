@@ -5,6 +5,7 @@ local MAX_LOOKS = 1000  -- restricted tasks that one call will pass over
 local MAX_WORKERS = 10000  -- of those who have only asked: an id in a link can be made up
 local LEASES_A_TASK = 10  -- what a link may take in all, so that giving tasks back is no way to browse
 local NUDGE_SECONDS = 1
+local KINDS_SECONDS = 3600  -- for which the kinds that a worker asked for are remembered
 local FULL_RESERVE_SECONDS = 5  -- until a lease that could not lapse is tried again
 
 local function expire_leases(now)
@@ -57,17 +58,35 @@ local function is_barred(batch, worker)
   return redis.call('SISMEMBER', key(batch, 'barred'), worker) == 1
 end
 
+local function asked_kinds_key(batch, worker) return 'asked-kinds:' .. batch .. ':' .. worker end
+
+local function note_kinds(call)
+  local name = asked_kinds_key(call.batch, call.worker)
+  if #call.kinds == #KINDS then return redis.call('DEL', name) end
+  redis.call('SET', name, cjson.encode(call.kinds), 'EX', KINDS_SECONDS)
+end
+
+local function was_handed_back(id, worker)
+  local holder = redis.call('HGET', 'task:' .. id, 'holder')
+  local lease = holder and read_lease({id = id}, holder)
+  return lease and lease.released and lease.worker == worker
+end
+
 -- `search.ranks` remembers how far into each queue this call's worker has been refused.
+-- A call with no `count` asks whether the worker may finish. They are not held to the kinds that
+-- they left out when they last asked, nor to a task that they handed back.
 local function find_task(batch, call, search)
   local best, best_turn = nil, math.huge
-  for _, kind in ipairs(call.kinds) do
+  local is_finishing = not call.count
+  local asked = is_finishing and redis.call('GET', asked_kinds_key(batch, call.worker))
+  for _, kind in ipairs(asked and cjson.decode(asked) or call.kinds) do
     local waiting = key(batch, 'waiting:' .. kind)
     while true do
       local rank = search.ranks[waiting] or 0
       local id, turn = unpack(redis.call('ZRANGE', waiting, rank, rank, 'WITHSCORES'))
       if not id or tonumber(turn) > best_turn then break end
       local is_allowed, is_needed = may_take(batch, id, call.worker)
-      if is_allowed then
+      if is_allowed and not (is_finishing and was_handed_back(id, call.worker)) then
         best, best_turn = id, tonumber(turn)
         break
       end
@@ -166,6 +185,7 @@ function operations.lease(call)
   if link and link.is_full then return {refused = 'link_full'} end
 
   expire_leases(clock())
+  if link then note_kinds(call) end
   if link and not read_link(call.link, call.worker).has_room then return {finished = false} end
   local leases, search = {}, {ranks = {}, looks = 0}
   for _, batch in ipairs(call.batch and {call.batch} or redis.call('ZRANGE', 'batches:offering', 0, 99)) do

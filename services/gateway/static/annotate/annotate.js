@@ -5,6 +5,7 @@ import { attempt, byId, copyFrom, onSubmit, setText } from "../shared/dom.js";
 import { Editor } from "./editor.js";
 import { Drafts } from "./drafts.js";
 import { Stopwatch } from "./stopwatch.js";
+import { inviteSwitches, scanMessages, takeLinkSettings } from "./switch_use.js";
 import { TaskFeed } from "./task_feed.js";
 
 const ASK_AGAIN_MS = 1500;
@@ -23,8 +24,6 @@ const ENDINGS = {
 
 const { batch, token } = byId("job").dataset;
 const stopwatch = new Stopwatch();
-// Someone who answers by switch goes from one yes/no session to the next, and never sees the editor.
-const usesSwitches = Boolean(history.state?.usesSwitches);
 let isOver = false;
 
 /** Replace the editor with a message and, of the controls that can go with one, those named. */
@@ -34,7 +33,7 @@ function tell(title, text, ...controls) {
   showEditor(false);
   setText("interlude-title", title);
   setText("interlude-text", text);
-  for (const id of ["name-form", "completion", "return", "finish", "resume", "use-pointer"]) byId(id).hidden = !controls.includes(id);
+  for (const id of ["name-form", "completion", "return", "finish", "try-again", "resume", "use-pointer"]) byId(id).hidden = !controls.includes(id);
   if (isNew) byId("interlude-title").focus();
 }
 
@@ -109,7 +108,7 @@ async function work() {
   const worker = await identify(link?.worker_parameter ?? "worker", isPaid);
   if (link) link = await readLink(worker);
 
-  let entry, finishTask;
+  let entry, finishTask, lookAgain;
   // However a link ends, the worker may have earned a code.
   const close = async (error) => {
     feed.isStopped = true;
@@ -121,11 +120,17 @@ async function work() {
     end("This work is open in another tab", "Carry on there, or continue here.", "resume");
   });
   if (link) drafts.answered = link.answered + drafts.unsent.length;
-  const request = { worker, batch: batch || undefined, kinds: usesSwitches ? ["box", "outline", "draw"] : undefined };
+  const switchSettings = takeLinkSettings();
+  if (switchSettings) Object.assign(drafts, { usesSwitches: true, switchSettings });
+  drafts.save();
+  const request = { worker, batch: batch || undefined };
   const feed = new TaskFeed(drafts, request, stopwatch, {
     connected: showConnection,
     notice: showNotice,
-    lost: () => finishTask?.(null),
+    lost() {
+      if (!byId("editor").hidden) showNotice("That task is no longer yours, so here is another.");
+      finishTask?.(null);
+    },
     closed: (error) => close(error).catch(refuse),
   });
   const record = (edits = entry.edits) => {
@@ -147,15 +152,47 @@ async function work() {
   });
 
   byId("finish").addEventListener("click", ({ target }) => attempt(target, "finish-problem", async () => {
-    complete(await post("/v1/link/finish", { worker }), drafts.unsent.length);
+    const progress = await post("/v1/link/finish", { worker }).finally(lookAgain);
+    complete(progress, drafts.unsent.length);
     feed.rest();
   }));
-  const openSession = async () => {
-    const url = await feed.handOver(entry);
-    history.replaceState({ usesSwitches: true }, "");
-    location.assign(url);
+  byId("try-again").addEventListener("click", () => {
+    drafts.givenUp = [];
+    lookAgain();
+  });
+
+  const useSwitches = () => {
+    record();
+    drafts.usesSwitches = true;
+    finishTask(null);
   };
-  byId("use-switches").addEventListener("click", ({ target }) => attempt(target, "task-notice", openSession));
+  const askAboutSwitches = () => {
+    byId("switches-drawing").hidden = !entry.edits.length;
+    byId("switches-dialog").showModal();
+  };
+  byId("use-switches").addEventListener("click", () => (entry.edits.length ? askAboutSwitches() : useSwitches()));
+  byId("switches-confirm").addEventListener("click", useSwitches);
+  byId("use-pointer").addEventListener("click", () => {
+    drafts.usesSwitches = false;
+    drafts.save();
+    location.reload();
+  });
+  inviteSwitches(!drafts.held[0]?.edits.length, askAboutSwitches);
+  scanMessages(() => drafts.usesSwitches);
+
+  /** Whether the browser is now leaving for the task's session. */
+  const openSession = async () => {
+    const wasAsked = !byId("editor").hidden;
+    tell(entry.isInSession ? "Going back to your task" : "Opening the next task", "You will answer it with yes and no.", "use-pointer");
+    if (!wasAsked) await pause(BEFORE_SESSION_MS);
+    const url = !isOver && (await feed.handOver(entry));
+    if (!url) return false;
+    const address = Object.assign(new URL(url), { search: drafts.switchSettings });
+    drafts.switchSettings = "";
+    drafts.save();
+    location.assign(address);
+    return true;
+  };
 
   while (!isOver) {
     const quota = link?.tasks_per_worker;
@@ -169,17 +206,17 @@ async function work() {
 
     if (next?.entry) {
       ({ entry } = next);
-      if (usesSwitches) {
-        end("Opening the next task", "You will answer it with yes and no.", "use-pointer");
-        return pause(BEFORE_SESSION_MS).then(openSession);
+      if (drafts.usesSwitches) {
+        if (await openSession()) return;
+        continue;
       }
+      entry.isInSession = false;
       byId("editor").inert = false;
       showEditor(true);
       editor.open(entry.task, next.picture, entry.edits);
       stopwatch.start(entry.seconds);
       const answer = await new Promise((resolve) => (finishTask = resolve));
       if (answer) feed.answer(entry, answer);
-      else showNotice("That task is no longer yours, so here is another.");
       continue;
     }
     if (link) link = await readLink(worker);
@@ -187,19 +224,21 @@ async function work() {
     const isLasting = link && !(link.completion_code || link.redirect_url || link.closed || link.answered || next?.error);
     if (link?.finished && !isLasting) return complete(link, drafts.unsent.length);
     if (next?.error) throw next.error;
+    if (feed.hasOnlyGivenUp) {
+      // Looking means leasing, which would keep these tasks from the people who could do them.
+      tell("Only tasks that you gave up are left", "They are there for someone else to do.", "try-again", "use-pointer", link && "finish");
+      await new Promise((resolve) => (lookAgain = resolve));
+      continue;
+    }
     if (feed.isFinished) tell("There are no more tasks", "Everything has been saved. You can close this page.");
-    else tell("Waiting for the next task", "More may come in a moment. This page keeps looking.", usesSwitches && "use-pointer", link && "finish");
+    else tell("Waiting for the next task", "More may come in a moment. This page keeps looking.", drafts.usesSwitches && "use-pointer", link && "finish");
     await pause(feed.isFinished ? 4 * ASK_AGAIN_MS : ASK_AGAIN_MS);
   }
 }
 
 byId("help").addEventListener("click", () => byId("help-dialog").showModal());
-byId("help-dialog").addEventListener("close", () => byId("stage").focus());
+for (const id of ["help-dialog", "instruction-dialog", "switches-dialog"]) byId(id).addEventListener("close", () => byId("stage").focus());
 byId("resume").addEventListener("click", () => location.reload());
-byId("use-pointer").addEventListener("click", () => {
-  history.replaceState(null, "");
-  location.reload();
-});
 // A page restored from the browser's memory holds tasks that it has long since given up.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 byId("copy-code").addEventListener("click", ({ target }) => copyFrom(byId("code"), target));

@@ -1,13 +1,19 @@
 // A worker's unfinished and unsent work, kept in this browser.
 
 export class Drafts {
-  /** `{task, edits, seconds}` for each task on lease. The first is the one being worked on. */
+  /** `{task, edits, seconds, isInSession}` for each task on lease. The first is being worked on. */
   held = [];
   /** The same, with an `answer`, until the server has acknowledged it. */
   unsent = [];
   /** The Idempotency-Key of a lease call that has had no reply yet. */
   leaseKey = null;
   answered = 0;
+  /** Someone who answers by switch goes from one yes/no session to the next, past the editor. */
+  usesSwitches = false;
+  /** A link's switch settings, as a query, until a session's page has been given them. */
+  switchSettings = "";
+  /** The ids of the tasks that they gave up in a session. */
+  givenUp = [];
 
   #key;
   #isStored = true;

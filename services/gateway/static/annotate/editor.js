@@ -4,6 +4,7 @@ import { byId, element, setText } from "../shared/dom.js";
 import { drawBox, drawBrush, drawCrosshair, drawHint, drawRing } from "./marks.js";
 import { Mask } from "../shared/mask.js";
 import { drawImage, drawMask } from "../shared/overlay.js";
+import { Sight } from "./sight.js";
 import { apply, Sketch } from "./sketch.js";
 import { Stage } from "../shared/stage.js";
 import { boxBetween, TOOLS } from "./tools.js";
@@ -23,6 +24,7 @@ const ADVICE = {
   eraser: "Paint over what does not belong.",
   pan: "Drag to move the image. Scroll or pinch to zoom.",
 };
+const SETTLED = "This is your answer as it stands. Submit to send it.";
 const ZOOM_STEP = 1.5;
 
 const cornersOf = ([x, y, width = 0, height = 0]) => [[x, y], [x + width, y + height]];
@@ -36,11 +38,17 @@ function surround(masks, image) {
   return boxBetween(low.map((at) => at - room), high.map((at) => at + room), image);
 }
 
+function offerWholeInstruction() {
+  const { scrollHeight, clientHeight } = byId("task-instruction");
+  byId("read-instruction").hidden = scrollHeight <= clientHeight + 1;
+}
+
 export class Editor {
   #stage = new Stage(byId("stage"), {
     paint: (context, index) => this.#paint(context, index),
     onGesture: (gesture) => this.#add(this.#editFor(gesture)),
   });
+  #sight = new Sight(() => this.#showSeen());
   #showsMask = true;
   #stroke = null;
 
@@ -56,8 +64,8 @@ export class Editor {
       fit: () => this.#stage.frame(),
       peek: () => this.#showMask(!this.#showsMask),
       none: () => this.#add({ type: "choose", choice: null }),
-      "no-object": () => byId("no-object-dialog").showModal(),
-      // The second click of a double click would answer the next task unseen.
+      "no-object": () => this.#isSeen && byId("no-object-dialog").showModal(),
+      // The second click of a slow double click is not meant for the next task.
       submit: (event) => event.detail < 2 && this.#submit(),
     };
     for (const tool of Object.keys(TOOLS)) actions[`tool-${tool}`] = () => this.#choose(tool);
@@ -70,10 +78,12 @@ export class Editor {
     }
     byId("no-object-confirm").addEventListener("click", () => {
       byId("no-object-dialog").close();
-      this.onAnswer({ no_object: true });
+      this.#send({ no_object: true });
     });
     byId("brush-size").addEventListener("input", () => this.#stage.redraw());
     addEventListener("keydown", (event) => this.#key(event));
+    byId("read-instruction").addEventListener("click", () => byId("instruction-dialog").showModal());
+    new ResizeObserver(offerWholeInstruction).observe(byId("task-instruction"));
   }
 
   open(task, picture, edits) {
@@ -81,16 +91,20 @@ export class Editor {
     const start = kind === "draw" && task.mask ? Mask.fromRle(task.mask) : new Mask(image.width, image.height);
     Object.assign(this, { task, picture, sketch: new Sketch(start, edits) });
     this.candidates = kind === "pick" ? task.candidates.map(Mask.fromRle) : [];
+    this.#sight.expectNew();
 
     setText("task-title", KINDS[kind].title(task.category || "object"));
-    setText("task-instruction", task.instruction ?? "");
+    for (const id of ["task-instruction", "whole-instruction"]) setText(id, task.instruction ?? "");
+    offerWholeInstruction();
     for (const tool of Object.keys(TOOLS)) byId(`tool-${tool}`)?.toggleAttribute("hidden", !KINDS[kind].tools.includes(tool));
     byId("none").hidden = kind !== "pick";
-    byId("clear").hidden = byId("use-switches").hidden = kind === "pick";
+    byId("clear").hidden = kind === "pick";
     byId("stage").replaceChildren(...(kind === "pick" ? this.candidates.map((_, i) => this.#panel(i)) : [element("canvas")]));
     Object.assign(byId("stage").dataset, { kind, task: task.id, panels: this.candidates.length || 1 });
 
-    this.#choose(kind === "draw" && !start.isEmpty ? "brush" : KINDS[kind].tools[0]);
+    const { ring, ringAdds } = this.sketch.state;
+    if (ring.length && !ringAdds) this.#choose("cut");
+    else this.#choose(kind === "draw" && !start.isEmpty && !ring.length ? "brush" : KINDS[kind].tools[0]);
     this.#showMask(true);
     this.#stage.open(image, surround(this.candidates, image));
     byId("stage").focus();
@@ -107,10 +121,13 @@ export class Editor {
     this.tool = tool;
     this.#stage.dragPans = Boolean(TOOLS[tool].dragPans);
     byId("stage").dataset.tool = tool;
+    // A brush cannot finish a shape. Undo brings it back.
+    if (TOOLS[tool].round && this.sketch.state.ring.length) this.#add({ type: "abandon" });
     this.#refresh();
   }
 
   #showMask(shown) {
+    if (shown && !this.#showsMask) this.#sight.expectNew();
     this.#showsMask = shown;
     this.#refresh();
   }
@@ -134,22 +151,45 @@ export class Editor {
     this.onChange(this.sketch.edits);
   }
 
-  /** What submitting would send, or null while there is nothing to send. */
+  /** The sketch's answer, or null while it has none. An open shape is no part of it. */
   get #answer() {
     const { state } = this.sketch;
     if (this.task.kind === "pick") return state.choice === undefined ? null : { choice: state.choice };
     if (this.task.kind === "box") return state.box && { box: state.box };
-    const { mask } = state.ring.length > 2 ? apply(state, { type: "close" }) : state;
-    return mask.isEmpty ? null : { mask };
+    return state.mask.isEmpty ? null : { mask: state.mask };
   }
 
+  get #isSeen() {
+    return this.#sight.hasSeen(this.sketch.state);
+  }
+
+  #showSeen() {
+    byId("stage").toggleAttribute("data-seen", this.#isSeen);
+  }
+
+  /** If the screen shows anything other than the answer, this puts the answer there and sends nothing. */
   #submit() {
+    const { ring } = this.sketch.state;
     const answer = this.#answer;
-    if (answer) this.onAnswer(answer.mask ? { mask: answer.mask.toRle() } : answer);
+    if (ring.length || !this.#showsMask) {
+      if (ring.length) this.#add({ type: ring.length > 2 ? "close" : "abandon" });
+      this.#showMask(true);
+      this.#sight.expectNew();
+      if (this.#answer) setText("advice", SETTLED);
+    } else if (answer) {
+      this.#send(answer.mask ? { mask: answer.mask.toRle() } : answer);
+    }
+  }
+
+  /** The only way out for an answer. */
+  #send(answer) {
+    if (!this.#isSeen) return;
+    this.#sight.expectNew();
+    this.onAnswer(answer);
   }
 
   #refresh() {
-    const { choice } = this.sketch.state;
+    const { choice, ring } = this.sketch.state;
     const press = (button, pressed) => button?.setAttribute("aria-pressed", pressed);
     for (const tool of Object.keys(TOOLS)) press(byId(`tool-${tool}`), tool === this.tool);
     byId("stage").querySelectorAll("button").forEach((button, index) => press(button, index === choice));
@@ -157,15 +197,16 @@ export class Editor {
     press(byId("peek"), !this.#showsMask);
     byId("undo").disabled = !this.sketch.canUndo;
     byId("redo").disabled = !this.sketch.canRedo;
-    byId("submit").disabled = !this.#answer;
+    byId("submit").disabled = !this.#answer && ring.length < 3;
     byId("brush-control").hidden = this.task.kind !== "draw";
     byId("brush-size").disabled = !TOOLS[this.tool].round;
     setText("advice", ADVICE[this.tool]);
+    this.#showSeen();
     this.#stage.redraw();
   }
 
   #key(event) {
-    if (byId("editor").hidden || document.querySelector("dialog[open]") || event.altKey) return;
+    if (byId("editor").hidden || byId("editor").inert || document.querySelector("dialog[open]") || event.altKey) return;
     const key = event.key.toLowerCase();
     const { ring } = this.sketch.state;
     if (event.ctrlKey || event.metaKey) {
@@ -174,8 +215,7 @@ export class Editor {
     } else if (key === "enter") {
       // On a button, Enter presses it. The mask buttons are chosen with Space or their number.
       if (event.target.matches("a, button:not(.panel button)")) return;
-      if (ring.length > 2) this.#add({ type: "close" });
-      else if (!event.repeat) this.#submit();
+      if (!event.repeat && !byId("submit").disabled) this.#submit();
     } else if (key === "escape" && ring.length) {
       this.#add({ type: "abandon" });
     } else if (key === "backspace") {
@@ -187,6 +227,7 @@ export class Editor {
       const bound = (button) => button.getAttribute("aria-keyshortcuts").toLowerCase().split(" ").includes(key);
       const button = [...document.querySelectorAll("[aria-keyshortcuts]:not([hidden])")].find(bound);
       if (!button) return;
+      byId("stage").focus(); // the arrows and Space that follow are for the image
       button.click();
     }
     event.preventDefault();
@@ -208,7 +249,9 @@ export class Editor {
   #paint(context, panel) {
     const stage = this.#stage;
     const { view, cursor } = stage;
-    const { mask, ring, ringAdds, box } = this.#preview;
+    const state = this.#preview;
+    const { mask, ring, ringAdds, box } = state;
+    this.#sight.notePainted(state);
     const onCanvas = (points) => points.map((point) => stage.toCanvas(point));
     drawImage(context, this.picture, this.task.image, view);
 

@@ -4,6 +4,7 @@
 import { exchange, get, localUrl, newKey, pause, persist, post } from "../shared/api.js";
 
 const TASKS_IN_HAND = 2;
+const SESSION_KINDS = ["box", "outline", "draw"];
 const LONGEST_RENEWAL_GAP_S = 60;
 // After this long with no input, leases are left to expire so that others can take the tasks.
 const ABSENCE_S = 600;
@@ -21,6 +22,8 @@ export class TaskFeed {
   /** Whether the server said that no more tasks will come. */
   isFinished = false;
   isStopped = false;
+  /** Whether the only tasks to be had are ones that this worker gave up. */
+  hasOnlyGivenUp = false;
   #pictures = new Map();
   #resumed;
 
@@ -41,14 +44,15 @@ export class TaskFeed {
   async next() {
     const { held } = this.drafts;
     await this.#resumed;
+    await Promise.all(held.filter(({ task }) => !this.#suits(task)).map((entry) => this.#release(entry)));
     if (!held.length) await this.#send();
-    if (!held.length) await this.#lease();
+    await this.#leaseSuitable();
     const [entry] = held;
     if (!entry) return null;
     try {
       const picture = await this.#picture(entry.task);
       if (held[0] !== entry) return this.next(); // it was lost while its picture loaded
-      this.#preload();
+      if (!this.drafts.usesSwitches) this.#preload();
       return { entry, picture };
     } catch {
       await this.#release(entry);
@@ -66,17 +70,47 @@ export class TaskFeed {
   /** Hand back the tasks that hold no work, and stop renewing the rest. */
   async rest() {
     this.isStopped = true;
-    const untouched = this.drafts.held.filter(({ edits }) => !edits.length);
+    const untouched = this.drafts.held.filter(({ edits, isInSession }) => !edits.length && !isInSession);
     await Promise.all(untouched.map((entry) => this.#release(entry)));
   }
 
-  /** Pass a task on to a yes/no session, which renews and answers it. Returns that page's address. */
+  /**
+   * Pass a task on to a yes/no session, which renews and answers it. The task stays in hand, so that
+   * coming back resumes it. Returns that page's address, or null if the task is over.
+   */
   async handOver(entry) {
     const { id, lease } = entry.task;
-    const session = await this.#persist(() => post("/v1/sessions", { task: id, lease }));
-    this.#drop(entry);
+    const session = await this.#persist(() => post("/v1/sessions", { task: id, lease })).catch((error) => {
+      if (error.status !== 404 && error.status !== 409) throw error;
+    });
+    if (session?.task.status !== "leased") {
+      this.#drop(entry);
+      return null;
+    }
+    entry.isInSession = true;
+    this.drafts.save();
     await Promise.all([this.rest(), this.#send()]);
     return session.link.url;
+  }
+
+  #suits({ id, kind }) {
+    const { usesSwitches, givenUp } = this.drafts;
+    return !usesSwitches || (SESSION_KINDS.includes(kind) && !givenUp.includes(id));
+  }
+
+  /** A task that is handed back goes to the end of the queue, so meeting one twice is meeting all. */
+  async #leaseSuitable() {
+    const { held } = this.drafts;
+    const passed = new Set();
+    this.hasOnlyGivenUp = false;
+    while (!held.length && !this.hasOnlyGivenUp) {
+      await this.#lease();
+      const [entry] = held;
+      if (!entry || this.#suits(entry.task)) return;
+      await this.#release(entry);
+      this.hasOnlyGivenUp = passed.has(entry.task.id);
+      passed.add(entry.task.id);
+    }
   }
 
   async #persist(attempt) {
@@ -91,7 +125,8 @@ export class TaskFeed {
     const { drafts } = this;
     const key = (drafts.leaseKey ??= newKey());
     drafts.save();
-    const { body: task, headers } = await this.#persist(() => exchange("POST", "/v1/tasks/lease", this.request, { key }));
+    const request = { ...this.request, kinds: drafts.usesSwitches ? SESSION_KINDS : undefined };
+    const { body: task, headers } = await this.#persist(() => exchange("POST", "/v1/tasks/lease", request, { key }));
     this.isFinished = headers.get("Maskwright-No-Task") === "finished";
     drafts.leaseKey = null;
     if (task) {
@@ -167,7 +202,8 @@ export class TaskFeed {
     } catch (error) {
       if (shutsOut(error) && error.code !== "link_expired") return this.listeners.closed(error);
       // The link has expired, or the task went to someone else. Work that has begun may be finished.
-      if (entry.edits.length || entry.task.lease !== lease) return;
+      if ((entry.edits.length && !entry.isInSession) || entry.task.lease !== lease) return;
+      if (entry.isInSession && error.code === "lease_released") this.drafts.givenUp.push(id);
       const wasCurrent = entry === this.drafts.held[0];
       this.#drop(entry);
       if (wasCurrent) this.listeners.lost();

@@ -9,6 +9,8 @@ import { People } from "./people.js";
 import { confirmFirst, keepFresh, onClick } from "./widgets.js";
 
 const REFRESH_MS = 2000;
+// Notices of work to come, or of what more budget would do. Neither holds for a cancelled batch.
+const PROMISES = ["needs_budget", "awaiting_auditors", "target_missed", "other_object"];
 
 const path = `/v1/batches/${encodeURIComponent(byId("batch").dataset.id)}`;
 const gallery = new Gallery(path);
@@ -33,13 +35,14 @@ function checkedHow({ basis, checked_images: checked }) {
 
 function showStats() {
   const { counts, tasks, quality: mean, spent_seconds: spent, budget_seconds: budget, hourly_rate: rate } = batch;
+  const isCancelled = batch.state === "cancelled";
   showStat("masks", `${number(counts.ok)} of ${number(counts.items)}`, counts.items - counts.pending, counts.items, [
-    counts.pending ? `${number(counts.pending)} to go` : "All processed",
+    counts.pending ? `${number(counts.pending)} ${isCancelled ? "not processed" : "to go"}` : "All processed",
     counts.failed && `${number(counts.failed)} failed`,
     counts.accepted && `${number(counts.accepted)} accepted`,
   ]);
   showStat("quality", quality(mean?.mean), mean?.mean ?? 0, 1, [
-    mean ? `${quality(mean.low)} to ${quality(mean.high)}, ${checkedHow(mean)}` : counts.pending ? "Known once all are processed" : "No masks",
+    mean ? `${quality(mean.low)} to ${quality(mean.high)}, ${checkedHow(mean)}` : counts.pending ? (isCancelled ? "Not known" : "Known once all are processed") : "No masks",
     batch.target_quality && `target ${batch.target_quality}`,
   ]);
   const checks = spent - batch.spent_by_purpose.work;
@@ -52,7 +55,7 @@ function showStats() {
     checks > 0.001 && `${duration(checks)} on checks`,
   ]);
   showStat("tasks", number(tasks.answered), tasks.answered, tasks.answered + tasks.open + tasks.leased, [
-    `${number(tasks.open)} waiting`,
+    !isCancelled && `${number(tasks.open)} waiting`,
     `${number(tasks.leased)} under way`,
   ]);
 }
@@ -74,6 +77,7 @@ function show() {
   showChildren("state", [stateBadge(batch)]);
   showChildren("notices", batch.notices.flatMap((text, index) => {
     const code = batch.notice_codes[index];
+    if (state === "cancelled" && PROMISES.includes(code)) return [];
     return code === "not_checked" ? [] : element("p", { class: "notice warning", "data-code": code }, text); // the figure says so itself
   }));
   showStats();

@@ -8,7 +8,7 @@ const { suffixes, maxImages } = byId("batch-form").dataset;
 const imageSuffixes = new Set(suffixes.split(" "));
 const byPath = new Intl.Collator(undefined, { numeric: true }).compare;
 
-/** `{file, path}` by identity. An upload adds the image's `id`, or else a `refusal`. */
+/** `{file, path}` by identity. An upload adds the image's `id` and `name`, or else a `refusal`. */
 const chosen = new Map();
 const skipped = new Set();
 let isUploading = false;
@@ -47,12 +47,12 @@ function showChosen() {
   const some = (paths) => paths.slice(0, NAMES_SHOWN).join(", ") + (paths.length > NAMES_SHOWN ? ", …" : "");
   byId("chosen").hidden = !entries.length && !skipped.size;
   setText("chosen-count", count(entries.length, "image"));
-  setText("chosen-names", some(entries.map(({ file }) => file.name)));
+  setText("chosen-names", some(entries.map(({ path }) => path)));
   setText("chosen-skipped", skipped.size ? `Left out ${count(skipped.size, "other file")}: ${some([...skipped])}` : "");
   byId("name").placeholder = commonFolder(entries).slice(0, -1).slice(0, byId("name").maxLength);
 
-  const refused = entries.filter(({ refusal }) => refusal);
-  const lines = refused.slice(0, NAMES_SHOWN).map(({ path, refusal }) => element("li", {}, `${path}: ${refusal}`));
+  const refused = entries.filter(({ refusal }) => refusal).sort((a, b) => byPath(a.path, b.path));
+  const lines = refused.map(({ path, refusal }) => element("li", {}, `${path}: ${refusal}`));
   byId("refused").hidden = !refused.length;
   setText("refused-count", `${count(refused.length, "file")} could not be used`);
   byId("refused-files").replaceChildren(...lines);
@@ -70,10 +70,11 @@ async function uploadAll(entries, folder) {
   showProgress();
   await inParallel(entries, async (entry) => {
     try {
-      entry.id = await upload(entry.file, entry.path.slice(folder.length), showProgress);
+      const name = entry.path.slice(folder.length);
+      Object.assign(entry, { name, id: await upload(entry.file, name, showProgress) });
     } catch (error) {
       if (error.status !== 413 && error.status !== 422) throw error;
-      entry.refusal = error.message;
+      Object.assign(entry, { id: null, refusal: error.message });
     }
     done++;
     showProgress();
@@ -109,10 +110,12 @@ onSubmit("batch-form", async (form) => {
   if (entries.length > maxImages) {
     throw new ApiError(413, "too_large", `A batch holds at most ${count(Number(maxImages), "image")}. Split the folder.`);
   }
-  const fresh = entries.filter(({ id, refusal }) => !id && !refusal);
+  const folder = commonFolder(entries);
+  // Once a second folder has been added, the images of the first need their folder's name too.
+  const fresh = entries.filter(({ path, name, refusal }) => !refusal && name !== path.slice(folder.length));
   setUploading(true);
   try {
-    await uploadAll(fresh, commonFolder(entries));
+    await uploadAll(fresh, folder);
     // The operator sees what was refused before going on without it.
     if (fresh.some(({ refusal }) => refusal)) return;
     const images = entries.flatMap(({ id }) => id ?? []);

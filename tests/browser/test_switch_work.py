@@ -1,0 +1,117 @@
+"""Crowd work by switch: from a link, through each task's session, to the completion code."""
+
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.batches import Batch
+from tests.browser.hands import Hands, decode
+from tests.browser.test_session_page import Person
+from tests.support.players import PIXELS, TARGET, truthful
+from tests.support.system import wait_for
+
+pytestmark = pytest.mark.usefixtures("tidy_server")
+
+
+def session_of(page):
+    """The API's path for the session that the page opens."""
+    page.wait_for_url("**/sessions/*")
+    expect(page.locator("#panels")).to_have_attribute("aria-busy", "false")
+    return f"/v1{urlsplit(page.url).path}"
+
+
+def move(server, path, route, **fields):
+    wait_for(lambda: server.http.get(path).json()["state"] == "asking")
+    body = {"question": server.http.get(path).json()["turn"], **fields}
+    return server.http.post(f"{path}/{route}", json=body).raise_for_status().json()
+
+
+def press_when_focused(page, name):
+    button = page.get_by_role("button", name=name).element_handle()
+    page.wait_for_function("button => button === document.activeElement", arg=button)
+    page.keyboard.press("Enter")
+
+
+def test_one_key_goes_from_a_link_past_a_pick_to_the_code(server, page, check_accessibility):
+    images = [server.upload(PIXELS, name) for name in ("pick.png", "draw.png")]
+    batch = Batch.with_tasks(server, "pick", "draw", images=images)
+    page.clock.install(time=0)
+    page.goto(f"{batch.post('/links', completion_code='DONE')['url']}?worker=ana")
+    assert Hands(page).wait_for_task() == "pick"
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Start the questions")).to_be_focused()
+    check_accessibility(page)
+    page.keyboard.press("Enter")
+
+    session_of(page)
+    page.clock.pause_at(3600)  # time now passes only as the person waits, however busy the machine
+    person = Person(page, server)
+    person.scan_to("Only one switch?")
+    person.scan_to("scanning")
+    while (session := person.session)["state"] != "done":
+        if session["state"] == "asking":
+            person.sees(f"Question {session['answers'] + 1}")
+            person.scan_to("Yes" if truthful(session["question"]) else "No")
+            wait_for(lambda: person.session["turn"] > session["turn"])
+    person.sees("Your answer has been received")
+    person.scan_to("Next task")
+    page.clock.resume()
+
+    press_when_focused(page, "Stop waiting and finish")
+    expect(page.get_by_label("Completion code")).to_have_value("DONE")
+    assert [answer["worker"] for answer in wait_for(batch.answers)] == ["ana"]
+    wait_for(lambda: batch.get(f"/items/{images[1]}")["source"] == "draw")
+    assert TARGET.f1(decode(batch.get(f"/items/{images[1]}")["mask"])) > 0.8
+
+
+def test_a_session_resumes_and_the_drawing_that_it_left_is_kept(server, page, check_accessibility):
+    batch = Batch.with_tasks(server, "box", "box")
+    url = batch.post("/links")["url"]
+    page.goto(url)
+    page.get_by_label("Your name").fill("Grace")
+    check_accessibility(page)
+    page.get_by_role("button", name="Start").click()
+    hands = Hands(page)
+    hands.wait_for_task()
+    hands.drag((80, 60), (240, 180))
+    page.get_by_role("button", name="Answer by yes and no").click()
+    expect(page.get_by_text("do not use what you have done")).to_be_visible()
+    page.get_by_role("button", name="Start the questions").click()
+    path = session_of(page)
+    wait_for(lambda: batch.get()["tasks"]["leased"] == 1)
+    for _ in range(5):
+        move(server, path, "answers", answer=False)
+
+    for come_back in (page.go_back, lambda: page.goto(f"{url}?worker=Grace")):
+        come_back()
+        assert session_of(page) == path
+        expect(page.locator("#tally")).to_have_text("5 answers")
+
+    page.route("**/v1/sessions", lambda route: route.abort())  # so that the offer stays up
+    page.go_back()
+    page.get_by_role("button", name="Draw with a pointer instead").click()
+    hands.wait_for_task()
+    assert hands.submit()["box"] == [80, 60, 160, 120]
+
+
+@pytest.mark.slow
+def test_a_link_carries_the_mode_and_a_task_that_was_given_up_stays_away(server, page):
+    batch = Batch.with_tasks(server, "box", "box")
+    link = batch.post("/links", completion_code="DONE", nothing_left_code="NONE")
+    page.goto(f"{link['url']}?worker=ana&mode=scan&scanSeconds=2")
+
+    def give_up():
+        task = move(server, session_of(page), "give-up")["task"]["id"]
+        expect(page.locator("#switch-help")).to_contain_text("when your choice lights up")
+        page.go_back()
+        return task
+
+    tasks = {give_up(), give_up()}
+    expect(page.get_by_role("heading", name="Only tasks that you gave up")).to_be_visible()
+    assert len(tasks) == batch.get()["tasks"]["open"] == 2
+
+    page.get_by_role("button", name="Try them again").click()
+    assert {give_up(), give_up()} == tasks
+    press_when_focused(page, "Stop waiting and finish")
+    expect(page.get_by_label("Completion code")).to_have_value("NONE")
