@@ -130,7 +130,7 @@ def test_upload_budget_annotate_and_export(operator, tmp_path, check_accessibili
 
     page.get_by_role("button", name="Export").click()
     with page.expect_download() as downloading:
-        page.get_by_role("link", name="COCO JSON").click()
+        page.get_by_role("link", name="COCO JSON Run-length").click()
     coco = COCO(downloading.value.path())
     masks = {
         coco.imgs[annotation["image_id"]]["file_name"]: coco.annToMask(annotation).astype(bool)
