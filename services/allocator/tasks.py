@@ -136,6 +136,7 @@ def plan_batch(backend: Backend, job: Job[PlanBatch]) -> None:
         workers=[worker for worker in EarningRecords(backend.redis).of_batch(batch.id) if worker],
         rulings=batches.rulings(batch),
         stalled=batch.stalled > batch.planned,
+        arrivals=batch.arrivals,
     )
     decided = plan(batch.options, situation, ItemRecords(backend, batch).summaries())
     edits.follow(decided.directives)

@@ -72,7 +72,7 @@ def test_the_form_prices_a_targets_audit_and_can_remove_it(server, operator, che
     page.goto(f"/batches/{batch.id}")
     page.get_by_label("Target quality").fill("0.05")
     expect(page.locator("#forecast")).to_contain_text("should take 4 min 48 s in all")
-    expect(page.locator("#bound")).to_contain_text("at most 3 min 36 s")
+    expect(page.locator("#bound")).to_contain_text("at most 9 min")
     check_accessibility(page)
     page.get_by_role("button", name="Start", exact=True).click()
     expect(page.locator("#quality-detail")).to_contain_text("target 0.05")

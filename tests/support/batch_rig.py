@@ -60,7 +60,7 @@ class Rig:
             pass
 
     def run_machine(self):
-        """Stand in for the segmenter and the predictor on one order."""
+        """Stand in for the segmenter and the predictor on one job."""
         jobs = self.backend.jobs
         claim = claim_next(self.backend, "refine") or claim_next(self.backend, "segment")
         if claim is None:

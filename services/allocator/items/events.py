@@ -3,6 +3,7 @@
 An event that comes twice, or too late, returns None and leaves the item as it was.
 """
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ...common.choices import ACCEPTABLE, TaskKind
@@ -17,6 +18,7 @@ from ..model.options import CAREFUL_DRAWING, BatchOptions
 from ..model.plan import Directive
 from ..quality_control import planted
 from ..quality_control.checks import (
+    ALIKE,
     SAME_OBJECT,
     cast_vote,
     compare_repeats,
@@ -26,7 +28,7 @@ from ..quality_control.checks import (
 from ..quality_control.consensus import consensus
 from .new_tasks import new_task
 from .opinions import judged
-from .versions import Versions, amend, rating
+from .versions import BY_HAND, MOST_CHOICES, Versions, amend, rating
 
 
 class Change(NamedTuple):
@@ -99,7 +101,7 @@ class Events:
             ranking = ranking.on_unfamiliar_image(item.unfamiliarity)
             self._conclude(item, task, self._versions.refined(item, task, box, ranking))
         elif doubted := self._versions.rescored(item, ranking.best.quality):
-            item.stand(doubted)
+            self._stand(item, amend(doubted, opposed_by=self._drawn_before(item, task)))
         return Change()
 
     def failure(self, item: Item, job_number: int, cause: str) -> Change | None:
@@ -126,7 +128,9 @@ class Events:
         item.revision += 1
         task.answer = answer
         task.price_ms = answer.price_ms(task.price_ms, self.options.prices.ms("pick"))
-        if task.purpose == "audit":
+        if item.accepted and task.purpose != "gold":  # it could not be taken out of their hands
+            task.set_aside = True
+        elif task.purpose == "audit":
             self._audited(item, task, answer)
         elif answer.worker in task.excluded:  # a platform gave it to someone who had seen the image
             task.set_aside = True
@@ -143,26 +147,26 @@ class Events:
             return self._settle(item, item.tasks[task.first_task])
         return Change()
 
-    def accept(self, item: Item, *, as_gold: bool = False) -> Change:
+    def accept(self, item: Item, *, as_gold: bool = False, in_hand: bool = False) -> Change:
         """The operator approves the standing mask. Nothing is spent on it unless it is gold."""
         if not item.result:
             raise Conflict("This item has no mask to accept.")
         item.accepted, item.requested, item.awaiting = True, None, None
         item.offered_as_gold = as_gold and extent(self.masks.get(item.result.mask))[2] > 0
-        return self.withdraw(item)
+        return self.withdraw(item, in_hand=in_hand)
 
-    def unaccept(self, item: Item) -> Change | None:
+    def unaccept(self, item: Item, *, in_hand: bool = False) -> Change | None:
         if not item.accepted:
             return None
         item.accepted = item.offered_as_gold = False
-        return self.withdraw(item)
+        return self.withdraw(item, in_hand=in_hand)
 
-    def put_back(self, item: Item, version: int) -> Change:
+    def put_back(self, item: Item, version: int, *, in_hand: bool = False) -> Change:
         """The operator prefers an earlier mask, such as one that was set aside or outvoted."""
         if not 0 <= version < len(item.versions):
             raise Conflict(f"This image has had {len(item.versions)} masks.", code="no_version")
         item.stand(amend(item.versions[version], doubtful=False))
-        return self.accept(item)
+        return self.accept(item, in_hand=in_hand)
 
     def send_to_person(
         self, item: Item, kind: TaskKind = "draw", *, in_hand: bool = False
@@ -182,10 +186,10 @@ class Events:
         item.requested = kind
         return self.withdraw(item)
 
-    def withdraw(self, item: Item) -> Change:
-        """Take back the open task, if there is one."""
+    def withdraw(self, item: Item, *, in_hand: bool = False) -> Change:
+        """Take back the open task, if there is one and it need not stay with its worker."""
         item.revision += 1
-        if task := item.open_task:
+        if task := None if in_hand else item.open_task:
             task.withdrawn = True
         return Change(withdrawn=task)
 
@@ -193,7 +197,8 @@ class Events:
         if directive.revision != item.revision or not item.current:
             return None
         if directive.action in ("withdraw", "give_up"):
-            item.unstaffed |= directive.action == "give_up"
+            if directive.action == "give_up":
+                item.unstaffed, item.unstaffed_at = True, directive.arrivals
             return self.withdraw(item)
         item.revision += 1
         if directive.action == "refine":
@@ -230,7 +235,8 @@ class Events:
         """Bring the mask up to date with the answers to what `task` was the first to ask."""
         agreed, before = self._consensus(item, task), item.versions[task.about]
         if agreed.no_object:
-            self._conclude(item, task, self._versions.empty(item, task))
+            claim = self._versions.empty(item, task)
+            self._conclude(item, task, claim, self._drawn_before(item, task) * claim.doubtful)
         elif agreed.unchanged:
             passed = self._versions.approved(before, before.mask, agreed.worker)
             # The operator would not have sent back a mask that needed nothing.
@@ -252,11 +258,20 @@ class Events:
 
     def _drawn(self, item: Item, task: Task, key: str) -> Change:
         """A drawing stands at once. If it is a surprise, the predictor has a look at it."""
-        origin = "consensus" if len(item.answers_to(task.number)) > 1 else "person"
-        drawing, before = self._versions.drawn(key, origin=origin), item.versions[task.about]
-        self._conclude(item, task, amend(drawing, candidates=[rating(drawing), rating(before)]))
+        before, answers = item.versions[task.about], item.answers_to(task.number)
+        rivals = self._rival_drawings(item, task, key)
+        if len(answers) == 1 and self._versions.is_touch(key, before):
+            touched = self._versions.touched(before, key, answers[0].worker)
+            self._conclude(item, task, amend(touched, doubtful=task.requested))
+            return Change()
+        origin = "consensus" if len(answers) - len(rivals) > 1 else "person"
+        drawing = self._versions.drawn(key, origin=origin)
+        shown = [drawing, *map(self._versions.drawn, rivals.values()), before][:MOST_CHOICES]
+        drawing = amend(drawing, candidates=[rating(each) for each in shown])
+        self._conclude(item, task, drawing, list(rivals))
         if (
-            not self.options.chosen_control.second_opinions
+            rivals
+            or not self.options.chosen_control.second_opinions
             or self.options.drawing_quality == 1
             or self._versions.agreement(key, before.mask) >= ACCEPTABLE
         ):
@@ -268,6 +283,31 @@ class Events:
             MaskRequest(kind="score", method=method, mask=mask, primary=False), urgent=True
         )
 
+    def _rival_drawings(self, item: Item, task: Task, key: str) -> dict[int, str]:
+        """Those that show another object than `key`, by task, unless they are outvoted."""
+        counting = item.counting(task.number)
+        drawn = {t.number: t.answer.mask for t in counting if t.answer and t.answer.mask}
+        rivals = {
+            n: mask for n, mask in drawn.items() if self._versions.agreement(key, mask) < ALIKE
+        }
+        return rivals if 2 * len(rivals) >= len(drawn) else {}
+
+    def _drawn_before(self, item: Item, task: Task) -> list[int]:
+        """The tasks in which someone else drew the mask that `task` was asked about."""
+        before = item.versions[task.about]
+        if before.origin not in BY_HAND or not self.options.chosen_control.second_opinions:
+            return []
+        authors = set(before.workers) - {each.worker for each in item.counting(task.number)}
+        drawings = (each for each in item.tasks if each.kind == "draw" and each.counts)
+        return list(
+            {each.worker: each.number for each in drawings if each.worker in authors}.values()
+        )
+
+    def _stand(self, item: Item, version: MaskVersion) -> None:
+        item.stand(version)
+        if version.opposed_by:
+            item.stand(judged(item, len(item.versions) - 1, self._versions))
+
     def _judged(self, item: Item, opinion: Task) -> None:
         version = item.versions[opinion.about]
         result = judged(item, opinion.about, self._versions)
@@ -276,15 +316,19 @@ class Events:
             first.observations = self._versions.observations(item.before(version), result, first)
         item.stand(result)
 
-    def _conclude(self, item: Item, task: Task, version: MaskVersion) -> None:
+    def _conclude(
+        self, item: Item, task: Task, version: MaskVersion, opposed_by: Sequence[int] = ()
+    ) -> None:
         before, counting = item.versions[task.about], item.counting(task.number)
+        authors = [each.worker for each in counting if each.number not in opposed_by]
         change = 1 - self._versions.agreement(before.mask, version.mask)
         version = amend(
             version,
             first_task=task.number,
             answers=[each.number for each in counting],
+            opposed_by=list(opposed_by),
             judged=None,
-            workers=sorted({*version.workers, *(each.worker for each in counting)} - {""}),
+            workers=sorted({*version.workers, *authors} - {""}),
             at_stake=max(min(change, MOST_AT_STAKE), version.at_stake),
         )
         backers = [check.worker for each in counting for check in each.checks if check.passed]
@@ -292,7 +336,7 @@ class Events:
             version = amend(version, confirmed_by=backers[1:])
         if not task.observations:
             task.observations = self._versions.observations(before, version, task)
-        item.stand(version)
+        self._stand(item, version)
 
     def _audited(self, item: Item, task: Task, answer: Answer) -> None:
         """Measure the mask, and keep the auditor's drawing where it is likely the better one."""
@@ -325,10 +369,12 @@ class Events:
         made = [v.first_task for v in item.versions if v.first_task is not None]
         latest = max((first for first in made if item.counting(first)), default=-1)
         changed = [task for task in changed if task.purpose != "gold"]
-        if item.accepted or all(task.number < latest for task in changed):
+        if all(task.number < latest for task in changed):
             return Change()
         if requested := [task for task in changed if task.requested]:
-            item.requested = requested[-1].kind if requested[-1].set_aside else None
+            kind = requested[-1].kind
+            if item.requested in (None, kind):  # or else the operator has asked for more since
+                item.requested = kind if requested[-1].set_aside else None
 
         counting = [task.number for task in item.counting(latest)]
         for number, version in reversed(list(enumerate(item.versions))):
@@ -336,7 +382,8 @@ class Events:
                 judged_at = [
                     n
                     for n in range(number + 1)
-                    if item.versions[n].answers == counting and item.opinions_on(n)
+                    if item.versions[n].answers == counting
+                    and (item.opinions_on(n) or (n == number and version.opposed_by))
                 ]
                 result = judged(item, judged_at[-1], self._versions) if judged_at else version
                 item.stand(self._versions.beside(result, item.versions[-1]))

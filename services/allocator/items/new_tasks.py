@@ -33,9 +33,7 @@ def new_task(item: Item, directive: Directive, versions: Versions) -> Task:
 
     only = options.trusted_workers if purpose == "audit" else list(directive.only)
     excluded = set() if only else set(directive.workers)
-    # Going on from one's own pick to a box needs no fresh pair of eyes.
-    is_follow_on = purpose == "work" and options.chosen_control.redundancy == 1
-    if purpose != "audit" and not is_follow_on:
+    if purpose in ("redundancy", "gold"):
         excluded.update(item.workers)
     is_requested = directive.reason == "request"
     followed = version.first_task if is_opinion else first_task

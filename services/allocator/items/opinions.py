@@ -10,10 +10,11 @@ _TRUSTED_VOTES = 3  # enough to settle it
 def judged(item: Item, about: int, versions: Versions) -> MaskVersion:
     """The answer stands unless it is outvoted. A tie leaves it in doubt, for one more person."""
     version, opinions = item.versions[about], item.opinions_on(about)
-    backing, opposing = ([t for t in opinions if t.vote == vote] for vote in ("for", "against"))
-    lead = len(version.answers) + _votes(backing, versions) - _votes(opposing, versions)
+    for_it, against_it = item.sides(about)
+    lead = _votes(for_it, versions) - _votes(against_it, versions)
+    backing, opposing = ([task for task in side if task.opinion] for side in (for_it, against_it))
     is_claim = version.origin == "no-object"
-    if lead < 0:
+    if opposing and lead < 0:
         result = _preferred(item, version, opposing, versions)
     elif backing and lead > 0:
         result = _preferred(item, version, backing, versions)
@@ -21,7 +22,11 @@ def judged(item: Item, about: int, versions: Versions) -> MaskVersion:
         result = versions.refused(item.before(version) if is_claim else version)
     else:
         # Nothing is erased on one person's word against another's.
-        standing = _preferred(item, version, opposing, versions) if is_claim else version
+        if any(not task.opinion and task.number not in version.answers for task in against_it):
+            standing = item.before(version)
+        else:
+            is_contested = is_claim and opposing
+            standing = _preferred(item, version, opposing, versions) if is_contested else version
         result = amend(
             standing,
             evidence="particular",
@@ -33,9 +38,9 @@ def judged(item: Item, about: int, versions: Versions) -> MaskVersion:
     return amend(result, first_task=version.first_task, answers=version.answers, judged=about)
 
 
-def _votes(opinions: list[Task], versions: Versions) -> int:
+def _votes(side: list[Task], versions: Versions) -> int:
     trusted = versions.options.trusted_workers
-    return sum(_TRUSTED_VOTES if task.worker in trusted else 1 for task in opinions)
+    return sum(_TRUSTED_VOTES if task.opinion and task.worker in trusted else 1 for task in side)
 
 
 def _preferred(

@@ -34,9 +34,10 @@ MOST_CHOICES = 4
 FAR_WORSE = 0.2  # a fall in predicted quality
 UNCONFIRMED = 0.4  # how much of a mask's predicted quality counts against "no object"
 _IMPLAUSIBLE, _PLAUSIBLE = 0.45, 0.75  # the predictor's rating of a drawing
-_BY_HAND = ("person", "consensus")
+BY_HAND = ("person", "consensus")
 _TIGHT_FIT = 0.85
 _DISTINCT = 0.95
+_TOUCH = 0.98
 _LEAST_TO_MEND = 0.1  # the gain that is expected of mending a mask with a problem
 
 
@@ -130,7 +131,7 @@ class Versions:
         candidates = before.candidates or [rating(before)]
         chosen = before if key == before.mask else next(c for c in candidates if c.mask == key)
         is_same = chosen is before
-        if is_same and before.origin in _BY_HAND:
+        if is_same and before.origin in BY_HAND:
             version = self.drawn(key, before.source, before.origin)
         else:
             was_approved = is_same and before.evidence == "approved"
@@ -156,6 +157,18 @@ class Versions:
             confirmed_by=[worker] if worker and set(backers) - {worker} else [],
         )
 
+    def is_touch(self, key: str, before: MaskVersion) -> bool:
+        """Whether a drawing changes so little that it shows no more than an approval would."""
+        is_checked = (
+            self.options.chosen_control.second_opinions and self.options.drawing_quality < 1
+        )
+        is_computers = before.origin not in BY_HAND
+        return is_checked and is_computers and self.agreement(key, before.mask) >= _TOUCH
+
+    def touched(self, before: MaskVersion, key: str, worker: str) -> MaskVersion:
+        passed = amend(self.approved(before, before.mask, worker), mask=key, origin="person")
+        return amend(passed, source="draw", rough=False, candidates=[rating(passed)])
+
     def refused(self, before: MaskVersion) -> MaskVersion:
         """A person has found no mask on offer good enough."""
         quality = once_refused(before.quality)
@@ -164,7 +177,7 @@ class Versions:
             kind: expected * HARDER_ONCE_REFUSED
             for kind, expected in _beyond("pick", hoped).items()
         }
-        if before.origin in _BY_HAND or "draw" in prospects:
+        if before.origin in BY_HAND or "draw" in prospects:
             prospects["draw"] = self.options.drawing_quality
         return amend(
             before,
@@ -226,7 +239,7 @@ class Versions:
     def observations(
         self, before: MaskVersion, after: MaskVersion, task: Task
     ) -> list[Observation]:
-        """What the first answer to a question showed about the predictions behind it."""
+        """What the first answer to a task showed about the predictions behind it."""
         worker = task.answer.worker if task.answer else ""
         is_drawn = after.evidence == "drawn"
         observations = []

@@ -71,6 +71,7 @@ class Batch(Value):
     planned: int = 0  # `changes` as the latest plan saw it
     grown: int = 0  # `changes` when images last joined
     stalled: int = 0  # `changes` when patience last ran out
+    arrivals: int = 0  # top-ups, and workers who came while a doubt lacked anyone to settle it
 
     @property
     def state(self) -> State:

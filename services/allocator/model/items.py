@@ -144,6 +144,7 @@ class MaskVersion(StoredCandidate):
     confirmed_by: list[str] = []  # others who found it right
     first_task: int | None = None  # of the tasks whose answers it came from
     answers: list[int] = []  # the numbers of those tasks
+    opposed_by: list[int] = []  # the tasks whose answers, drawn by hand, say otherwise
     judged: int | None = None  # the version on which second opinions led to this one
     rough: bool = False  # only a start for the refinement tool
     at_stake: float = 0  # the quality lost if the answers behind it were careless
@@ -183,6 +184,7 @@ class Item(BaseModel):
     awaiting: Literal["find", "refine", "answer", "score"] | None = None  # "answer": refining one
     settling: int = 0  # the first task whose answers the job serves
     unstaffed: bool = False  # no different worker came when one was needed
+    unstaffed_at: int = 0  # the batch's arrivals then. Any later one ends it
 
     @property
     def current(self) -> MaskVersion | None:
@@ -258,6 +260,16 @@ class Item(BaseModel):
         return [
             task for task in self.tasks if task.opinion and task.about == version and task.counts
         ]
+
+    def sides(self, about: int) -> tuple[list[Task], list[Task]]:
+        """The answers and opinions for a version, and those against it."""
+        version, opinions = self.versions[about], self.opinions_on(about)
+        backing = [self.tasks[n] for n in version.answers if n not in version.opposed_by]
+        opposing = [self.tasks[n] for n in version.opposed_by if self.tasks[n].counts]
+        return (
+            backing + [task for task in opinions if task.vote == "for"],
+            opposing + [task for task in opinions if task.vote == "against"],
+        )
 
     def before(self, version: MaskVersion) -> MaskVersion:
         """What stood when the people behind `version` were asked."""

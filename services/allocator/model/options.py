@@ -9,7 +9,7 @@ from ...common.choices import KINDS, Method, Objects, Strategy, TaskKind, Tool
 from ...common.values import Choice
 from .budgets import Budget, Prices
 
-_LAPSES = 4
+_LAPSES = 10
 CAREFUL_DRAWING = 0.95  # how well a careful person's drawing agrees with another's
 
 WorkerName = Annotated[str, Field(min_length=1, max_length=200)]

@@ -20,6 +20,7 @@ class Situation(Value):
     workers: list[str] = []  # everyone who has asked for a task, served or not
     rulings: dict[str, Ruling] = {}  # the operator's word on workers
     stalled: bool = False  # for `patience_seconds`, all who asked were refused the open tasks
+    arrivals: int = 0  # grows whenever a wait that was in vain is worth trying again
 
 
 class Directive(NamedTuple):
@@ -42,6 +43,7 @@ class Directive(NamedTuple):
     workers: tuple[str, ...] = ()  # those who are barred, or to be kept from the task
     only: tuple[str, ...] = ()  # those whom the task is for
     audit: int = 0  # which audit a task belongs to
+    arrivals: int = 0  # as they stood on giving up
     reason: Literal["request", "spot_check"] | None = None
 
 

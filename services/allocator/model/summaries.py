@@ -36,6 +36,7 @@ ROW = np.dtype(
         ("rough", "?"),
         ("doubtful", "?"),
         ("unstaffed", "?"),
+        ("unstaffed_at", "<u4"),
         ("exclusive", "?"),  # the open task shuts some workers out
         ("evidence", "i1"),
         ("open_purpose", "i1"),  # of the open task, unless the operator asked for it
@@ -45,7 +46,7 @@ ROW = np.dtype(
         ("spot_answers", "i1"),
         ("pending", "i1"),  # the kind of work under way
         ("requested", "i1"),
-        ("asked", "i1"),  # the kind of the last question, if more people could be asked it
+        ("asked", "i1"),  # the kind of the last task, if more people could be given it
         ("answers", "i1"),  # how many have been
         ("first_tasks", "<u2"),
         ("quality", "<f4"),
@@ -140,6 +141,7 @@ def _state(item: Item) -> dict[str, Any]:
         "accepted": item.accepted,
         "gold": item.offered_as_gold,
         "unstaffed": item.unstaffed,
+        "unstaffed_at": item.unstaffed_at,
         "unfamiliarity": item.unfamiliarity,
         "exclusive": bool(task and task.excluded and task.purpose != "gold"),
         "open_purpose": PURPOSES.index(task.purpose) if task and not task.requested else NO_TASK,

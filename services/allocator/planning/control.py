@@ -46,7 +46,7 @@ class QualityControl:
 
     @property
     def copies(self) -> int:
-        """How many will answer each question. After a wait in vain, only those who are here."""
+        """How many will answer each task. After a wait in vain, only those who are here."""
         if self.rows["unstaffed"].any():
             return min(self.control.redundancy, max(len(self.workforce), 1))
         return self.control.redundancy
@@ -60,20 +60,25 @@ class QualityControl:
             [] if self._unsuspected.issubset(history.workers if history else ()) else self._suspects
         )
 
+    def kept_from_work(self, row: int) -> list[str]:
+        """Going on from one's own pick to a box is fine, unless answers are to be compared."""
+        involved = self.involved_in(row) if self.control.redundancy > 1 else []
+        return [*self.suspects_for(row), *involved]
+
     def involved_in(self, row: int) -> list[str]:
-        """Those who should not audit an image, provided that someone else can."""
+        """Those who have seen an image, provided that someone here has not."""
         history = self.table.histories.get(row)
         return sorted(set(history.workers)) if history and self.has_fresh_eyes[row] else []
 
     def workable(self) -> Flags:
-        """The images on which a new question may be opened."""
+        """The images on which something new may be asked."""
         allowed = ~self.rows["accepted"] & (self.rows["first_tasks"] < MOST_FIRST_TASKS)
         if self.control.redundancy > 1:
-            allowed &= self.has_fresh_eyes & (self._owed() == 0)
+            allowed &= self._owed() == 0
         return np.asarray(allowed)
 
     def owed_ms(self) -> int:
-        """What the copies of questions that have been opened will cost after this wave."""
+        """What the repeats of tasks that have been opened will cost after this wave."""
         owed = np.maximum(self._owed() - ~self.rows["busy"], 0)
         return int(owed @ task_prices(self.options)[self.rows["asked"]])
 
@@ -81,10 +86,10 @@ class QualityControl:
         """Give up on tasks that nobody may take, and bring masks into line with who is barred."""
         if self.situation.stalled:
             for row in np.flatnonzero(self.rows["exclusive"]).tolist():
-                wave.direct(row, "give_up")
+                wave.direct(row, "give_up", arrivals=self.situation.arrivals)
         for row, history in self.table.histories.items():
             barred = sorted(self.trust.barred.intersection(history.workers))
-            if barred != history.barred and wave.free[row]:
+            if barred != history.barred and wave.free[row] and not self.rows["accepted"][row]:
                 wave.direct(row, "reconsider", barred)
 
     @property

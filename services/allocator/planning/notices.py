@@ -63,7 +63,7 @@ def about_people(
         yield Notice(
             code="too_few_workers",
             message=f"Images that went without a further opinion: {unstaffed}. "
-            "Nobody came who had not already worked on them.",
+            "Nobody came who had not already worked on them. A top-up offers them again.",
         )
     if assessment.options.trusted_workers and len(audit.members) and not audit.is_complete:
         yield Notice(

@@ -14,7 +14,7 @@ from .assessment import Assessment
 from .control import QualityControl
 from .knapsack import Steps
 from .planting import Planting
-from .requests import buy_requests, make_room
+from .sent_back import buy_requests, make_room
 from .spot_checks import SpotChecks
 from .strategies import Beliefs, curve, spending_order, task_prices
 from .waves import Wave
@@ -29,6 +29,7 @@ def plan(options: BatchOptions, situation: Situation, summaries: Iterable[str]) 
     table = Table.of(summaries)
     if not table.rows["has_mask"].any():
         return Plan([], Report(), situation.started and not table.rows["busy"].any(), 0, False)
+    table.rows["unstaffed"] &= table.rows["unstaffed_at"] == situation.arrivals
     return _Planner(options, situation, table).plan()
 
 
@@ -139,7 +140,7 @@ class _Planner:
         else:
             tasks += work
         for row, kind, reason in tasks:
-            avoid = control.suspects_for(row)
+            avoid = control.kept_from_work(row)
             if self.prices[kind] <= money and self.wave.buy(row, kind, avoid=avoid, reason=reason):
                 money -= self.prices[kind] + spare
         return size < len(chosen) or is_waiting, int(money)

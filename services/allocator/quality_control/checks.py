@@ -3,6 +3,7 @@
 from ...common.masks.overlap import best_fit, mask_overlap
 from ..model.items import Answer, Check, Item, MaskStore, Observation, Task, Vote
 
+ALIKE = 0.3  # drawings that overlap less show different objects
 SAME_BOX = 0.7
 SAME_OBJECT = 0.6  # masks that overlap this much are two tries at one object
 
@@ -29,7 +30,7 @@ def compare_repeats(item: Item, task: Task, masks: MaskStore) -> None:
                 backers[later].append(peer.worker)
                 backers[earlier].append(answer.worker)
             is_pair = answer.mask and peer.mask and not (answer.unchanged or peer.unchanged)
-            if answer is task.answer and task.kind == "draw" and is_pair:
+            if answer is task.answer and task.kind == "draw" and is_pair and overlap >= ALIKE:
                 task.observations.append(Observation(answer.worker, "drawings", 1, overlap))
     # Careful people often prefer different masks of one object, so a lone pick is not outvoted.
     majority = tuple(a.worker for a, others in zip(answers, backers, strict=True) if others)
@@ -64,9 +65,7 @@ def count_votes(item: Item, task: Task) -> None:
     opinions = [each for each in item.tasks if each.opinion and each.about == task.about]
     for each in opinions:
         each.checks = []
-    backing = [item.tasks[number].worker for number in item.versions[task.about].answers]
-    backing += [each.worker for each in opinions if each.vote == "for"]
-    opposing = [each.worker for each in opinions if each.vote == "against"]
+    backing, opposing = ([each.worker for each in side] for side in item.sides(task.about))
     losers, winners = sorted((backing, opposing), key=len)
     if len(winners) > max(len(losers), 1):
         task.checks = [Check(worker, "peer", False, tuple(winners)) for worker in losers]

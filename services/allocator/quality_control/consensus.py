@@ -1,4 +1,4 @@
-"""One answer from several people's answers to the same question."""
+"""One answer from several people's answers to the same task."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,9 +9,7 @@ from ...common.masks.geometry import Box
 from ...common.masks.overlap import box_overlaps, mask_overlap
 from ...common.masks.patch import MaskPatch, extent
 from ..model.items import Answer, MaskStore
-from .checks import SAME_BOX, agreement
-
-_ALIKE = 0.3
+from .checks import ALIKE, SAME_BOX, agreement
 
 
 def consensus(answers: Sequence[Answer], standing: str, masks: MaskStore) -> Answer:
@@ -35,10 +33,10 @@ def _joint_drawing(answers: list[Answer], standing: MaskPatch, masks: MaskStore)
     drawn = [answer for answer in answers if not answer.unchanged]
     if 2 * len(drawn) < len(answers):
         return next(answer for answer in answers if answer.unchanged)
-    groups = [[b for b in drawn if agreement(a, b, masks) >= _ALIKE] for a in drawn]
+    groups = [[b for b in drawn if agreement(a, b, masks) >= ALIKE] for a in drawn]
     voters = [masks.get(answer.mask) for answer in max(groups, key=len) if answer.mask]
     if len(voters) % 2 == 0:
-        voters.append(standing if mask_overlap(standing, voters[0]) >= _ALIKE else voters[0])
+        voters.append(standing if mask_overlap(standing, voters[0]) >= ALIKE else voters[0])
     return Answer(mask=masks.put(_majority(voters) if voters[1:] else voters[0]))
 
 

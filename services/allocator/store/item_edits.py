@@ -98,30 +98,40 @@ class ItemEdits:
     def accept(self, item: Item, version: int | None, *, as_gold: bool = False) -> None:
         """With `version`, only if that is still the mask that stands."""
 
-        def accept_as_shown(stored: Item) -> Change:
+        def accept_as_shown(stored: Item, *, in_hand: bool) -> Change:
             if version not in (None, len(stored.versions)):
                 raise refusal("mask_changed")
-            return self.events.accept(stored, as_gold=as_gold)
+            return self.events.accept(stored, as_gold=as_gold, in_hand=in_hand)
 
-        self.edit(item.index, accept_as_shown, by_operator=True, takes_from_hand=True)
+        self._review(item, accept_as_shown, takes_from_hand=True)
 
     def unaccept(self, item: Item) -> None:
-        self.edit(item.index, self.events.unaccept, by_operator=True, takes_from_hand=True)
+        self._review(item, self.events.unaccept, takes_from_hand=True)
 
     def put_back(self, item: Item, version: int) -> None:
         """Versions are counted from 1."""
         put_back = partial(self.events.put_back, version=version - 1)
-        self.edit(item.index, put_back, by_operator=True, takes_from_hand=True)
+        self._review(item, put_back, takes_from_hand=True)
 
     def send_to_person(self, item: Item, kind: TaskKind) -> None:
         """A task that someone is working on has to be paid for anyway, so they finish it first."""
         send = partial(self.events.send_to_person, kind=kind)
+        self._review(item, send, ("in_hand", "just_answered"), reopens=True)
+
+    def _review(
+        self,
+        item: Item,
+        event: Callable[..., Change | None],
+        leaves_task_on: Sequence[str] = ("in_hand",),
+        **flags: bool,
+    ) -> None:
+        """The operator's word holds even if the open task cannot be taken back."""
         try:
-            self.edit(item.index, send, by_operator=True, reopens=True)
+            self.edit(item.index, partial(event, in_hand=False), by_operator=True, **flags)
         except Conflict as conflict:
-            if conflict.code not in ("in_hand", "just_answered"):
+            if conflict.code not in leaves_task_on:
                 raise
-            self.edit(item.index, partial(send, in_hand=True), by_operator=True, reopens=True)
+            self.edit(item.index, partial(event, in_hand=True), by_operator=True, **flags)
 
     def _begin_once(self, item: Item, *, is_last: bool) -> Change | None:
         return None if item.job_number else self.events.begin(item, is_last=is_last)

@@ -20,6 +20,7 @@ batch:<id>:workers         hash: worker -> what they did and earned
 batch:<id>:barred          set of the workers who get no more tasks
 batch:<id>:cleared         set of the workers who are not due for a planted task
 batch:<id>:rulings         hash: worker -> whether the operator has barred or restored them
+batch:<id>:tried           set of workers who have been offered what is in doubt since they answered
 batch:<id>:top-ups         set of the requests that have added to the budget
 batch:<id>:links           list of its crowd links
 task:<id>                  hash: a task's terms and state, each lease that it has had, who was paid
@@ -27,6 +28,7 @@ leases                     sorted set of the leased tasks, by expiry
 leases:lapsed              sorted set of the places in late reserves, by when each is freed
 payments                   hash: a deleted batch -> its name and first hourly rate
 payments:<id>              what was its hash of workers
+asked-kinds:<id>:<worker>  the kinds that they last asked for, if not all
 lease-receipt:<request>    the leases given to a request, in case it is repeated
 link:<id>                  hash: a crowd link's terms, and how much of it each worker has used
 """

@@ -170,4 +170,4 @@ def test_any_batch_finishes_within_its_budget(seed):
     if redundancy > 1:
         for item in result.items:
             work = [task for task in item.tasks if task.answer and task.purpose != "audit"]
-            assert set(Counter(task.answer.worker for task in work).values()) <= {1}
+            assert set(Counter((task.worker, task.first_task) for task in work).values()) <= {1}

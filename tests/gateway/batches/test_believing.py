@@ -9,6 +9,7 @@ import pytest
 from maskwright.common.masks import rle
 from maskwright.common.masks.overlap import jaccard
 from tests.support.batch_rig import TRUTH, right_answer
+from tests.support.believing import exported, sees_nothing, sent_for_drawing
 from tests.support.squares import OBJECT, SHAPE, rectangle
 
 SPECK = rle.encode(rectangle((0, 0, 4, 5)))
@@ -18,31 +19,8 @@ def passes_everything(task):
     return {"mask": task["mask"]} if task["kind"] == "draw" else {"choice": 0}
 
 
-def sees_nothing(task):
-    return {"no_object": True}
-
-
-def exported(batch):
-    """Each image's true Jaccard index, from the COCO file, and the rows of the CSV file."""
-    coco = batch.export("coco").json
-    masks = {each["image_id"]: rle.decode(each["segmentation"]) for each in coco["annotations"]}
-    nothing = np.zeros(SHAPE, bool)
-    scores = [jaccard(masks.get(each["id"], nothing), rectangle(OBJECT)) for each in coco["images"]]
-    return scores, list(csv.DictReader(io.StringIO(batch.export("csv").text.lstrip("\ufeff"))))
-
-
 def workers(batch):
     return {row["worker"]: row for row in batch.get("/workers")["workers"]}
-
-
-def sent_for_drawing(rig, images, **request):
-    batch = rig.create(images, 54 * len(images), strategy="adaptive", start=False, **request)
-    rig.settle()
-    for image in images:
-        batch.post(f"/items/{image}/send")
-    batch.post("/start")
-    rig.settle()
-    return batch
 
 
 @pytest.mark.parametrize("idler_stays", [False, True])

@@ -66,7 +66,7 @@ def test_however_many_leases_lapse_all_are_paid_within_the_stated_bound(rig):
         rig.answer(task)
     owed = [seconds for seconds, _ in payments(batch.export("payments").text).values()]
     assert owed == [54] * len(tasks)
-    assert sum(owed) <= bound == 162 + 4 * 54
+    assert sum(owed) <= bound == 162 + 10 * 54
 
 
 def test_a_day_later_abandoned_tasks_go_out_again(rig):
@@ -77,6 +77,28 @@ def test_a_day_later_abandoned_tasks_go_out_again(rig):
     rig.pass_time(26 * HOUR)
     assert rig.lease("ann")["id"] == last["id"]
     assert "late_reserve_full" not in batch.get()["notice_codes"]
+
+
+def test_no_task_stays_with_an_absent_worker_for_more_than_a_day(rig):
+    batch = rig.batch([0.2] * 25, 25 * 54)
+    rig.client.post("/v1/tasks/lease-many", json={"count": 25})
+    rig.pass_time()
+    assert batch.get()["tasks"]["leased"] == 15
+    rig.pass_time(26 * HOUR)
+    assert batch.get()["tasks"]["leased"] == 0
+
+
+def test_a_mask_can_be_accepted_although_its_task_must_stay_with_its_worker(rig):
+    batch = rig.batch([0.2] * 11, 11 * 54)
+    tasks = [rig.lease(f"worker {number}") for number in range(11)]
+    for task in tasks:
+        assert batch.post(f"/items/{task['image']['id']}/accept").status_code == 200
+    before = [item["mask"] for item in batch.items()]
+    for task in tasks:
+        rig.answer(task)
+    rig.settle()
+    assert [item["mask"] for item in batch.items()] == before
+    assert [seconds for seconds, _ in payments(batch.export("payments").text).values()] == [54] * 11
 
 
 def test_a_new_hourly_rate_leaves_past_work_alone(rig):

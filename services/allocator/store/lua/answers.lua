@@ -37,6 +37,7 @@ local function charge(task, call)
   local late = earlier_payment(task, call.worker)
   if late then owe(batch, call.worker, 'late_ms', -late.ms, late.rate) end
   pay(task, call.worker, 'charged_ms', call.price_ms)
+  redis.call('SREM', key(batch, 'tried'), call.worker)
   credit(batch, call.worker, {[task.kind] = 1, real_seconds = call.seconds})
   if call.seconds and call.price_ms == tonumber(task.price_ms) then
     add(batch, 'timed:' .. task.kind, 1)

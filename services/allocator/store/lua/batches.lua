@@ -74,6 +74,7 @@ function operations.top_up(call)
   if number(batch, 'budget_ms') + call.ms > MAX_BUDGET_MS then return {refused = 'budget_too_large'} end
   if redis.call('SADD', key(batch, 'top-ups'), call.request) == 0 then return end
   add(batch, 'budget_ms', call.ms)
+  add(batch, 'arrivals', 1)
   reopen(batch, call.options)
 end
 
@@ -153,7 +154,7 @@ function operations.purge_rest(call)
     redis.call('UNLINK', 'link:' .. link)
   end
   for _, kind in ipairs(KINDS) do redis.call('UNLINK', key(batch, 'waiting:' .. kind)) end
-  for part in string.gmatch('summaries entries fields places report workers barred cleared rulings top-ups links', '%S+') do
+  for part in string.gmatch('summaries entries fields places report workers barred cleared tried rulings top-ups links', '%S+') do
     redis.call('UNLINK', key(batch, part))
   end
 end

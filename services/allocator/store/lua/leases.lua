@@ -8,12 +8,18 @@ local NUDGE_SECONDS = 1
 local KINDS_SECONDS = 3600  -- for which the kinds that a worker asked for are remembered
 local FULL_RESERVE_SECONDS = 5  -- until a lease that could not lapse is tried again
 
+-- By then its place in the late reserve would have been given up too.
+local function is_long_overdue(task, now)
+  redis.call('HSETNX', 'task:' .. task.id, 'overdue_since', now)
+  return now - redis.call('HGET', 'task:' .. task.id, 'overdue_since') >= LATE_SECONDS
+end
+
 local function expire_leases(now)
   for _, id in ipairs(redis.call('ZRANGE', 'leases', '-inf', now, 'BYSCORE', 'LIMIT', 0, 200)) do
     local task = read_task(id)
     if not task then
       redis.call('ZREM', 'leases', id)
-    elseif reserve_late(task, now) then
+    elseif reserve_late(task, now) or is_long_overdue(task, now) then
       move_task(task, 'waiting')
       redis.call('HINCRBY', 'batches:totals', 'leases_expired', 1)
     else
@@ -101,13 +107,17 @@ end
 local function meet_worker(batch, worker)
   local workers = key(batch, 'workers')
   if worker == '' or redis.call('HLEN', workers) >= MAX_WORKERS then return end
-  if redis.call('HSETNX', workers, worker, '{}') == 1 and flag(batch, 'wants_newcomer') then
-    reopen(batch)
+  local is_new = redis.call('HSETNX', workers, worker, '{}') == 1
+  -- Each comes to the rescue once between answers, so that asking alone keeps no batch open.
+  if flag(batch, 'wants_newcomer') and redis.call('SADD', key(batch, 'tried'), worker) == 1 then
+    add(batch, 'arrivals', 1)
+    if is_new or flag(batch, 'done') then reopen(batch) else note_change(batch) end
   end
 end
 
 local function hold(task, seconds)
   local expires_at = clock() + seconds
+  redis.call('HDEL', 'task:' .. task.id, 'overdue_since')
   move_task(task, 'leased', expires_at)
   return {secret = task.holder, terms = task.terms, seconds = seconds, expires_at = expires_at}
 end
@@ -136,6 +146,9 @@ local function lease_from(batch, call, search, leases)
     end
   end
   if search.was_refused and #leases == had and number(batch, 'waiting') > 0 then
+    if redis.call('HEXISTS', key(batch, 'workers'), call.worker) == 1 then
+      redis.call('SADD', key(batch, 'tried'), call.worker)
+    end
     redis.call('ZADD', 'batches:stalling', 'NX', clock() + number(batch, 'patience_seconds'), batch)
   end
 end
