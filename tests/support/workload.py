@@ -49,7 +49,7 @@ def answer_one(client, run, pause=0.0):
     task = client.post("/v1/tasks/lease", {"worker": worker, "batch": run.id})
     if task:
         time.sleep(pause)
-        mask = rle.encode(np.roll(blob(), len(run.answers) % 3, axis=1))
+        mask = rle.encode(np.roll(blob(), 1 + len(run.answers) % 3, axis=1))  # never unchanged
         given = {"pick": {"choice": 0}, "box": {"box": [16, 10, 40, 30]}}.get(task["kind"])
         body = {"lease": task["lease"]} | (given or {"mask": mask})
         client.post(f"/v1/tasks/{task['id']}/answer", body)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from maskwright.common.messages.windows import DIRECTIONS
+from maskwright.lexicon.model.beliefs import Known
 from maskwright.lexicon.model.channels import Channels, capacity
 from maskwright.lexicon.model.log import Disc, HalfPlane
 from maskwright.lexicon.regions.candidates import CandidatePool
@@ -24,6 +25,10 @@ def random_areas(count=600):
     ]
 
 
+def as_proposed(*masks):
+    return CandidatePool([candidates_of(masks)], Known(), unproposed=1).as_proposed
+
+
 def assert_predicts(chances, mask):
     touched = np.array([(area.render(SHAPE) & mask).any() for area in random_areas()])
     assert np.mean((chances > 0.5) == touched) > 0.98
@@ -34,7 +39,7 @@ def assert_predicts(chances, mask):
 
 @pytest.mark.parametrize("mask", [blob(), bracket(), blob(20, 20, 3, 9)])
 def test_masks_predict_the_answers(mask):
-    masks = CandidatePool([candidates_of([mask])]).as_proposed
+    masks = as_proposed(mask)
     assert_predicts(masks.touch(to_probes(random_areas()), PIXEL)[:, 0], mask)
 
 
@@ -47,7 +52,7 @@ def test_ellipses_predict_the_answers(lean):
 
 
 def test_copies_of_a_mask_share_its_prior():
-    prior = CandidatePool([candidates_of([blob(), blob(), blob(), bracket()])]).as_proposed.prior
+    prior = as_proposed(blob(), blob(), blob(), bracket()).prior
     assert prior[:3].sum() == pytest.approx(prior[3])
 
 
