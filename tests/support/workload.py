@@ -9,6 +9,7 @@ import numpy as np
 
 from maskwright.clients.http import Client
 from maskwright.common.masks import rle
+from maskwright.common.masks.overlap import jaccard
 from tests.support.pictures import blob, encoded, grey_scene
 from tests.support.players import PIXELS, truthful
 from tests.support.system import TOKEN, wait_for
@@ -49,7 +50,10 @@ def answer_one(client, run, pause=0.0):
     task = client.post("/v1/tasks/lease", {"worker": worker, "batch": run.id})
     if task:
         time.sleep(pause)
-        mask = rle.encode(np.roll(blob(), 1 + len(run.answers) % 3, axis=1))  # never unchanged
+        drawing = np.roll(blob(), len(run.answers) % 3, axis=1)
+        if task["mask"] and jaccard(rle.decode(task["mask"]), drawing) > 0.99:
+            drawing = np.roll(drawing, 1, axis=0)  # or it would count as an approval
+        mask = rle.encode(drawing)
         given = {"pick": {"choice": 0}, "box": {"box": [16, 10, 40, 30]}}.get(task["kind"])
         body = {"lease": task["lease"]} | (given or {"mask": mask})
         client.post(f"/v1/tasks/{task['id']}/answer", body)

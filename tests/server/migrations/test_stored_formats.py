@@ -51,7 +51,10 @@ def test_a_lease_can_still_be_answered(facts, client, backend):
     exported = client.get(f"{path}/export?format=coco").json["annotations"]
     assert len(exported) == 3
     drawn = [item["mask"] for item in client.get(f"{path}/items").json["items"] if item["worker"]]
-    assert drawn == [mask, mask]
+    earlier = [
+        item["mask"] for item in facts["replies"][f"{path}/items"]["items"] if item["worker"]
+    ]
+    assert drawn in ([*earlier, mask], [mask, *earlier])
 
 
 def test_a_session_carries_on(facts, client, backend, monkeypatch):
