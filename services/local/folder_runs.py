@@ -231,7 +231,7 @@ def _note_key(image: Image) -> str:
 
 
 def _pack(note: _Kept) -> bytes:
-    return zlib.compress(note.model_dump_json(exclude_defaults=True).encode(), 1)
+    return zlib.compress(note.model_dump_json().encode(), 1)
 
 
 def _unpack(data: bytes) -> _Kept:

@@ -1,5 +1,6 @@
 """An image's place in a batch, and the items that joined with it."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Self
@@ -64,7 +65,7 @@ class NewImage:
         for annotation in self.annotations.items:
             if left[identity := _identity(annotation)]:
                 left[identity] -= 1
-            elif annotation.id is not None and annotation.id in ids:
+            elif annotation.id is not None and annotation.id in ids and not _is_row(annotation):
                 raise Conflict(
                     f"{self.name} already has an annotation with the id {annotation.id}, which "
                     "differs from this one. Give this one another id, or make a new batch.",
@@ -72,6 +73,12 @@ class NewImage:
                 )
             else:
                 added.append(annotation)
+        if any(map(_is_row, added)) and any(left[_identity(e)] for e in known if _is_row(e)):
+            raise Conflict(
+                f"The annotations of {self.name} differ from those that the batch has, and have no "
+                "ids to tell them apart. Only add to the file, or make a new batch.",
+                code="annotation_differs",
+            )
         return replace(self, annotations=Annotations(items=added)) if added else None
 
     def items(self, entry: Entry) -> list[Item]:
@@ -102,4 +109,10 @@ class NewImage:
 
 
 def _identity(annotation: Annotation) -> str:
-    return annotation.model_dump_json(include={"id", "category", "box", "point", "mask"})
+    fields = {"category", "box", "point", "mask"} | (set() if _is_row(annotation) else {"id"})
+    return annotation.model_dump_json(include=fields)
+
+
+def _is_row(annotation: Annotation) -> bool:
+    """Whether its id is only its place in a file, which moves as the file grows."""
+    return annotation.id is not None and "id" not in json.loads(annotation.record or "{}")

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ...common.formats.output_folder import OutputFolder
 
 POLL_SECONDS = 1
+_FOR_PEOPLE = "Waiting for people to do the batch's tasks"
 _CHUNK_BYTES = 2**20
 _SUMMARIES = (".csv", ".yaml")  # which a later export may replace, edited or not
 
@@ -63,6 +64,9 @@ def export(
                 if code == "model_unavailable" and notice not in told:
                     say(notice, err=True)
                     told.add(notice)
+            if status["tasks"]["open"] and _FOR_PEOPLE not in told:
+                say(f"{_FOR_PEOPLE}: {client.url}/batches/{batch}", err=True)
+                told.add(_FOR_PEOPLE)
             time.sleep(POLL_SECONDS)
             status = client.get(path)
         for name in sorted(chosen, key=lambda name: name != "png"):  # which may yet be refused

@@ -87,7 +87,7 @@ def submit(
         places = [os.path.abspath(path) for path in (*paths, annotations) if path]  # noqa: PTH100
         journal = Journal(_journals(), [client.url, places, plane, to])
         try:
-            _upload(client, journal, workload, plane, to)
+            had = _upload(client, journal, workload, plane, to)
             sent = [image for image in workload.images if image.id]
             seconds = options.budget_ms(allowance, sum(len(each.items) for each in sent)) / 1000
             held = existing["counts"]["items"] if to else 0
@@ -108,7 +108,8 @@ def submit(
 
     has_failures = _say_failures(workload, is_annotated=bool(annotations))
     if sent:
-        say(f"Submitted {counted(len(sent), 'image')}: {client.url}/batches/{batch}", err=True)
+        count = counted(len(sent), "image") + (f", of which the batch had {had:,}" if had else "")
+        say(f"Submitted {count}: {client.url}/batches/{batch}", err=True)
         say(batch)
     journal.end()
     if has_failures:
@@ -140,7 +141,7 @@ def _check_size(workload: "Workload") -> None:
 
 def _upload(
     client: "Client", journal: "Journal", workload: "Workload", plane: str | None, to: str | None
-) -> None:
+) -> int:
     from ...clients.submission.uploads import Uploads
 
     skipped, unlisted = [path.name for path in workload.skipped], workload.unlisted
@@ -151,7 +152,7 @@ def _upload(
     say_list(f"No image fits {counted(len(unpaired), 'mask')}:", unpaired, err=True)
     images = [image for image in workload.images if image.status == "ok"]
     with progress_bar("Uploading", len(images)) as step:
-        Uploads(client, journal, plane, to).send(images, step)
+        return Uploads(client, journal, plane, to).send(images, step)
 
 
 def _create(client: "Client", journal: "Journal", body: dict[str, Any]) -> str:

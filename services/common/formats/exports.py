@@ -16,6 +16,7 @@ from .datasets.splits import Shares, side_of
 from .datasets.writing import File, Tally
 from .mask_names import without_suffix
 
+LEAST_SCORE = 0.25
 _JSON, _CSV, _ZIP = "application/json", "text/csv; charset=utf-8", "application/zip"
 
 
@@ -27,12 +28,15 @@ class Format:
     media_type: str
     _one: Callable[[Dataset, Tally], Iterator[bytes]] | None = None
     _many: Callable[[Dataset, Tally], Iterator[File]] | None = None
+    keeps_scores: bool = True
 
     def files(
         self, dataset: Dataset, split: Shares | None = None, tally: Tally | None = None
     ) -> Iterator[File]:
         """Paths and contents. Each content must be read before the next file is asked for."""
         dataset = replace(dataset, images=prepared(dataset.images, split))
+        if not self.keeps_scores:
+            dataset = replace(dataset, images=map(_without_unlikely, dataset.images))
         if self._many:
             yield from self._many(dataset, tally or Tally())
         elif self._one:
@@ -53,9 +57,9 @@ FORMATS = {
     "coco-polygons": Format(
         "coco-polygons.json", _JSON, partial(coco_export.write, as_polygons=True)
     ),
-    "yolo": Format("yolo.zip", _ZIP, _many=yolo.write),
-    "labels": Format("labels.zip", _ZIP, _many=label_images.write),
-    "cutouts": Format("cutouts.zip", _ZIP, _many=pixels.write_cutouts),
+    "yolo": Format("yolo.zip", _ZIP, _many=yolo.write, keeps_scores=False),
+    "labels": Format("labels.zip", _ZIP, _many=label_images.write, keeps_scores=False),
+    "cutouts": Format("cutouts.zip", _ZIP, _many=pixels.write_cutouts, keeps_scores=False),
     "png": Format("masks.zip", _ZIP, _many=tables.write_masks),
     "csv": Format("results.csv", _CSV, tables.write_results),
     "counts": Format("counts.csv", _CSV, tables.write_counts),
@@ -75,6 +79,16 @@ def prepared(images: Iterable[Image], split: Shares | None) -> Iterator[Image]:
         taken.add(name)
         side = image.split or (side_of(name, split) if split else None)
         yield replace(image, name=name, split=side)
+
+
+def _without_unlikely(image: Image) -> Image:
+    """A detector's long shots would pass for labels, unless a person has seen the object."""
+    items = [
+        item
+        for item in image.items
+        if item.score is None or item.score >= LEAST_SCORE or item.worker or item.review
+    ]
+    return replace(image, items=items)
 
 
 def zipped(files: Iterable[File]) -> Iterator[bytes]:

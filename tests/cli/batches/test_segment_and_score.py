@@ -374,6 +374,16 @@ def test_boxes_become_a_training_set_in_every_format(run, photos, tmp_path):
         assert np.array_equal(load_mask(f"again/{export}/masks/a.png"), mask), export
 
 
+def test_the_default_model_masks_and_scores_annotations_and_resumes(run, photos, tmp_path):
+    write_coco(tmp_path / "boxes.json", {"bbox": BOX}, {"bbox": BOX, "image_id": 2})
+    for _ in range(2):
+        assert run("segment", "photos", "--annotations", "boxes.json", method="neural")[0] == 0
+    assert jaccard(load_mask("out/masks/a.png"), blob()) > 0.8
+    assert run("score", "photos", "out/coco.json", out="again", method="neural")[0] == 0
+    scored = json.loads((tmp_path / "again/coco.json").read_bytes())["annotations"]
+    assert [each["quality"] > 0.7 for each in scored] == [True, True]
+
+
 def test_an_export_holds_nothing_of_an_earlier_run(run, photos, tmp_path):
     run("segment", "photos", "--format", "yolo", "--split", "0/100")
     (photos / "c.png").write_bytes(b"")

@@ -10,7 +10,7 @@ import pytest
 import typer
 
 from maskwright.cli.batches.submit import submit
-from maskwright.clients.http import Client
+from maskwright.clients.http import Client, Refused
 from maskwright.clients.submission import requests
 from maskwright.common.formats.datasets.coco import draw
 from maskwright.common.formats.datasets.model import FACTS
@@ -272,3 +272,33 @@ def test_submit_adds_only_what_a_batch_lacks(calls, server, tmp_path, capsys):
         submit([tmp_path / "in"], to=batch)
     with pytest.raises(ValueError, match="--strategy is for a new batch"):
         send(["a.png"], to=batch, strategy="fine")
+
+
+def test_submit_never_doubles_an_image_that_has_moved_or_changed(calls, server, tmp_path, capsys):
+    folder, coco = tmp_path / "set/in", tmp_path / "coco.json"
+    coco.write_text(json.dumps(balls_in(folder, ["a.png", "b.png"])))
+    submit([folder], annotations=coco, budget="0", method="classic")
+    batch = capsys.readouterr().out.strip()
+
+    submit([folder.parent], annotations=coco, to=batch)
+    assert "of which the batch had 2" in capsys.readouterr().err
+    save(folder / "b.png", np.zeros((*SHAPE, 3), np.uint8))
+    with pytest.raises(ValueError, match=r"b\.png differs"):
+        submit([folder], annotations=coco, to=batch)
+    counts = server.http.get(f"/v1/batches/{batch}").json()["counts"]
+    assert (calls["upload"], counts["images"], counts["items"]) == (2, 2, 4)
+
+
+def test_predictions_that_have_no_ids_can_grow_but_not_change(calls, server, tmp_path, capsys):
+    def send(*predictions, **options):
+        results = [{"image_id": on, "bbox": [x, 50, 90, 90], "score": 0.9} for on, x in predictions]
+        (tmp_path / "results.json").write_text(json.dumps(results))
+        submit([tmp_path / "in"], annotations=tmp_path / "results.json", **options)
+        return capsys.readouterr().out.strip()
+
+    balls_in(tmp_path / "in", ["a.png", "b.png"])
+    batch = send(("b", 20), ("b", 170), budget="0", method="classic")
+    send(("a", 20), ("b", 20), ("b", 100), ("b", 170), to=batch)
+    with pytest.raises(Refused, match="no ids to tell them apart"):
+        send(("a", 21), to=batch)
+    assert server.http.get(f"/v1/batches/{batch}").json()["counts"]["items"] == 4

@@ -293,3 +293,18 @@ def test_a_split_has_its_shares_and_keeps_each_side():
 def test_a_split_must_add_up(text):
     with pytest.raises(InvalidInput, match="add up to 100"):
         parse_split(text)
+
+
+def test_the_perimeter_of_any_shape_is_that_of_scikit_image():
+    for mask in np.random.default_rng(0).random((20, 15, 17)) < 0.7:
+        [row] = rows(export("csv", [Image("a.png", mask.shape, [Item("ok", rle.encode(mask))])]))
+        [expected] = regionprops(mask.astype(np.uint8))
+        assert float(row["perimeter"]) == pytest.approx(expected.perimeter, abs=0.006)
+
+
+def test_a_long_shot_is_no_training_label_unless_a_person_has_seen_it():
+    guesses = [{"score": 0.02}, {"score": 0.3}, {"score": 0.02, "worker": "ann"}]
+    images = [Image("a.png", SHAPE, [Item("ok", rle.encode(MASK), **each) for each in guesses])]
+    assert len(rows(unzipped("cutouts", images)["cutouts/objects.csv"])) == 2
+    assert unzipped("yolo", images)["yolo/labels/train/a.txt"].count(b"\n") == 2
+    assert len(json.loads(export("coco", images))["annotations"]) == 3

@@ -167,6 +167,16 @@ def test_results_find_their_images_by_stem_or_say_what_they_need(read):
         read({"r.json": [{"image_id": 1, "bbox": BOX}]}, "r.json")
 
 
+def test_results_for_part_of_a_data_set_leave_the_rest_out(read):
+    images = [{"id": id, "file_name": f"{name}.jpg"} for id, name in enumerate("abc")]
+    files = {"a.jpg": None, "b.jpg": None, "all.json": {"images": images, "annotations": []}}
+    dataset = read(files | {"r.json": [{"image_id": 0, "bbox": BOX}]}, "r.json")
+    assert [(image.name, len(image.items)) for image in dataset.images] == [
+        ("a.jpg", 1),
+        ("b.jpg", 0),
+    ]
+
+
 def test_the_coco_files_of_a_folder_join_by_category_name_and_keep_their_sides(read):
     files = {"images/train/a.jpg": None, "images/val/a.jpg": None}
     files["annotations/instances_train.json"] = coco(bbox=BOX)

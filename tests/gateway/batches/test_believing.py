@@ -1,16 +1,12 @@
 """Whose work stands, followed through HTTP to the export."""
 
-import csv
-import io
-
 import numpy as np
 import pytest
 
 from maskwright.common.masks import rle
-from maskwright.common.masks.overlap import jaccard
 from tests.support.batch_rig import TRUTH, right_answer
 from tests.support.believing import exported, sees_nothing, sent_for_drawing
-from tests.support.squares import OBJECT, SHAPE, rectangle
+from tests.support.squares import rectangle
 
 SPECK = rle.encode(rectangle((0, 0, 4, 5)))
 

@@ -199,8 +199,12 @@ def with_images(
     if len(answered) > 1:
         rivals = " and ".join(str(other) for other, _ in answered.values())
         raise InvalidInput(f"The image ids in {path} could be those of {rivals}. Move one away.")
-    for _, document in answered.values():
-        return dict(document, annotations=results)
+    for other, document in answered.values():
+        # An image that has neither a result nor a file is no part of this set.
+        file = read_coco(other, document)
+        found = ImageFiles(files.paths).match([Wanted(image.file_name) for image in file.images])
+        kept = [i for i, name in zip(file.images, found, strict=True) if name or i.id in ids]
+        return dict(document, images=[file.image_records[i.id] for i in kept], annotations=results)
     by_stem = defaultdict(list)
     for name in files.paths:
         stem = PurePosixPath(name).stem

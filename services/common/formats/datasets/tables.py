@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ...masks import rle
+from ...masks.geometry import Mask
 from ..mask_files import to_png
 from ..mask_names import MaskNames
 from .model import DEFAULT_CATEGORY, Dataset, Image, Item, Record
@@ -20,6 +21,13 @@ COLUMNS = (
     *("area", "centre_x", "centre_y", "perimeter", "major_axis", "minor_axis", "review"),
 )
 COUNT_COLUMNS = ("name", "category", "count", "status", "split")
+
+# A border pixel's neighbours on the border give it a number, which says how far the outline goes.
+_NEIGHBOURS = np.array([[10, 2, 10], [2, 1, 2], [10, 2, 10]], np.float32)
+_STEP_LENGTHS = np.zeros(50)
+_STEP_LENGTHS[[5, 7, 15, 17, 25, 27]] = 1
+_STEP_LENGTHS[[21, 33]] = sqrt(2)
+_STEP_LENGTHS[[13, 23]] = (1 + sqrt(2)) / 2
 
 
 def write_results(dataset: Dataset, tally: Tally) -> Iterator[bytes]:
@@ -63,8 +71,6 @@ def result_row(image: Image, item: Item, mask_path: str | None) -> list[object]:
 
 def measure(item: Item) -> Record:
     """In pixels, as scikit-image's `regionprops` has them, but for a pixel's centre being at .5."""
-    from skimage.measure import perimeter  # slow to import
-
     if (crop := item.crop()) is None:
         return {} if item.mask is None else {"area": 0}
     moments = cv2.moments(crop.mask.astype(np.uint8), binaryImage=True)
@@ -74,11 +80,19 @@ def measure(item: Item) -> Record:
     lengths = {
         "centre_x": crop.left + moments["m10"] / area + 0.5,
         "centre_y": crop.top + moments["m01"] / area + 0.5,
-        "perimeter": float(perimeter(crop.mask)),
+        "perimeter": _perimeter(crop.mask),
         "major_axis": 4 * sqrt(middle + spread),
         "minor_axis": 4 * sqrt(max(middle - spread, 0)),
     }
     return {"area": int(area)} | {name: round(value, 2) for name, value in lengths.items()}
+
+
+def _perimeter(mask: Mask) -> float:
+    """Benkrid and Crookes' estimate. OpenCV takes a tenth of scikit-image's time for it."""
+    inside = np.pad(mask, 1).view(np.uint8)
+    border = inside - cv2.erode(inside, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    patterns = cv2.filter2D(border, -1, _NEIGHBOURS, borderType=cv2.BORDER_CONSTANT)
+    return float(_STEP_LENGTHS[patterns[border.view(bool)]].sum())
 
 
 def _with_paths(image: Image, names: MaskNames) -> Iterator[tuple[Item, str | None]]:
