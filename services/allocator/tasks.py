@@ -21,7 +21,8 @@ from ..common.messages.payloads import (
     TakeResults,
 )
 from ..common.messages.segmentation import Ranking
-from .items.events import Change, Events
+from .items.change import Change
+from .items.events import Events
 from .model.items import Item
 from .model.plan import Situation
 from .planning.planner import plan

@@ -11,7 +11,8 @@ from ...common.errors import Conflict
 from ...common.jobs.table import Job
 from ...common.messages.payloads import ForEntry, ForItem, Segment, SegmentEach
 from ...common.messages.step import Step
-from ..items.events import Change, Events
+from ..items.change import Change
+from ..items.events import Events
 from ..model.batches import Batch
 from ..model.entries import Entry
 from ..model.items import Item, Task

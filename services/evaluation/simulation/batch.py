@@ -8,7 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ...allocator.items.events import Change, Events
+from ...allocator.items.change import Change
+from ...allocator.items.events import Events
 from ...allocator.model.answers import is_unchanged
 from ...allocator.model.items import Answer, Item, MaskStore, Purpose, Task
 from ...allocator.model.options import BatchOptions
