@@ -95,8 +95,8 @@ def test_an_image_that_always_kills_its_worker_fails_alone(tmp_path, monkeypatch
         "import os, sys\n"
         "if 'worker' in sys.orig_argv and 'segment' in sys.orig_argv:\n"
         "    from maskwright.segmenter import tasks\n"
-        "    real = tasks.carry_out\n"
-        "    tasks.carry_out = lambda p, o: (\n"
+        "    real = tasks.find_candidates\n"
+        "    tasks.find_candidates = lambda p, o: (\n"
         "        os.kill(os.getpid(), 9) if p.shape[0] == 13 else real(p, o))\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
