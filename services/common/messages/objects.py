@@ -1,0 +1,46 @@
+"""What a finder is told of the objects that are wanted, and what it finds in an image."""
+
+from ..masks.geometry import Box
+from ..masks.patch import MaskPatch
+from ..values import Value
+from .segmentation import Candidate
+
+
+class Wanted(Value):
+    categories: list[str]
+    detector: str | None = None  # a Hugging Face model that knows the categories by name
+
+
+class MarkedObject(Value):
+    category: str
+    mask: MaskPatch
+
+
+class Example(Value):
+    """What people have said of one image."""
+
+    image: str  # its id or its name
+    objects: list[MarkedObject] = []
+    removed: list[MarkedObject] = []  # masks that show no object of that category
+    complete: list[Box] = []  # views in which `objects` lists every object that is centred there
+
+
+class FoundObject(Value):
+    category: str
+    real: float  # the chance that an object of this category matches it, at over 0.5 Jaccard
+    ranked: list[Candidate]  # at most four, best first. Qualities assume that it is real
+
+
+class Found(Value):
+    """The objects of one image that are worth keeping."""
+
+    objects: list[FoundObject] = []
+    missed: float = 0  # how many true objects probably match none of them
+    unfamiliarity: float = 0  # from 0, like one of the examples, to 1
+
+    @property
+    def is_unlike_examples(self) -> bool:
+        return self.unfamiliarity >= UNLIKE
+
+
+UNLIKE = 0.5
