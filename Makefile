@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NODE_BIN := .tools/node_modules/.bin
 PORT ?= 8000
 
 .PHONY: run setup test lint test-slow test-faults test-soak test-integrations bench
@@ -10,16 +11,18 @@ run: setup
 setup: .venv/.installed
 	@scripts/need redis-server redis-server redis
 
-test: lint .tools/.installed setup
+test: lint setup
 	@scripts/need chromium chromium chromium
 	@scripts/need ip iproute2
 	$(BIN)/pytest
 
-lint: .venv/.dev-installed
+lint: .venv/.dev-installed .tools/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(NODE_BIN)/biome lint --error-on-warnings
+	$(NODE_BIN)/tsc
 
 test-slow: .venv/.dev-installed setup
 	$(BIN)/pytest -m slow
@@ -48,7 +51,7 @@ bench: .venv/.dev-installed setup
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-.tools/.installed:
+.tools/.installed: Makefile
 	@scripts/need npm npm node
-	npm install --silent --prefix .tools axe-core@4.14.1
+	npm install --silent --save-exact --prefix .tools axe-core@4.14.1 @biomejs/biome@2.6.12 typescript@7.1.2
 	touch $@

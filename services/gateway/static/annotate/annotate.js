@@ -1,7 +1,7 @@
 // The annotation page, for the operator and for anyone with a crowd link.
 
 import { get, pause, persist, post, useToken, withQuery } from "../shared/api.js";
-import { attempt, byId, copyFrom, onSubmit, setText } from "../shared/dom.js";
+import { all, attempt, byId, copyFrom, onSubmit, setText } from "../shared/dom.js";
 import { Editor } from "./editor.js";
 import { Drafts } from "./drafts.js";
 import { Stopwatch } from "./stopwatch.js";
@@ -45,7 +45,7 @@ function end(...message) {
 function showEditor(shown) {
   byId("interlude").hidden = shown;
   for (const id of ["editor", "help", "stop"]) byId(id).hidden = !shown;
-  document.querySelector("dialog[open]")?.close();
+  all("dialog[open]")[0]?.close();
 }
 
 function showConnection(isConnected) {

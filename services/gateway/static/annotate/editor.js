@@ -1,6 +1,6 @@
 // The editor for all four kinds of task: it shows one, and turns the person's work into an answer.
 
-import { byId, element, setText } from "../shared/dom.js";
+import { all, byId, element, setText } from "../shared/dom.js";
 import { drawBox, drawBrush, drawCrosshair, drawHint, drawRing } from "./marks.js";
 import { Mask } from "../shared/mask.js";
 import { drawImage, drawMask } from "../shared/overlay.js";
@@ -54,7 +54,8 @@ export class Editor {
 
   /** `onChange(edits)` follows every edit, and `onAnswer(answer)` ends the task. */
   constructor({ onChange, onAnswer }) {
-    Object.assign(this, { onChange, onAnswer });
+    this.onChange = onChange;
+    this.onAnswer = onAnswer;
     const actions = {
       undo: () => this.#change(() => this.sketch.undo()),
       redo: () => this.#change(() => this.sketch.redo()),
@@ -89,7 +90,9 @@ export class Editor {
   open(task, picture, edits) {
     const { kind, image } = task;
     const start = kind === "draw" && task.mask ? Mask.fromRle(task.mask) : new Mask(image.width, image.height);
-    Object.assign(this, { task, picture, sketch: new Sketch(start, edits) });
+    this.task = task;
+    this.picture = picture;
+    this.sketch = new Sketch(start, edits);
     this.candidates = kind === "pick" ? task.candidates.map(Mask.fromRle) : [];
     this.#sight.expectNew();
 
@@ -225,7 +228,7 @@ export class Editor {
       this.#stage.redraw();
     } else {
       const bound = (button) => button.getAttribute("aria-keyshortcuts").toLowerCase().split(" ").includes(key);
-      const button = [...document.querySelectorAll("[aria-keyshortcuts]:not([hidden])")].find(bound);
+      const button = all("[aria-keyshortcuts]:not([hidden])").find(bound);
       if (!button) return;
       byId("stage").focus(); // the arrows and Space that follow are for the image
       button.click();

@@ -35,6 +35,7 @@ export function drawRing(context, corners, cursor, adds) {
   dot(context, corners[0], 5, "#fff");
 }
 
+/** @type {(context: CanvasRenderingContext2D, ...corners: number[][]) => void} */
 export function drawBox(context, [left, top], [right, bottom]) {
   trace(context, MASK_STYLE.line, () => context.rect(left, top, right - left, bottom - top));
   for (const x of [left, right]) for (const y of [top, bottom]) dot(context, [x, y], 3, "#fff");

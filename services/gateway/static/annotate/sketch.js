@@ -3,8 +3,8 @@
 
 /** Each kind of edit, as the change that it makes to `{mask, ring, ringAdds, box, choice}`. */
 const EDITS = {
-  choose: (state, { choice }) => ({ choice }),
-  box: (state, { box }) => ({ box, ring: [] }),
+  choose: (_, { choice }) => ({ choice }),
+  box: (_, { box }) => ({ box, ring: [] }),
   points: ({ ring }, { points, adds }) => ({ ring: ring.concat(points), ringAdds: adds }),
   move: ({ ring }, { index, to }) => ({ ring: ring.with(index, to) }),
   close: ({ mask, ring, ringAdds }, { points = [], adds = ringAdds }) => ({

@@ -1,6 +1,6 @@
 // What lets someone with one switch work this page, between one yes/no session and the next.
 
-import { byId } from "../shared/dom.js";
+import { all, byId } from "../shared/dom.js";
 
 const SWITCH_KEYS = ["Enter", " "];
 const LINK_SETTINGS = ["mode", "holdSeconds", "deadSeconds", "longSeconds", "scanSeconds"];
@@ -8,7 +8,7 @@ const SCAN_STEP_MS = 3000;
 
 let hasOtherInput = false;
 for (const type of ["pointermove", "pointerdown", "keydown"]) {
-  addEventListener(type, ({ key }) => {
+  addEventListener(type, (/** @type {Event & {key?: string}} */ { key }) => {
     if (SWITCH_KEYS.includes(key)) return;
     hasOtherInput = true;
     byId("switch-hint").hidden = true;
@@ -43,7 +43,7 @@ export function scanMessages(isWanted) {
   addEventListener("keydown", ({ key }) => (isTabbing ||= key === "Tab"));
   setInterval(() => {
     if (isTabbing || !isWanted()) return;
-    const stops = [...document.querySelectorAll("[data-scanned]")].filter((node) => node.offsetParent);
+    const stops = all("[data-scanned]").filter((node) => node.offsetParent);
     stops[(stops.indexOf(document.activeElement) + 1) % stops.length]?.focus({ focusVisible: true });
   }, SCAN_STEP_MS);
 }

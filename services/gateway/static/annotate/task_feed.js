@@ -33,7 +33,10 @@ export class TaskFeed {
    * `closed(error)` that the server has shut this worker out.
    */
   constructor(drafts, request, stopwatch, listeners) {
-    Object.assign(this, { drafts, request, stopwatch, listeners });
+    this.drafts = drafts;
+    this.request = request;
+    this.stopwatch = stopwatch;
+    this.listeners = listeners;
     this.#send();
     // Tasks from an earlier visit may have been lost since, and their image links may be stale.
     this.#resumed = this.#renewAll();

@@ -52,7 +52,7 @@ const polygon = (adds) => ({ points, dragged, reach }, { ring }) => {
   return { type: cameBack ? "close" : "points", points, adds };
 };
 
-const brush = (adds) => ({ points }, state, radius) => ({ type: "stroke", points, radius, adds });
+const brush = (adds) => ({ points }, _, radius) => ({ type: "stroke", points, radius, adds });
 
 export const TOOLS = {
   pick: { dragPans: true, edit: ({ panel }) => ({ type: "choose", choice: panel }) },

@@ -66,7 +66,7 @@ export class Gallery {
   #inView = new IntersectionObserver((entries) => {
     for (const { target } of entries.filter(({ isIntersecting }) => isIntersecting)) {
       this.#inView.unobserve(target);
-      paintTile(target, this.#tiles.get(target.dataset.item).item);
+      paintTile(target, this.#tiles.get(target.getAttribute("data-item")).item);
     }
   }, { rootMargin: "300px" });
 

@@ -57,6 +57,6 @@ export async function inParallel(entries, work) {
       waiting.length = 0;
     }
   }
-  const failure = (await Promise.allSettled(Array.from({ length: AT_ONCE }, lane))).find(({ reason }) => reason);
+  const failure = (await Promise.allSettled(Array.from({ length: AT_ONCE }, lane))).find((end) => end.status === "rejected");
   if (failure) throw failure.reason;
 }

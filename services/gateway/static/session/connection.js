@@ -62,7 +62,7 @@ export class SessionLink {
         removeEventListener("offline", drop);
         socket.onmessage = socket.onclose = null;
         socket.close();
-        resolve();
+        resolve(null);
       };
       socket.onclose = drop;
       addEventListener("offline", drop);

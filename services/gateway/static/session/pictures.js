@@ -16,7 +16,8 @@ const THIN = { lineWidth: 1 };
 const GLIDE_MS = 280;
 const EASILY_MISSED = 48; // CSS pixels; a smaller area gets marks that point at it
 
-function padded([x, y, width, height], share) {
+function padded(box, share) {
+  const [x, y, width, height] = box;
   const margin = share * Math.max(width, height, 24);
   return [x - margin, y - margin, width + 2 * margin, height + 2 * margin];
 }
@@ -108,7 +109,8 @@ export class SessionPictures {
     return `${subject} lies within ${across} percent from the left of the image, and ${down} percent from the top.`;
   }
 
-  #clipped([x, y, width, height]) {
+  #clipped(box) {
+    const [x, y, width, height] = box;
     const [left, top] = [Math.max(x, 0), Math.max(y, 0)];
     return [left, top, Math.min(x + width, this.size.width) - left, Math.min(y + height, this.size.height) - top];
   }

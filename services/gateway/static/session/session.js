@@ -2,7 +2,7 @@
 
 import { persist } from "../shared/api.js";
 import { Chooser } from "./chooser.js";
-import { byId, element, setText } from "../shared/dom.js";
+import { all, byId, element, setText } from "../shared/dom.js";
 import { loadImage } from "../shared/overlay.js";
 import { SessionLink } from "./connection.js";
 import { orderGuide } from "./ellipse_order.js";
@@ -191,7 +191,7 @@ function showPanel(name) {
   const panel = byId(`panel-${name}`);
   const hadFocus = byId("panels").contains(document.activeElement);
   const [available, caps] = [availability(link.session), words.keyCaps(settings)];
-  for (const other of document.querySelectorAll(".panel")) other.hidden = other !== panel;
+  for (const other of all(".panel")) other.hidden = other !== panel;
   for (const button of panel.querySelectorAll("button")) {
     button.hidden = available[button.dataset.action] === false;
     button.querySelector("kbd")?.replaceChildren(caps[button.dataset.signal] ?? "");
@@ -245,7 +245,7 @@ byId("settings").addEventListener("close", () => {
 link.follow().catch((error) => {
   offer("", []);
   clearTimeout(slowTimer);
-  for (const node of document.querySelectorAll(".picture, #panels, #standing, #order")) node.hidden = true;
+  for (const node of all(".picture, #panels, #standing, #order")) node.hidden = true;
   const texts = { eyebrow: "", headline: "This session cannot be opened", advice: error.message, status: "", connection: "" };
   for (const [id, text] of Object.entries(texts)) setText(id, text);
 });

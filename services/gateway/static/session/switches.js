@@ -37,7 +37,7 @@ export class Switches {
     if (!name) return;
     if (event.type === "keydown") event.preventDefault();
     if (event.repeat || this.#held || performance.now() < this.#deafUntil) return;
-    const held = (this.#held = { name, input: inputName(event), counts: false });
+    const held = (this.#held = { name, input: inputName(event), counts: false, timer: 0 });
     const count = () => {
       held.counts = true;
       this.listener.onDown(name);

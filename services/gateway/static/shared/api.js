@@ -17,7 +17,8 @@ export class ApiError extends Error {
 const REPLY_WAIT_MS = 60_000;
 const LONGEST_PAUSE_MS = 5000;
 
-let credentials = { "X-CSRF-Token": document.querySelector("meta[name=csrf-token]").content };
+/** @type {Record<string, string>} */
+let credentials = { "X-CSRF-Token": document.querySelector("meta[name=csrf-token]").getAttribute("content") };
 
 /** Make all later calls with a link's token in place of the operator's cookie. */
 export function useToken(token) {
@@ -25,7 +26,7 @@ export function useToken(token) {
 }
 
 /** The reply's `{body, headers}`. It sends an object or FormData, and `key` is an Idempotency-Key. */
-export async function exchange(method, path, content, { key } = {}) {
+export async function exchange(method, path, content, { key = "" } = {}) {
   const isUpload = content instanceof FormData;
   const headers = { ...credentials };
   if (key) headers["Idempotency-Key"] = key;
@@ -76,7 +77,7 @@ export function pause(ms) {
   return new Promise((resolve) => {
     const resume = () => {
       removeEventListener("online", resume);
-      resolve();
+      resolve(null);
     };
     addEventListener("online", resume);
     setTimeout(resume, ms);
@@ -84,7 +85,7 @@ export function pause(ms) {
 }
 
 /** Repeat `attempt`, which must be safe to repeat, for as long as it fails for a temporary reason. */
-export async function persist(attempt, onTrouble = () => {}) {
+export async function persist(attempt, onTrouble = (_error) => {}) {
   for (let wait = 500; ; wait = Math.min(2 * wait, LONGEST_PAUSE_MS)) {
     try {
       return await attempt();

@@ -1,8 +1,15 @@
 // Small helpers for building pages. Strings always become text nodes, never markup.
 
+/** @returns {any} whichever kind of element the template has there */
 export const byId = (id) => document.getElementById(id);
 
-/** `element("a", {href, onclick}, "text", child)`. Null and false values are left out. */
+/** @returns {any[]} the elements that match */
+export const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+
+/**
+ * `element("a", {href, onclick}, "text", child)`. Null and false values are left out.
+ * @returns {any}
+ */
 export function element(tag, attributes = {}, ...children) {
   const node = tag.startsWith("svg:")
     ? document.createElementNS("http://www.w3.org/2000/svg", tag.slice(4))

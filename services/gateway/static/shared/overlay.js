@@ -61,8 +61,10 @@ function eachRun(edges, visit) {
 /**
  * Tint a Mask and trace its border, light on dark so that it shows on any picture. Each of the
  * style's colours is optional: `fill` inside, `outside` around it, `line`, and `halo` behind the line.
+ * @param {{fill?: string, outside?: string, line?: string, halo?: string, lineWidth?: number}} [style]
  */
-export function drawMask(context, mask, view, { fill, outside, line, halo, lineWidth = 1.5 } = MASK_STYLE) {
+export function drawMask(context, mask, view, style = MASK_STYLE) {
+  const { fill, outside, line, halo, lineWidth = 1.5 } = style;
   const columns = screenColumns(context.canvas, mask, view);
   const tint = (colour, edgesOf) => {
     context.fillStyle = colour;

@@ -33,7 +33,9 @@ export class Stage {
 
   /** `paint(context, index)` draws one canvas, and `onGesture` gets each finished gesture. */
   constructor(root, { paint, onGesture }) {
-    Object.assign(this, { root, paint, onGesture });
+    this.root = root;
+    this.paint = paint;
+    this.onGesture = onGesture;
     root.addEventListener("pointerdown", (event) => this.#press(event));
     root.addEventListener("pointermove", (event) => this.#move(event));
     root.addEventListener("pointerup", (event) => this.#lift(event));
@@ -63,7 +65,8 @@ export class Stage {
     this.#framed = box;
   }
 
-  zoom(factor, [x, y] = this.#centre) {
+  zoom(factor, around = this.#centre) {
+    const [x, y] = around;
     const whole = this.#fit([0, 0, this.image.width, this.image.height]).scale;
     const scale = clamp(this.view.scale * factor, whole / 2, Math.max(whole, LARGEST_PIXEL * devicePixelRatio));
     const change = scale / this.view.scale;
@@ -75,11 +78,13 @@ export class Stage {
     this.#frameRequest ||= requestAnimationFrame(() => this.#paintAll());
   }
 
+  /** @param {number[]} point */
   toImage([x, y]) {
     const hundredths = (value) => Math.round(value * 100) / 100;
     return [hundredths((x - this.view.x) / this.view.scale), hundredths((y - this.view.y) / this.view.scale)];
   }
 
+  /** @param {number[]} point */
   toCanvas([x, y]) {
     return [this.view.x + x * this.view.scale, this.view.y + y * this.view.scale];
   }
