@@ -86,6 +86,7 @@ class TaskRecords:
         count: int = 1,
         seconds: float | None = None,
         request_id: str | None = None,
+        reclaim: bool = False,
     ) -> Leased:
         """`worker` is empty for a platform that does not know it yet."""
         reply = self._scripts.run(
@@ -97,6 +98,7 @@ class TaskRecords:
             seconds=seconds,
             secrets=[new_id() for _ in range(count)],
             request=request_id,
+            reclaim=reclaim,
             link=self._link or "",
         )
         leases = [Lease.model_validate(lease) for lease in reply.get("leases", ())]

@@ -91,7 +91,7 @@ def lease_task(wanted: LeaseRequest) -> LeasedTask | Response:
         if wanted.batch not in (None, batch_id):
             raise refusal("other_link")
     leases, is_finished = task_records().lease(
-        wanted.worker, batch_id, wanted.kinds, request_id=_repeatable_id()
+        wanted.worker, batch_id, wanted.kinds, request_id=_repeatable_id(), reclaim=wanted.reclaim
     )
     if leases:
         return _describe(leases[0])

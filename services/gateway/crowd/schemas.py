@@ -24,6 +24,9 @@ class TaskFilter(Choice):
 
 class LeaseRequest(TaskFilter):
     worker: WorkerName
+    reclaim: bool = Field(
+        False, description="First let the leases lapse that this worker holds in `batch`"
+    )
 
 
 class LeaseManyRequest(TaskFilter):

@@ -300,3 +300,17 @@ def test_a_planted_task_that_is_abandoned_does_not_hold_the_batch_up(rig):
     rig.pass_time()
     rig.settle()
     assert (batch.get()["state"], batch.ledger()) == ("done", (0, 108))
+
+
+def test_a_worker_reclaims_their_own_leases_and_is_paid_once(rig):
+    batch = rig.batch([0.2, 0.3])
+    left_behind, _ = rig.lease(worker="ann"), rig.lease(worker="bob")
+    assert rig.ask(worker="cy", batch=batch.id, reclaim=True).status_code == 204
+    assert rig.ask(worker="ann", batch=batch.id).status_code == 204
+
+    again = rig.lease(worker="ann", batch=batch.id, reclaim=True)
+    assert again["id"] == left_behind["id"]
+    assert error_of(rig.answer(left_behind)) == (409, "task_taken")
+    assert rig.answer(again).status_code == 200
+    owed = {row["worker"]: row["payable_seconds"] for row in batch.get("/workers")["workers"]}
+    assert owed["ann"] == again["price_seconds"]

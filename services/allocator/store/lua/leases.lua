@@ -187,6 +187,20 @@ local function is_finished(batch, worker)
   return flag(batch, 'done') or flag(batch, 'cancelled') or is_barred(batch, worker)
 end
 
+-- A worker who has moved to another browser need not wait for the leases that they left behind.
+-- Those lapse now, so work that was begun on them can still be sent.
+local function reclaim(call)
+  local now = clock()
+  local latest = now + number(call.batch, 'lease_seconds')
+  for _, id in ipairs(redis.call('ZRANGE', 'leases', latest, '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, MAX_LOOKS)) do
+    local task = redis.call('HGET', 'task:' .. id, 'batch') == call.batch and read_task(id)
+    local lease = task and read_lease(task, task.holder)
+    if lease and lease.worker == call.worker and lease.link == call.link and reserve_late(task, now) then
+      move_task(task, 'waiting')
+    end
+  end
+end
+
 function operations.lease(call)
   local link = call.link ~= '' and read_link(call.link, call.worker)
   if link and link.is_closed then return {refused = 'link_revoked'} end
@@ -198,6 +212,7 @@ function operations.lease(call)
   if link and link.is_full then return {refused = 'link_full'} end
 
   expire_leases(clock())
+  if call.reclaim and call.batch then reclaim(call) end
   if link then note_kinds(call) end
   if link and not read_link(call.link, call.worker).has_room then return {finished = false} end
   local leases, search = {}, {ranks = {}, looks = 0}

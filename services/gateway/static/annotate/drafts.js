@@ -5,8 +5,8 @@ export class Drafts {
   held = [];
   /** The same, with an `answer`, until the server has acknowledged it. */
   unsent = [];
-  /** The Idempotency-Key of a lease call that has had no reply yet. */
-  leaseKey = null;
+  /** The body and Idempotency-Key of a lease call that has had no reply yet. */
+  leaseCall = null;
   answered = 0;
   /** Someone who answers by switch goes from one yes/no session to the next, past the editor. */
   usesSwitches = false;

@@ -26,6 +26,7 @@ export class TaskFeed {
   hasOnlyGivenUp = false;
   #pictures = new Map();
   #resumed;
+  #hasReclaimed = false;
 
   /**
    * `request` is the lease call's body. Of the `listeners`, `connected(bool)` follows the network,
@@ -126,12 +127,15 @@ export class TaskFeed {
 
   #lease = singleFlight(async () => {
     const { drafts } = this;
-    const key = (drafts.leaseKey ??= newKey());
+    const kinds = drafts.usesSwitches ? SESSION_KINDS : undefined;
+    // Only once, or two open browsers would keep taking each other's tasks.
+    const reclaim = !this.#hasReclaimed && !drafts.held.length && !drafts.unsent.length;
+    const { key, request } = (drafts.leaseCall ??= { key: newKey(), request: { ...this.request, kinds, reclaim } });
+    this.#hasReclaimed ||= request.reclaim;
     drafts.save();
-    const request = { ...this.request, kinds: drafts.usesSwitches ? SESSION_KINDS : undefined };
     const { body: task, headers } = await this.#persist(() => exchange("POST", "/v1/tasks/lease", request, { key }));
     this.isFinished = headers.get("Maskwright-No-Task") === "finished";
-    drafts.leaseKey = null;
+    drafts.leaseCall = null;
     if (task) {
       // The server may offer a task that is already in hand, if its lease ran out here.
       const entry = drafts.held.find((held) => held.task.id === task.id);
