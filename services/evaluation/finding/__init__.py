@@ -1,0 +1,1 @@
+"""Experiments on images of many objects: their data, their scoring, and the finder's training."""

@@ -1,0 +1,1 @@
+"""Finds every object of the wanted categories, as learned from a few examples."""
