@@ -60,7 +60,7 @@ class Decoded(NamedTuple):
 class Network:
     def __init__(self, model: Checkpoint, engine: Engine) -> None:
         self.engine = engine
-        self.encoder = Encoder(partial(sam_encoder.encode, model), engine)
+        self.encoder = Encoder(partial(sam_encoder.encode, model), engine, model.source)
         self._model = model
         self._prompts = sam_decoder.PromptEncoder(model)
         self._decoder = cache(self._compile_decoder)
@@ -72,38 +72,50 @@ class Network:
         )
 
     def decode(
-        self, embedding: Embedding, boxes: ArrayLike | None = None, points: ArrayLike | None = None
+        self,
+        embedding: Embedding,
+        boxes: ArrayLike | None = None,
+        points: ArrayLike | None = None,
+        on: ArrayLike = INSIDE,
+        previous: Singles | None = None,
     ) -> Decoded:
         """Decode one or more prompts, in the embedding's pixels.
 
         `boxes` is (prompts, 4) as x, y, width, height. `points` is (prompts, 2) as x, y, or
-        (prompts, several, 2); they lie on the object. Given both, each box goes with its points.
+        (prompts, several, 2). Given both, each box goes with its points. `on` broadcasts to
+        (prompts, several), with 1 for a point on the object and 0 for one off it. `previous` holds
+        the logits of an earlier mask for each prompt, as (prompts, side / 4, side / 4).
         """
         parts, roles = [], []
         if boxes is not None:
             parts.append(np.asarray(boxes, np.float32).reshape(-1, 2, 2).cumsum(axis=1))
-            roles += CORNERS
+            roles.append(np.broadcast_to(CORNERS, parts[-1].shape[:2]))
         if points is not None:
             marks = np.asarray(points, np.float32)
             parts.append(marks.reshape(len(marks), -1, 2))
-            roles += [INSIDE] * parts[-1].shape[1]
+            roles.append(np.broadcast_to(np.asarray(on, np.intp), parts[-1].shape[:2]))
         positions = np.concatenate(parts, axis=1) / np.array(embedding.shape[::-1], np.float32)
-        prompts = self._prompts.tokens(positions, roles, embedding.span)
-        decoder = self._decoder(embedding.side, embedding.span)
+        inputs = [self._prompts.tokens(positions, np.hstack(roles), embedding.span)]
+        order = sam_decoder.raster_order(embedding.side // 16)
+        if previous is not None:
+            inputs.append(np.empty((len(previous), order.size), np.float32))
+            inputs[-1][:, order] = previous
+        decoder = self._decoder(embedding.side, embedding.span, previous is not None)
         step = PROMPTS_AT_ONCE * self.engine.batch_size
         batches = [
-            decoder(prompts[start : start + step], *embedding.features)
-            for start in range(0, len(prompts), step)
+            decoder(*(each[start : start + step] for each in inputs), *embedding.features)
+            for start in range(0, len(positions), step)
         ]
         logits, scores, tokens = map(np.concatenate, zip(*batches, strict=True))
-        order = sam_decoder.raster_order(embedding.side // 16)
         return Decoded(np.take(logits, order, axis=2, mode="clip"), scores, tokens)
 
-    def _compile_decoder(self, side: int, span: float) -> Program:
+    def _compile_decoder(self, side: int, span: float, has_previous: bool) -> Program:
         cells = (side // 16) ** 2
+        previous = [(None, 16 * cells)] if has_previous else []
         features = (1, cells, 256), (1, 4 * cells, 64), (1, 16 * cells, 32)
-        definition = partial(sam_decoder.decode, self._model, side, span)
-        return self.engine.compile(definition, (None, None, 256), *features)
+        decode = sam_decoder.decode_again if has_previous else sam_decoder.decode
+        definition = partial(decode, self._model, side, span)
+        return self.engine.compile(definition, (None, None, 256), *previous, *features)
 
 
 @cache

@@ -30,8 +30,8 @@ class PromptEncoder:
         names = ("obj_score_token", "iou_token", "mask_tokens")
         self._outputs = np.concatenate([decoder[f"{name}.weight"] for name in names])
 
-    def tokens(self, positions: Singles, roles: list[int], span: float) -> Singles:
-        """Encode (prompts, points, 2), where the points of each prompt play `roles`."""
+    def tokens(self, positions: Singles, roles: NDArray[np.intp], span: float) -> Singles:
+        """Encode (prompts, points, 2), where each point plays one of (prompts, points) `roles`."""
         first, last = (np.tile(t, (len(positions), 1, 1)) for t in (self._outputs, self._end))
         marks = self._code(positions, span) + self._roles[roles]
         return np.concatenate([first, marks, last], axis=1)
@@ -50,6 +50,30 @@ def raster_order(size: int) -> NDArray[np.intp]:
     """Where each pixel of a mask lies in the decoder's output, for `size` cells a side."""
     nested = np.arange(16 * size * size).reshape(size, size, 2, 2, 2, 2)
     return nested.transpose(0, 2, 4, 1, 3, 5).reshape(4 * size, 4 * size)
+
+
+def decode_again(
+    model: Checkpoint,
+    side: int,
+    span: float,
+    ops: Ops,
+    prompts: Tensor,
+    previous: Tensor,
+    cells: Tensor,
+    *finer: Tensor,
+) -> list[Tensor]:
+    """`decode`, also given an earlier mask's logits, in the order in which `decode` gives them."""
+    layers, x = model / "prompt_encoder.mask_embed", previous
+    for index in (1, 2):
+        # In that order a 2x2 convolution's inputs lie together.
+        weight, bias = layers.affine(f"conv{index}")
+        weight = weight.transpose(0, 2, 3, 1).reshape(len(weight), -1)
+        x = ops.linear(ops.reshape(x, 0, -1, weight.shape[1]), weight, bias, exact=True)
+        x = ops.activate(ops.normalise(x, *layers.affine(f"layer_norm{index}"), 1e-6), "gelu")
+    weight, bias = layers.affine("conv3")
+    unprompted = model["prompt_encoder.no_mask_embed.weight"][0]  # which the encoder has added
+    cells = cells + ops.linear(x, weight, bias - unprompted, exact=True)
+    return decode(model, side, span, ops, prompts, cells, *finer)
 
 
 def decode(

@@ -1,0 +1,1 @@
+"""Masks from a person's clicks, quickly enough to follow each one."""
