@@ -39,6 +39,7 @@ class Settings(BaseSettings):
     quality_model: FilePath | None = None
     classic_quality_model: FilePath | None = None
     threads: int = Field(1, ge=1)
+    cache_mb: int = Field(4096, ge=0)
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
@@ -52,6 +53,10 @@ class Settings(BaseSettings):
     @property
     def token_file(self) -> Path:
         return self.data / "token"
+
+    @property
+    def cache_folder(self) -> Path:
+        return self.data / "cache"
 
     @property
     def images_at_once(self) -> int:

@@ -10,8 +10,7 @@ from pydantic import TypeAdapter
 from ..common.files import replacing
 from ..common.imaging.picture import Picture
 from ..common.messages.segmentation import CandidateSet, MaskRequest
-from ..segmenter.networks.dino import load_dino
-from ..segmenter.networks.sam import load_network
+from ..segmenter.networks.cache import keep_features
 from ..segmenter.requests import find_candidates, find_for_each
 
 
@@ -53,7 +52,7 @@ class CandidateCache:
 
     def keep_embeddings(self) -> None:
         if self.folder and (embeddings := self.folder / "embeddings").is_dir():
-            load_network().encoder.disk_cache = load_dino().disk_cache = embeddings
+            keep_features(embeddings)
 
 
 def _file_name(picture: Picture, requests: Sequence[MaskRequest]) -> str:

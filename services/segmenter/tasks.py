@@ -2,7 +2,7 @@
 
 from ..common.backend import Backend
 from ..common.errors import each_alone
-from ..common.jobs.runner import task
+from ..common.jobs.runner import sweep, task
 from ..common.jobs.table import Job
 from ..common.messages.annotations import ITEMS_AT_ONCE, Annotations, Results
 from ..common.messages.payloads import (
@@ -18,10 +18,25 @@ from ..common.messages.payloads import (
 )
 from ..common.messages.segmentation import CandidateSet
 from ..common.messages.step import Step
+from ..common.settings import Settings
 from .cut_outs import cut_out_png
+from .networks.cache import feature_cache, keep_features
 from .proposals.propose import propose as propose_candidates
 from .requests import find_candidates, find_for_each
 from .stored_pictures import stored_picture
+
+_TRIM_SECONDS = 30
+
+
+def warm_up() -> None:
+    settings = Settings()
+    keep_features(settings.cache_folder if settings.cache_mb else None, settings.cache_mb * 2**20)
+
+
+@sweep
+def trim_cache(backend: Backend, now: float) -> None:
+    if int(now) % _TRIM_SECONDS == 0:
+        feature_cache().trim(now)
 
 
 @task

@@ -72,6 +72,8 @@ def open_storage(
             yield supervisor, backend
         finally:
             supervisor.stop(last="redis")
+            # It comes from users' images, and no worker is left to let it expire.
+            shutil.rmtree(settings.cache_folder, ignore_errors=True)
 
 
 def serve(settings: Settings, on_ready: Callable[[Backend], None]) -> None:

@@ -30,7 +30,7 @@ def dino_features(pixels: Pixels) -> DinoFeatures:
 @cache
 def load_dino() -> Encoder:
     model = Checkpoint.open(Settings().dino_model, "MASKWRIGHT_DINO_MODEL")
-    return Encoder(partial(describe, model), load_engine())
+    return Encoder(partial(describe, model), load_engine(), model.source)
 
 
 def describe(model: Checkpoint, side: int, ops: Ops, images: Tensor) -> list[Tensor]:

@@ -11,11 +11,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ... import __version__
 from ...common.arrays import Singles
-from ...common.files import replacing
 from ...common.imaging.picture import Pixels, shrink
 from ...common.settings import Settings
 from .batcher import Batcher
+from .cache import FeatureCache, feature_cache
 from .tensors import Engine, Tensor
 
 Features = Sequence[Singles]  # an encoder's outputs for one image, each with a batch axis of one
@@ -27,9 +28,15 @@ _SPREAD = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None] * 255
 
 
 class Encoder:
-    def __init__(self, definition: Callable[..., Sequence[Tensor]], engine: Engine) -> None:
-        """`definition` takes the side of its square images, the Ops, and the images."""
-        self.disk_cache: Path | None = None  # experiments set this to encode each image once
+    def __init__(
+        self, definition: Callable[..., Sequence[Tensor]], engine: Engine, model: str = ""
+    ) -> None:
+        """`definition` takes the side of its square images, the Ops, and the images.
+
+        `model` tells its results from any other encoder's in the cache.
+        """
+        self.disk_cache: Path | None = None  # a folder to use in place of the process's cache
+        self._name = f"{__version__} {model} {engine.precision}"
         self._definition, self._engine = definition, engine
         self._batchers: dict[int, Batcher] = {}
         self._recent: OrderedDict[str, Features] = OrderedDict()
@@ -39,10 +46,11 @@ class Encoder:
         """Squeeze an image into a square and encode it. Many threads may call this at once."""
         squeezed = square(pixels, side)
         key = hashlib.sha1(squeezed.data, usedforsecurity=False).hexdigest()
-        features = self._recent.get(key) or self._load(key)
+        shared = FeatureCache(self.disk_cache) if self.disk_cache else feature_cache()
+        features = self._recent.get(key) or shared.load(f"{self._name} {key}")
         if not features:
             features = self._batcher(side).run(standardise(squeezed))
-            self._save(key, features)
+            shared.save(f"{self._name} {key}", features)
         with self._lock:
             self._recent[key] = features
             self._recent.move_to_end(key)
@@ -58,17 +66,6 @@ class Encoder:
                 )
                 self._batchers[side] = Batcher(program, self._engine.batch_size)
             return self._batchers[side]
-
-    def _load(self, key: str) -> Features | None:
-        if self.disk_cache and (path := self.disk_cache / f"{key}.npz").exists():
-            with np.load(path) as stored:
-                return list(stored.values())
-        return None
-
-    def _save(self, key: str, features: Features) -> None:
-        if self.disk_cache:
-            with replacing(self.disk_cache / f"{key}.npz") as file:
-                np.savez(file, *features)
 
 
 def square(pixels: Pixels, side: int) -> Pixels:

@@ -113,6 +113,10 @@ class OnnxEngine:
     quantised: bool = True
     batch_size: int = 1  # eight-bit ranges span a batch, so one image would affect another
 
+    @property
+    def precision(self) -> str:
+        return "onnx int8" if self.quantised else "onnx float32"
+
     def compile(self, definition: Definition, *inputs: InputShape) -> Program:
         names = [f"input{index}" for index in range(len(inputs))]
         graph = Graph(self.quantised)

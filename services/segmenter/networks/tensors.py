@@ -54,4 +54,8 @@ class Engine(Protocol):
     def batch_size(self) -> int:
         """How many images are worth encoding together."""
 
+    @property
+    def precision(self) -> str:
+        """Engines that agree in this give the same results."""
+
     def compile(self, definition: Definition, *inputs: InputShape) -> Program: ...

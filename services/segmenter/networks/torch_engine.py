@@ -106,6 +106,10 @@ class TorchEngine:
     dtype: Any = torch.float16
     batch_size: int = 16
 
+    @property
+    def precision(self) -> str:
+        return f"{self.device} {self.dtype}"
+
     def compile(self, definition: Definition, *inputs: InputShape) -> Program:
         tape = Tape(
             lambda array: torch.tensor(array, device=self.device).to(self.dtype), len(inputs)

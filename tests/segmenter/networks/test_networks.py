@@ -11,6 +11,7 @@ from maskwright.common.errors import ModelUnavailable
 from maskwright.common.masks.overlap import jaccard
 from maskwright.common.settings import Settings
 from maskwright.segmenter.networks import dino
+from maskwright.segmenter.networks.cache import feature_cache
 from maskwright.segmenter.networks.checkpoint import Checkpoint
 from maskwright.segmenter.networks.encoder import Encoder, square, standardise
 from maskwright.segmenter.networks.onnx_engine import OnnxEngine
@@ -38,28 +39,48 @@ def checkpoint():
 
 
 @pytest.fixture(scope="module")
-def published():
-    import torch
+def published_model():
     from transformers import Sam2Config, Sam2Model
 
     config = Sam2Config.from_pretrained(Settings().sam_model)
     config.prompt_encoder_config.image_size = SIDE
     config.vision_config.backbone_feature_sizes = [[SIDE // n] * 2 for n in (4, 8, 16)]
-    model = Sam2Model.from_pretrained(Settings().sam_model, config=config)
+    return Sam2Model.from_pretrained(Settings().sam_model, config=config)
+
+
+@pytest.fixture(scope="module")
+def published(published_model):
+    import torch
+
     corners = np.reshape(CUP, (2, 2)).cumsum(axis=0) / PHOTO.shape[1::-1] * SIDE - 0.5
     with torch.no_grad():
-        return model(
+        return published_model(
             torch.tensor(standardise(square(PHOTO, SIDE))),
             input_boxes=torch.tensor(corners, dtype=torch.float32).reshape(1, 1, 4),
         )
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_sam_computes_what_the_published_model_does(checkpoint, published, engine):
+def test_sam_computes_what_the_published_model_does(checkpoint, published_model, published, engine):
+    import torch
+
     network = Network(checkpoint, exact_engine(engine))
-    decoded = network.decode(network.encode(PHOTO, SIDE), boxes=[CUP])
+    embedding = network.encode(PHOTO, SIDE)
+    decoded = network.decode(embedding, boxes=[CUP])
     np.testing.assert_allclose(decoded.logits[0, 1:], published.pred_masks[0, 0], atol=2e-3)
     np.testing.assert_allclose(decoded.scores[0, 1:], published.iou_scores[0, 0], atol=1e-4)
+
+    points, on, previous = np.array([SAUCER, (290, 150)]), [1, 0], decoded.logits[:, 1]
+    with torch.no_grad():
+        expected = published_model(
+            image_embeddings=published.image_embeddings,
+            input_points=torch.tensor(points / PHOTO.shape[1::-1] * SIDE - 0.5).float()[None, None],
+            input_labels=torch.tensor([[on]]),
+            input_masks=torch.tensor(previous[None]),
+        )
+    again = network.decode(embedding, points=[points], on=on, previous=previous)
+    np.testing.assert_allclose(again.logits[0, 1:], expected.pred_masks[0, 0], atol=2e-3)
+    np.testing.assert_allclose(again.scores[0, 1:], expected.iou_scores[0, 0], atol=1e-4)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -105,23 +126,25 @@ def test_a_batch_gives_each_thread_its_own_image(checkpoint):
         np.testing.assert_allclose(embedding.cells, alone.encode(crop, 64).cells, atol=1e-3)
 
 
-def test_embeddings_are_remembered_in_memory_and_on_disk(tmp_path):
+def test_embeddings_are_remembered_in_memory_and_on_disk(tmp_path, monkeypatch):
     runs = []
 
     class Counting:
-        batch_size = 1
+        batch_size, precision = 1, "exact"
 
         def compile(self, definition, *inputs):
             return lambda images: runs.append(1) or [images[:, 0]]
 
-    first, second = Encoder(print, Counting()), Encoder(print, Counting())
-    first.disk_cache = second.disk_cache = tmp_path
+    first, second, other = (Encoder(print, Counting(), model) for model in ("a", "a", "b"))
+    monkeypatch.setattr(feature_cache(), "folder", tmp_path)
     [features] = first.encode(PHOTO, 32)
     assert first.encode(PHOTO.copy(), 32)[0] is features
     np.testing.assert_array_equal(second.encode(PHOTO, 32)[0], features)
     assert len(runs) == 1
     second.encode(PHOTO[::-1], 32)
     assert len(runs) == 2
+    other.encode(PHOTO, 32)
+    assert len(runs) == 3
 
 
 @pytest.mark.parametrize("content", [None, b"not weights"])
