@@ -5,7 +5,8 @@ from typing import Literal, get_args
 Method = Literal["neural", "classic"]
 Tool = Literal["grabcut", "chan-vese", "lankton", "sam"]
 Strategy = Literal["adaptive", "coarse", "fine"]
-TaskKind = Literal["pick", "box", "outline", "draw"]
+TaskKind = Literal["check", "pick", "box", "click", "outline", "draw", "find"]
+Verdict = Literal["good", "poor", "wrong"]
 LexiconName = Literal["objects", "geometry", "ellipse-low", "ellipse-high"]
 Queue = Literal["segment", "refine", "predict", "allocate", "lexicon"]
 ExtraFormat = Literal["coco-polygons", "yolo", "labels", "cutouts"]
@@ -14,4 +15,7 @@ Objects = Literal["one", "all"]
 Side = Literal["train", "val", "test"]
 
 KINDS: tuple[TaskKind, ...] = get_args(TaskKind)  # from the least effort to the most
+ITEM_KINDS = KINDS[:-1]  # those that ask about an item. A `find` asks about a view of an image
+ONE_OBJECT_KINDS: tuple[TaskKind, ...] = ("pick", "box", "outline", "draw")  # bought by default
+MOST_CHECKED = 24  # objects in one `check`
 ACCEPTABLE = 0.7  # in a `pick`, people are asked to refuse masks below about this Jaccard index

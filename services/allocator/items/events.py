@@ -3,13 +3,13 @@
 An event that comes twice, or too late, returns None and leaves the item as it was.
 """
 
-from ...common.choices import TaskKind
+from ...common.choices import ITEM_KINDS, TaskKind
 from ...common.errors import Conflict, InvalidInput
 from ...common.masks.patch import extent
 from ...common.messages.findings import Finding
 from ...common.messages.segmentation import MaskRequest, Ranking
 from ..model.items import Answer, Item, MaskStore
-from ..model.options import BatchOptions
+from ..model.options import CAREFUL_DRAWING, BatchOptions
 from ..model.plan import Directive
 from ..quality_control import planted
 from ..quality_control.checks import (
@@ -21,7 +21,7 @@ from ..quality_control.checks import (
 from .change import Change
 from .new_tasks import new_task
 from .settlement import Settlement
-from .versions import Versions, amend
+from .versions import JUDGEMENTS, Versions, amend
 
 
 class Events:
@@ -154,12 +154,19 @@ class Events:
         item.stand(amend(item.versions[version], doubtful=False))
         return self.accept(item, in_hand=in_hand)
 
+    def mend(self, item: Item, key: str | None, *, in_hand: bool = False) -> Change:
+        """The operator gives the mask, or says that there is no object."""
+        version = self._versions.drawn(key) if key else self._versions.removed(item, "draw")
+        item.error = None
+        item.stand(amend(version, evidence="particular", quality=CAREFUL_DRAWING))
+        return self.accept(item, in_hand=in_hand)
+
     def send_to_person(
         self, item: Item, kind: TaskKind = "draw", *, in_hand: bool = False
     ) -> Change:
         """The operator wants a person on this image, in place of any task that nobody holds."""
-        if kind not in self.options.kinds:
-            raise InvalidInput(f"This batch buys only these: {', '.join(self.options.kinds)}.")
+        if kind not in (kinds := [each for each in self.options.kinds if each in ITEM_KINDS]):
+            raise InvalidInput(f"For an item, this batch buys only these: {', '.join(kinds)}.")
         if not item.result:
             self._start_blank(item, kind)
         item.accepted, item.offered_as_gold, item.sent_back = False, False, True
@@ -200,7 +207,7 @@ class Events:
     def _start_blank(self, item: Item, kind: TaskKind) -> None:
         if not item.image:
             raise Conflict("This item's image has no file, so nobody can work on it.")
-        if kind == "pick" or not (item.versions or item.error):
+        if kind in JUDGEMENTS or not (item.versions or item.error):
             raise Conflict("This item has no mask yet.")
         item.error = None
         if not item.versions:

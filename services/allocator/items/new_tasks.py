@@ -8,6 +8,7 @@ from ..quality_control import planted
 from .versions import Versions
 
 _SAME_PLACE = 0.3
+_SHOW_THE_MASK = ("check", "click", "draw")
 
 
 def new_task(item: Item, directive: Directive, versions: Versions) -> Task:
@@ -29,7 +30,7 @@ def new_task(item: Item, directive: Directive, versions: Versions) -> Task:
     elif kind == "pick":
         candidates = _choices(version, versions)
     else:
-        candidates = [version.mask] if kind == "draw" and purpose != "audit" else []
+        candidates = [version.mask] if kind in _SHOW_THE_MASK and purpose != "audit" else []
 
     only = options.trusted_workers if purpose == "audit" else list(directive.only)
     excluded = set() if only else set(directive.workers)
@@ -53,6 +54,7 @@ def new_task(item: Item, directive: Directive, versions: Versions) -> Task:
         beside_plan=is_requested or purpose in ("audit", "gold") or follows_one,
         spot_check=directive.reason == "spot_check",
         opinion=is_opinion,
+        grid=directive.grid,
     )
 
 

@@ -15,7 +15,9 @@ from ..quality_control.checks import (
 from ..quality_control.consensus import consensus
 from .change import Change
 from .opinions import judged
-from .versions import BY_HAND, MOST_CHOICES, Versions, amend, rating
+from .versions import BY_HAND, JUDGEMENTS, MOST_CHOICES, Versions, amend, rating
+
+_OTHER_OBJECT = 0.5
 
 
 class Settlement:
@@ -32,7 +34,7 @@ class Settlement:
             passed = self._versions.approved(before, before.mask, agreed.worker)
             # The operator would not have sent back a mask that needed nothing.
             self.conclude(item, task, amend(passed, doubtful=task.requested))
-        elif task.kind == "pick" and agreed.choice is None:
+        elif task.kind in JUDGEMENTS and agreed.choice is None:
             is_claim = before.origin == "no-object"
             self.conclude(
                 item, task, self._versions.refused(item.before(before) if is_claim else before)
@@ -40,12 +42,27 @@ class Settlement:
         elif agreed.choice is not None:
             key = task.candidates[agreed.choice]
             self.conclude(item, task, self._versions.approved(before, key, task.worker))
+        elif task.kind == "click" and agreed.mask:
+            self.conclude(item, task, self._clicked(item, task, agreed))
         elif task.kind == "draw" and agreed.mask:
             return self._drawn(item, task, agreed.mask)
         else:
             item.awaiting, item.settling = "answer", task.number
             return self.refine(item, agreed.mask, agreed.box)
         return Change()
+
+    def _clicked(self, item: Item, task: Task, agreed: Answer) -> MaskVersion:
+        """Clicks that leave little of a likely object are a surprise."""
+        assert agreed.mask
+        before, clicked = (
+            item.versions[task.about],
+            self._versions.clicked(agreed.mask, agreed.clicks),
+        )
+        is_surprise = (
+            item.real * before.quality >= ACCEPTABLE
+            and self._versions.agreement(before.mask, clicked.mask) < ALIKE
+        )
+        return amend(clicked, candidates=[rating(clicked), rating(before)], doubtful=is_surprise)
 
     def _drawn(self, item: Item, task: Task, key: str) -> Change:
         """A drawing stands at once. If it is a surprise, the predictor has a look at it."""
@@ -125,7 +142,8 @@ class Settlement:
         backers = [check.worker for each in counting for check in each.checks if check.passed]
         if len(backers) > 1 and version.evidence != "refused" and not version.doubtful:
             version = amend(version, confirmed_by=backers[1:])
-        if not task.observations:
+        # A found item's quality assumes that it is real, so its removal says nothing of that.
+        if not task.observations and (item.survey is None or change < _OTHER_OBJECT):
             task.observations = self._versions.observations(before, version, task)
         self.stand(item, version)
 

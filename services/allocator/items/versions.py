@@ -4,21 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from ...common.choices import ACCEPTABLE, KINDS, TaskKind
+from ...common.choices import ACCEPTABLE, ITEM_KINDS, TaskKind
 from ...common.masks.geometry import Box
 from ...common.masks.overlap import best_fit, mask_overlap
 from ...common.masks.patch import MaskPatch, extent
+from ...common.messages.objects import FoundObject
 from ...common.messages.segmentation import Candidate, Ranking
 from ..model.expectations import (
     HARDER_ONCE_REFUSED,
     MOST_AT_STAKE,
     first_prospects,
+    once_clicked,
     once_picked,
     once_refused,
 )
 from ..model.items import (
     GIVEN,
     NO_MASK,
+    NO_OBJECT,
     Item,
     MaskStore,
     MaskVersion,
@@ -35,9 +38,14 @@ FAR_WORSE = 0.2  # a fall in predicted quality
 UNCONFIRMED = 0.4  # how much of a mask's predicted quality counts against "no object"
 _IMPLAUSIBLE, _PLAUSIBLE = 0.45, 0.75  # the predictor's rating of a drawing
 BY_HAND = ("person", "consensus")
+JUDGEMENTS: tuple[TaskKind, ...] = ("check", "pick")
+AFTER_FOUND_BOX = 0.8
+_PICKED_SHARE = 0.3  # of the way to its interval's top, for the best of several masks
 _TIGHT_FIT = 0.85
 _DISTINCT = 0.95
 _TOUCH = 0.98
+_SOUND = 0.8  # a found mask that is predicted to be better keeps no alternatives
+_SURELY_REAL = 0.8
 _LEAST_TO_MEND = 0.1  # the gain that is expected of mending a mask with a problem
 
 
@@ -54,6 +62,34 @@ class Versions:
             **dict(best), rough=rough, candidates=candidates or [best], prospects=prospects
         )
 
+    def found(self, found: FoundObject) -> MaskVersion:
+        """A finder's mask. What a `check` of it would gain is for the planner to say."""
+        is_sound = found.ranked[0].quality >= _SOUND
+        best, *others = map(self._keep, found.ranked[: 1 if is_sound else MOST_CHOICES])
+        prospects = first_prospects(self.options, {"check": best.quality, "box": AFTER_FOUND_BOX})
+        if others:
+            prospects["pick"] = best.quality + (best.high - best.quality) * _PICKED_SHARE
+        candidates = [best, *others] if others else []
+        return MaskVersion(**dict(best), candidates=candidates, prospects=prospects)
+
+    def clicked(self, key: str, clicks: int, source: Source = "click") -> MaskVersion:
+        quality = once_clicked(clicks)
+        return MaskVersion(
+            mask=key,
+            origin="clicks",
+            source=source,
+            evidence="clicked",
+            quality=quality,
+            low=2 * quality - 1,
+            high=(2 + quality) / 3,
+            prospects={"draw": self.options.drawing_quality},
+        )
+
+    def removed(self, item: Item, source: Source) -> MaskVersion:
+        key = self.masks.put(MaskPatch.of(np.zeros((1, 1), bool), item.shape))
+        version = self.drawn(key, source, NO_OBJECT)
+        return amend(version, evidence="particular", quality=CAREFUL_DRAWING)
+
     def given(self, ranking: Ranking, *, has_problem: bool) -> MaskVersion:
         """An imported mask. Nothing is bought for a sound one, and a doubtful one is judged first.
 
@@ -63,13 +99,17 @@ class Versions:
         prospects = first_prospects(self.options, {})
         if not has_problem and kept.quality >= ACCEPTABLE:
             prospects = {}
-        elif self.options.strategy == "adaptive" and "pick" in self.options.kinds:
+        elif self.options.strategy == "adaptive" and (judgement := self._judgement):
             # The pick is credited with its price's share of what it and the mending would gain,
             # so that a small budget mends what it has found before it looks for more.
-            pick, box = self.options.prices.ms("pick"), self.options.prices.ms("box")
+            pick, box = self.options.prices.ms(judgement), self.options.prices.ms("box")
             gain = max(prospects["box"] - kept.quality, _LEAST_TO_MEND) * pick / (pick + box)
-            prospects = {"pick": kept.quality + gain}
+            prospects = {judgement: kept.quality + gain}
         return MaskVersion(**dict(kept), source=GIVEN, candidates=[kept], prospects=prospects)
+
+    @property
+    def _judgement(self) -> TaskKind | None:
+        return next((kind for kind in JUDGEMENTS if kind in self.options.kinds), None)
 
     def blank(self, item: Item) -> MaskVersion:
         key = self.masks.put(MaskPatch.of(np.zeros((1, 1), bool), item.shape))
@@ -105,18 +145,12 @@ class Versions:
     def empty(self, item: Item, task: Task) -> MaskVersion:
         """That there is no object is a claim, until a second person has said so too."""
         before = item.versions[task.about]
-        key = self.masks.put(MaskPatch.of(np.zeros((1, 1), bool), item.shape))
         claims = [
             each for each in item.tasks if each.counts and each.answer and each.answer.no_object
         ]
         others = sorted({each.worker for each in claims} - {task.worker})
-        version = amend(
-            self.drawn(key, task.kind, "no-object"),
-            evidence="particular",
-            quality=CAREFUL_DRAWING,
-            confirmed_by=others,
-        )
-        if others or self.agreement(key, before.mask) == 1:
+        version = amend(self.removed(item, task.kind), confirmed_by=others)
+        if others or item.real < _SURELY_REAL or self.agreement(version.mask, before.mask) == 1:
             return version
         return amend(
             version,
@@ -262,7 +296,7 @@ class Versions:
                 )
             )
         was_predicted = task.kind in before.prospects and before.origin != GIVEN
-        if task.kind != "draw" and task.purpose == "work" and was_predicted:
+        if task.kind in ("pick", "box", "outline") and task.purpose == "work" and was_predicted:
             observations.append(
                 Observation(worker, task.kind, before.prospects[task.kind], after.quality)
             )
@@ -306,5 +340,5 @@ def rating(version: MaskVersion) -> StoredCandidate:
 
 def _beyond(kind: TaskKind, prospects: dict[TaskKind, float]) -> dict[TaskKind, float]:
     """Only a task that asks more of a person can add to this one."""
-    harder = KINDS[KINDS.index(kind) + 1 :]
+    harder = ITEM_KINDS[ITEM_KINDS.index(kind) + 1 :]
     return {other: quality for other, quality in prospects.items() if other in harder}

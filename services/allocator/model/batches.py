@@ -10,6 +10,7 @@ from .correction import read_weights
 from .items import PURPOSES, Purpose
 from .options import BatchOptions
 from .plan import Notice, QualityReport, Report
+from .tally import Tally
 
 State = Literal["running", "planned", "done", "cancelled"]
 
@@ -105,8 +106,12 @@ class Batch(Value):
         """Its mean is that of the items' stated qualities, whatever has changed since the plan."""
         if not (self.headline.quality and self.ok):
             return None
-        total = self.headline.correction.total(read_weights(self.model_extra or {}))
-        return self.headline.quality.moved_to(min(total / self.ok, 1))
+        sums, correction = self.model_extra or {}, self.headline.correction
+        total = correction.total(read_weights(sums))
+        if self.options.objects == "one":
+            return self.headline.quality.moved_to(min(total / self.ok, 1))
+        score = Tally.read(sums).score(total, correction.counts)
+        return self.headline.quality.moved_to(score.quality).model_copy(update=score._asdict())
 
     @property
     def notices(self) -> list[Notice]:

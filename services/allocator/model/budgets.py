@@ -19,6 +19,8 @@ _NUMBER = r"([0-9]{1,12}(?:\.[0-9]{1,12})?|\.[0-9]{1,12})"
 _CURRENCY = r"(?:[$€£¥₹]|usd|eur|gbp)"
 _SPAN = rf"{_NUMBER} ?({'|'.join(sorted(_SECONDS_PER_UNIT, key=len, reverse=True))}) ?"
 MAX_BUDGET_SECONDS = 1e9
+PAID_CLICKS = 5  # the most that are paid for on one object
+USUAL_CLICKS = 2.2
 Price = Annotated[float, Field(ge=0.001, le=86_400)]
 
 
@@ -29,10 +31,26 @@ class Prices(Choice):
     box: Price = 7
     outline: Price = 20
     draw: Price = 54
+    check: Price = Field(default=1.8, description="For each object")
+    click: Price = Field(default=3, description="For each click, removal or new category")
+    find: Price = Field(default=5, description="For looking over a view")
+    shown: Price = Field(default=0.5, description="For each object that a find shows")
 
     def ms(self, kind: TaskKind) -> int:
+        """What a task reserves. A `check` has this for each object, and a `find` adds to it."""
         seconds: float = getattr(self, kind)
-        return round(seconds * 1000)
+        return round(seconds * 1000) * (PAID_CLICKS if kind == "click" else 1)
+
+    def expected_ms(self, kind: TaskKind) -> float:
+        return USUAL_CLICKS * self.click_ms if kind == "click" else self.ms(kind)
+
+    @property
+    def click_ms(self) -> int:
+        return round(self.click * 1000)
+
+    def looking_ms(self, shown: int) -> int:
+        """What a `find` costs before any action."""
+        return self.ms("find") + round(shown * self.shown * 1000)
 
 
 class Budget(Choice):

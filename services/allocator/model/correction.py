@@ -12,12 +12,13 @@ from typing import Self, get_args
 import numpy as np
 
 from ...common.arrays import Floats
+from ...common.choices import Objects
 from ...common.values import Value
 from .items import Evidence, Item
+from .tally import UNIT, CountCorrection
 
 KNOTS = np.array([0.0, 0.5, 0.75, 1.0])
 EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
-_UNIT = 10**9  # weights are whole numbers of these parts, so that their sums never drift
 
 
 def hats(quality: float | Floats) -> Floats:
@@ -25,18 +26,18 @@ def hats(quality: float | Floats) -> Floats:
     return np.stack([np.interp(quality, KNOTS, unit) for unit in np.eye(len(KNOTS))])
 
 
-def weights_of(item: Item) -> dict[str, int]:
-    """What the item adds to its batch's sums."""
+def weights_of(item: Item, objects: Objects = "one") -> dict[str, int]:
+    """What the item adds to its batch's sums. Among many, it counts as far as it is real."""
     if item.quality is None:
         return {}
-    shares = enumerate(hats(item.quality).tolist())
-    return {_field(item.evidence, knot): round(share * _UNIT) for knot, share in shares if share}
+    shares = enumerate((hats(item.quality) * (item.chance if objects == "all" else 1)).tolist())
+    return {_field(item.evidence, knot): round(share * UNIT) for knot, share in shares if share}
 
 
 def read_weights(sums: Mapping[str, str]) -> Floats:
     """(evidence, knots), from a batch's sums."""
     fields = [[_field(evidence, knot) for knot in range(len(KNOTS))] for evidence in EVIDENCE]
-    return np.array([[int(sums.get(field, 0)) / _UNIT for field in row] for row in fields])
+    return np.array([[int(sums.get(field, 0)) / UNIT for field in row] for row in fields])
 
 
 def _field(evidence: Evidence, knot: int) -> str:
@@ -45,6 +46,7 @@ def _field(evidence: Evidence, knot: int) -> str:
 
 class Correction(Value):
     levels: dict[Evidence, list[float]] = {}  # the stated quality at each knot, never falling
+    counts: CountCorrection = CountCorrection()
 
     @classmethod
     def of(cls, levels: Mapping[Evidence, Floats]) -> Self:
@@ -67,7 +69,7 @@ class Correction(Value):
             shift = (low + high) / 2
             moved = self.of({e: self._levels(e) + shift for e in EVIDENCE if e != "particular"})
             low, high = (shift, high) if moved.total(weights) < total else (low, shift)
-        return moved
+        return moved.model_copy(update={"counts": self.counts})
 
     def _levels(self, evidence: Evidence) -> Floats:
         return np.asarray(self.levels.get(evidence, KNOTS))

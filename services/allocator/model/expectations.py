@@ -1,10 +1,12 @@
 """What each kind of task is expected to achieve, before a batch's own answers say otherwise."""
 
 from ...common.choices import TaskKind
+from .budgets import PAID_CLICKS
 from .options import BatchOptions
 
 CARELESS = 0.55  # the mean quality of a mask that follows a careless answer
 MOST_AT_STAKE = 0.4
+AFTER_CLICKS = 0.84  # before it is known how many they take
 HARDER_ONCE_REFUSED = 0.92  # an image with no good candidate is harder for the tool too
 
 _AFTER_SAM: dict[TaskKind, float] = {"box": 0.88, "outline": 0.9}
@@ -19,10 +21,12 @@ def first_prospects(
     prospects = (_AFTER_SAM if uses_sam else _AFTER_CLASSIC_TOOL).copy()
     # The predictor speaks for its own method's usual tool.
     is_usual = uses_sam == (options.chosen_method == "neural")
-    prospects |= {kind: value for kind, value in predicted.items() if is_usual or kind == "pick"}
+    prospects |= {
+        kind: value for kind, value in predicted.items() if is_usual or kind in ("check", "pick")
+    }
     prospects["draw"] = options.drawing_quality
     if options.strategy == "adaptive":
-        return prospects
+        return prospects | ({"click": AFTER_CLICKS} if "click" in options.kinds else {})
     kind: TaskKind = "outline" if options.strategy == "coarse" else "draw"
     return {kind: prospects[kind]}
 
@@ -30,6 +34,11 @@ def first_prospects(
 def once_picked(quality: float) -> float:
     """A mask's expected quality given that a person found it the best and good enough."""
     return max(quality, 0.76 + 0.21 * quality**2)
+
+
+def once_clicked(clicks: int) -> float:
+    """People stop when the mask is good, so one that took every paid click may not be."""
+    return 0.72 if clicks >= PAID_CLICKS else 0.86
 
 
 def once_refused(quality: float) -> float:

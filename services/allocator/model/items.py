@@ -4,25 +4,28 @@ from typing import Final, Literal, NamedTuple, Protocol, get_args
 
 from pydantic import BaseModel
 
-from ...common.choices import TaskKind
+from ...common.choices import TaskKind, Verdict
 from ...common.masks.geometry import Box, Shape
 from ...common.masks.hints import Hint
 from ...common.masks.patch import MaskPatch
 from ...common.values import Value
+from .budgets import PAID_CLICKS
 
 Purpose = Literal["work", "redundancy", "gold", "audit"]
-Source = Literal["auto", "given", "pick", "box", "outline", "draw"]
+Source = Literal["auto", "given", TaskKind]
 TaskState = Literal["open", "answered", "withdrawn"]
-Status = Literal["pending", "ok", "failed"]
+Status = Literal["pending", "ok", "failed", "dropped"]
 Review = Literal["accepted", "sent back"]
 Basis = Literal["predicted", "audited"]
 Test = Literal["gold", "planted", "refusal", "peer"]
 Vote = Literal["for", "against", "neither"]
 # What a mask's quality rests on: the predictor alone, the predictor and a person's box or outline,
-# a person's yes or no to it, a drawing, or something that the batch's other masks say nothing of.
-Evidence = Literal["auto", "assisted", "approved", "refused", "drawn", "particular"]
+# a person's yes or no to it, a drawing, something that the batch's other masks say nothing of, or
+# a person's clicks.
+Evidence = Literal["auto", "assisted", "approved", "refused", "drawn", "particular", "clicked"]
 
 GIVEN: Final = "given"  # the origin of an imported mask
+NO_OBJECT: Final = "no-object"  # that of the empty mask which says that there is none
 NO_MASK = "none"  # that of the blank from which a person starts on an item that failed
 
 PURPOSES: tuple[Purpose, ...] = get_args(Purpose)
@@ -45,6 +48,13 @@ class Answer(Value):
     mask: str | None = None  # an outline or a drawing
     no_object: bool = False
     unchanged: bool = False  # a drawing that is the mask that it started from
+    clicks: int = 0  # those that gave `mask`
+
+    @classmethod
+    def of_verdict(cls, verdict: Verdict, worker: str, seconds: float | None = None) -> "Answer":
+        """For one item, a `check` is a pick with one mask on offer."""
+        choice = 0 if verdict == "good" else None
+        return cls(worker=worker, seconds=seconds, choice=choice, no_object=verdict == "wrong")
 
     @property
     def is_refusal(self) -> bool:
@@ -53,7 +63,9 @@ class Answer(Value):
 
     def price_ms(self, task_ms: int, pick_ms: int) -> int:
         """Passing a mask, or seeing no object, is a judgement and is paid as one."""
-        return min(task_ms, pick_ms) if self.unchanged or self.no_object else task_ms
+        if self.unchanged or self.no_object:
+            return min(task_ms, pick_ms)
+        return task_ms * min(self.clicks, PAID_CLICKS) // PAID_CLICKS if self.clicks else task_ms
 
 
 class Check(NamedTuple):
@@ -95,6 +107,7 @@ class Task(BaseModel):
     only: list[str] = []  # if any, the only workers who may
     answer: Answer | None = None
     withdrawn: bool = False
+    grid: str | None = None  # the store's id of the `check` that shows this item among others
 
     first_task: int = 0  # the number of the first task that asked the same thing
     about: int = 0  # the version that stood when it did, or that an opinion is asked on
@@ -146,6 +159,7 @@ class MaskVersion(StoredCandidate):
     answers: list[int] = []  # the numbers of those tasks
     opposed_by: list[int] = []  # the tasks whose answers, drawn by hand, say otherwise
     judged: int | None = None  # the version on which second opinions led to this one
+    find: int | None = None  # the number of the survey's task that it came from
     rough: bool = False  # only a start for the refinement tool
     at_stake: float = 0  # the quality lost if the answers behind it were careless
     doubtful: bool = False  # it is surprising or disputed, and needs another opinion
@@ -166,6 +180,10 @@ class Item(BaseModel):
     imported: Literal["hint", "mask", "fault"] | None = None  # what its annotation held
     annotation: str | None = None  # that annotation's id
     gold: str | None = None  # a mask that the operator knows to be right
+    survey: int | None = None  # the number of its image's, if the batch has surveys
+    real: float = 1  # the chance that it is a wanted object, as its finder or its file says
+    seen: bool = False  # a person has kept or added it in a `find`
+    dropped: bool = False  # a later finder no longer finds it, so it is listed nowhere
 
     versions: list[MaskVersion] = []  # append-only; the last one stands
     tasks: list[Task] = []
@@ -197,7 +215,37 @@ class Item(BaseModel):
 
     @property
     def status(self) -> Status:
+        if self.dropped:
+            return "dropped"
         return "ok" if self.result else "failed" if self.error else "pending"
+
+    @property
+    def is_present(self) -> bool:
+        """Whether it has a mask, and nobody has removed it."""
+        return self.status == "ok" and self.versions[-1].origin != NO_OBJECT
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether a person has said that it is a wanted object."""
+        is_worked_on = bool(self.current) and self.versions[-1].evidence not in ("auto", "refused")
+        return self.is_present and (self.seen or self.accepted or is_worked_on)
+
+    @property
+    def chance(self) -> float:
+        """That its mask matches a wanted object of its category, given all that is known."""
+        return 1 if self.is_confirmed else self.real if self.is_present else 0
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether it is only a finder's opinion, which the next finder may replace."""
+        by_people = self.imported or self.seen or self.accepted or self.sent_back or self.busy
+        is_asked = any(not task.withdrawn for task in self.tasks)
+        return not (by_people or is_asked or self.dropped) and self.versions[-1].source == "auto"
+
+    @property
+    def last_outlined(self) -> MaskVersion | None:
+        """The latest version that shows an object, even if the item has since been removed."""
+        return next((v for v in self.versions[::-1] if v.origin not in (NO_OBJECT, NO_MASK)), None)
 
     @property
     def problem(self) -> str | None:

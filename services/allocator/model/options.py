@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...common.choices import KINDS, Method, Objects, Strategy, TaskKind, Tool
+from ...common.choices import KINDS, ONE_OBJECT_KINDS, Method, Objects, Strategy, TaskKind, Tool
 from ...common.values import Choice
 from .budgets import Budget, Prices
 
@@ -44,8 +44,13 @@ class BatchOptions(Choice):
 
     objects: Objects = Field(default="one", description="In an image. With annotations: all")
     kinds: list[TaskKind] = Field(
-        default=list(KINDS), min_length=1, max_length=20, description="Tasks that may be bought"
+        default=list(ONE_OBJECT_KINDS),
+        min_length=1,
+        max_length=20,
+        description="Tasks that may be bought",
     )
+    learns: bool = Field(default=False, description="The computer finds the objects itself")
+    detector: str | None = Field(default=None, description="Finds the categories by name")
     strategy: Strategy = "adaptive"
     method: Method | None = Field(default=None, description="neural; classic for coarse and fine")
     tool: Tool | None = Field(default=None, description="sam; grabcut for coarse, lankton for fine")
@@ -78,6 +83,11 @@ class BatchOptions(Choice):
     seed: int = Field(
         default=0, ge=0, lt=2**32, description="Fixes the random spot checks and audit"
     )
+
+    @property
+    def has_surveys(self) -> bool:
+        """Whether it is still open which objects an image holds."""
+        return self.objects == "all" and (self.learns or "find" in self.kinds)
 
     @property
     def chosen_method(self) -> Method:

@@ -1,14 +1,24 @@
 """What the planner is told and what it decides."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, Self
 
 from ...common.choices import TaskKind
+from ...common.masks.geometry import Box
 from ...common.values import Value
 from .correction import Correction
 from .items import Basis, Purpose, Test
 
 Action = Literal["buy", "repeat", "opinion", "refine", "withdraw", "give_up", "reconsider"]
+SurveyAction = Literal["search", "find", "withdraw", "give_up", "reconsider"]
 Ruling = Literal["restored", "barred"]
+
+
+class Refit(Value):
+    """An order to learn a finder from the examples as they now stand."""
+
+    taught: int = 0  # how many objects people had marked or judged by then
+    distrusted: list[str] = []  # workers whose answers are left out
 
 
 class Situation(Value):
@@ -21,6 +31,9 @@ class Situation(Value):
     rulings: dict[str, Ruling] = {}  # the operator's word on workers
     stalled: bool = False  # for `patience_seconds`, all who asked were refused the open tasks
     arrivals: int = 0  # grows whenever a wait that was in vain is worth trying again
+    finder: int = 0  # the revision of the batch's finder; 0 until it has one
+    refit: Refit | None = None  # the latest that was ordered, whatever came of it
+    is_refitting: bool = False
 
 
 class Directive(NamedTuple):
@@ -45,6 +58,30 @@ class Directive(NamedTuple):
     audit: int = 0  # which audit a task belongs to
     arrivals: int = 0  # as they stood on giving up
     reason: Literal["request", "spot_check"] | None = None
+    grid: str | None = None  # the store sets this on each of the checks that it shows together
+
+
+class SurveyDirective(NamedTuple):
+    """One decision about one image, for `SurveyEvents.follow`.
+
+    search  have the latest finder look for its objects
+    find    have a person look over `view`, or for a test, the surroundings of `hidden`
+    The other actions are as for an item.
+    """
+
+    survey: int
+    revision: int
+    action: SurveyAction
+    view: Box = (0, 0, 0, 0)
+    purpose: Purpose = "work"
+    most_ms: int = 0  # to reserve
+    allowance_ms: int = 0  # for actions, as far as `most_ms` leaves room
+    workers: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    hidden: tuple[int, ...] = ()  # confirmed items that a test leaves out
+    audit: int = 0
+    weight: float = 1  # how many such views an audited one stands for
+    arrivals: int = 0
 
 
 class CurvePoint(Value):
@@ -53,7 +90,7 @@ class CurvePoint(Value):
 
 
 class QualityReport(Value):
-    """The batch's mean Jaccard index with a 90% interval."""
+    """The batch's mean Jaccard index, or with many objects its PQ, and a 90% interval."""
 
     mean: float
     low: float
@@ -62,6 +99,9 @@ class QualityReport(Value):
     audited_images: int = 0
     checked_images: int = 0  # drawn at random and judged by a person. With none, it is unchecked
     unfamiliarity: float = 0  # from 0, like the images that the predictor learned from, to 1
+    precision: float | None = None  # these three, with many objects
+    recall: float | None = None
+    jaccard: float | None = None  # of the items that match an object
 
     def moved_to(self, mean: float) -> Self:
         low, high = max(mean + self.low - self.mean, 0), min(mean + self.high - self.mean, 1)
@@ -97,6 +137,13 @@ class TargetTerms(Value):
     check_seconds: float = 0  # the spot checks and the audit that are still to be bought
 
 
+class Progress(Value):
+    """What one revision of the finder expects of itself, with no help."""
+
+    revision: int
+    quality: float
+
+
 class Report(Value):
     """What the operator sees. Each plan's report replaces the last."""
 
@@ -107,6 +154,8 @@ class Report(Value):
     target_terms: TargetTerms = TargetTerms()
     notices: list[Notice] = []
     workers: list[WorkerScore] = []
+    progress: list[Progress] = []
+    unlike_examples: list[int] = []  # the first few such surveys
 
     @property
     def barred(self) -> list[str]:
@@ -121,3 +170,5 @@ class Plan(NamedTuple):
     held_back: bool  # more is worth buying: plan again if a worker finds no task
     cleared: tuple[str, ...] = ()  # the workers who are not due for a planted task
     wants_newcomer: bool = False  # someone new could settle an answer that is in doubt
+    survey_directives: Sequence[SurveyDirective] = ()
+    refit: Refit | None = None

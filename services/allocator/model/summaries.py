@@ -10,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
-from ...common.choices import KINDS, TaskKind
+from ...common.choices import ITEM_KINDS, TaskKind
+from ...common.masks.geometry import centre
 from .correction import EVIDENCE
 from .items import PURPOSES, Item, Task
+from .tally import counted
 
-PICK, BOX, OUTLINE, DRAW = range(4)
+CHECK, PICK, BOX, CLICK, OUTLINE, DRAW = range(len(ITEM_KINDS))
 WORK, REDUNDANCY, GOLD, AUDIT = range(len(PURPOSES))
 NO_TASK = -1
-AUTO, ASSISTED, APPROVED, REFUSED, DRAWN, PARTICULAR = range(len(EVIDENCE))
+AUTO, ASSISTED, APPROVED, REFUSED, DRAWN, PARTICULAR, CLICKED = range(len(EVIDENCE))
 
 Rows = NDArray[np.void]
 
@@ -54,13 +56,18 @@ ROW = np.dtype(
         ("first_quality", "<f4"),
         ("unfamiliarity", "<f4"),
         ("at_stake", "<f4"),
-        ("prospects", "<f4", (4,)),  # by kind; NaN where the task is not worth trying
+        ("prospects", "<f4", (len(ITEM_KINDS),)),  # by kind; NaN where the task is not worth trying
         ("work_ms", "<i8"),  # committed, audits and the operator's requests aside
         ("gold_ms", "<i8"),
         ("audit", "<i8"),  # the audit that the item is in, or -1
         ("audit_evidence", "i1"),
         ("audit_predicted", "<f4"),
         ("audit_agreement", "<f4"),  # NaN until the auditor has answered
+        ("survey", "<i4"),  # or -1
+        ("centre", "<f4", (2,)),
+        ("is_sure", "?"),  # a person has said whether it is a wanted object
+        ("chance", "<f4"),
+        ("counted", "<f4"),  # see `Tally`
     ]
 )
 
@@ -101,7 +108,7 @@ class Table:
 def summarise(item: Item) -> str:
     """Store this with every change to the item. Only the planner reads it."""
     row = np.zeros((), ROW)
-    for name, value in (_state(item) | _standing(item) | _audit(item)).items():
+    for name, value in (_state(item) | _standing(item) | _audit(item) | _presence(item)).items():
         row[name] = value
     packed = binascii.b2a_base64(row.tobytes(), newline=False).decode()
     if not any(task.answer for task in item.tasks):
@@ -121,7 +128,7 @@ def summarise(item: Item) -> str:
 
 
 def prospect_row(prospects: dict[TaskKind, float]) -> list[float]:
-    return [prospects.get(kind, math.nan) for kind in KINDS]
+    return [prospects.get(kind, math.nan) for kind in ITEM_KINDS]
 
 
 def _state(item: Item) -> dict[str, Any]:
@@ -146,9 +153,11 @@ def _state(item: Item) -> dict[str, Any]:
         "exclusive": bool(task and task.excluded and task.purpose != "gold"),
         "open_purpose": PURPOSES.index(task.purpose) if task and not task.requested else NO_TASK,
         "open_ms": task.price_ms if task else 0,
-        "pending": KINDS.index(pending.kind) if pending and pending.purpose == "work" else NO_TASK,
-        "requested": KINDS.index(item.requested) if item.requested else NO_TASK,
-        "asked": KINDS.index(asked.kind) if asked else NO_TASK,
+        "pending": ITEM_KINDS.index(pending.kind)
+        if pending and pending.purpose == "work"
+        else NO_TASK,
+        "requested": ITEM_KINDS.index(item.requested) if item.requested else NO_TASK,
+        "asked": ITEM_KINDS.index(asked.kind) if asked else NO_TASK,
         "answers": len(repeats),
         "first_tasks": sum(task.purpose == "work" for task in live),
         "spot_checked": _evidence(item, spot_checks[-1]) if spot_checks else NO_TASK,
@@ -161,7 +170,7 @@ def _state(item: Item) -> dict[str, Any]:
 
 def _standing(item: Item) -> dict[str, Any]:
     version = item.current
-    if version is None:
+    if version is None or item.dropped:
         return {"prospects": math.nan, "evidence": PARTICULAR}
     is_unjudged = version.judged is None and version.evidence != "refused"
     is_open = version.doubtful or (is_unjudged and not version.confirmed_by)
@@ -183,6 +192,16 @@ def _standing(item: Item) -> dict[str, Any]:
         "spread": (version.high - version.low) / 2,
         "first_quality": item.versions[0].quality,
         "prospects": prospect_row(version.prospects),
+    }
+
+
+def _presence(item: Item) -> dict[str, Any]:
+    return {
+        "survey": -1 if item.survey is None else item.survey,
+        "centre": centre(item.hint.box) if item.hint and item.hint.box else (0, 0),
+        "is_sure": item.is_confirmed or not item.is_present,
+        "chance": item.chance,
+        "counted": counted(item),
     }
 
 

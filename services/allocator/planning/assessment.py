@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common.arrays import Floats
-from ...common.choices import KINDS
+from ...common.choices import ITEM_KINDS
 from ..model.correction import EVIDENCE, KNOTS, Correction, hats
 from ..model.options import BatchOptions
 from ..model.plan import QualityReport
@@ -34,7 +34,7 @@ class Assessment:
         self.correction = self._levelled(self._with_approvals_doubted(correction))
         self.quality = _stated(self.correction, self.rows["evidence"], self.rows["quality"])
         self.prospects = self.calibration.prospects(self.rows["prospects"].astype(float))
-        self.prospects[:, [kind not in options.kinds for kind in KINDS]] = np.nan
+        self.prospects[:, [kind not in options.kinds for kind in ITEM_KINDS]] = np.nan
 
     @cached_property
     def report(self) -> QualityReport:

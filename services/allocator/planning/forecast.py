@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...common.choices import KINDS, TaskKind
+from ...common.choices import ITEM_KINDS, TaskKind
 from ...common.messages.segmentation import Ranking
 from ...common.values import Value
 from ..model.budgets import Budget
@@ -43,14 +43,14 @@ def forecast(
     images = len(predictions)
     quality = np.array([prediction.quality for prediction in predictions])
     prospects = [prospect_row(first_prospects(options, each.prospects)) for each in predictions]
-    beliefs = Beliefs(quality, np.reshape(prospects, (images, len(KINDS))), quality)
+    beliefs = Beliefs(quality, np.reshape(prospects, (images, len(ITEM_KINDS))), quality)
     prices = task_prices(options, options.chosen_control.redundancy)
     budget_ms = options.budget_ms(budget, images) if budget else 0
 
     bought = spending_order(options, beliefs, prices, budget_ms).within(budget_ms)
     tasks: list[TaskKind | None] = [None] * images
     for row, option in zip(*bought.choices(), strict=True):
-        tasks[row] = KINDS[option]
+        tasks[row] = ITEM_KINDS[option]
     start = CurvePoint(seconds=0, quality=quality.sum() / max(images, 1))
     expected = start.quality + float(bought.gain.sum()) / max(images, 1)
     return Forecast(tasks, expected, curve(spending_order(options, beliefs, prices), start, images))

@@ -24,8 +24,13 @@ _SMALLEST_WAVE = 16
 _TASKS_PER_WORKER = 2
 
 
-def plan(options: BatchOptions, situation: Situation, summaries: Iterable[str]) -> Plan:
-    """The next wave for a batch, from every item's summary in any order."""
+def plan(
+    options: BatchOptions,
+    situation: Situation,
+    summaries: Iterable[str],
+    surveys: Iterable[str] = (),
+) -> Plan:
+    """The next wave for a batch, from every item's and survey's summary in any order."""
     table = Table.of(summaries)
     if not table.rows["has_mask"].any():
         return Plan([], Report(), situation.started and not table.rows["busy"].any(), 0, False)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from ...common.choices import KINDS
+from ...common.choices import ITEM_KINDS
 from ..model.summaries import BOX, DRAW, GOLD, PICK, REDUNDANCY
 from ..quality_control.trust import CARELESS_SHARE, CLEARED_ABOVE
 from .control import QualityControl
@@ -54,7 +54,7 @@ class Planting:
             due = [w for w in due if control.trust.of_worker(w) < 1 - 1.5 * CARELESS_SHARE]
         for worker in due[len(self.waiting) : _MOST_WAITING]:
             kind = self._kind_for(worker)
-            if (allowance := allowance - prices.ms(KINDS[kind])) < 0:
+            if (allowance := allowance - prices.ms(ITEM_KINDS[kind])) < 0:
                 break
             row = next((row for row in known if not self._has_seen(worker, row)), None)
             if row is None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.arrays import Floats, Indices
-from ...common.choices import KINDS
+from ...common.choices import ITEM_KINDS
 from ..model.options import BatchOptions
 from ..model.plan import CurvePoint
 from ..model.summaries import DRAW, OUTLINE
@@ -25,13 +25,13 @@ class Beliefs(NamedTuple):
 
 
 def task_prices(options: BatchOptions, copies: int = 1) -> Floats:
-    return np.array([copies * options.prices.ms(kind) for kind in KINDS], float)
+    return np.array([copies * options.prices.expected_ms(kind) for kind in ITEM_KINDS], float)
 
 
 def spending_order(
     options: BatchOptions, beliefs: Beliefs, prices: Floats, ceiling: float = np.inf
 ) -> Steps:
-    """Each step's option indexes `KINDS`. `adaptive` skips tasks dearer than `ceiling`."""
+    """Each step's option indexes `ITEM_KINDS`. `adaptive` skips tasks dearer than `ceiling`."""
     if options.strategy == "adaptive":
         return _by_gain_per_second(beliefs, prices, ceiling)
     return _by_rank(beliefs, prices, OUTLINE if options.strategy == "coarse" else DRAW)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...common.arrays import Flags
-from ...common.choices import KINDS
+from ...common.choices import ITEM_KINDS
 from ..model.items import Purpose
 from ..model.options import BatchOptions
 from ..model.plan import Action, Directive
@@ -18,8 +18,8 @@ class Wave:
         self.left_ms = left_ms
         self.directives: list[Directive] = []
         self.free = rows["has_mask"] & ~rows["busy"]
-        self.prices = [options.prices.ms(kind) for kind in KINDS]
-        self._allowed = [kind in options.kinds for kind in KINDS]
+        self.prices = [options.prices.ms(kind) for kind in ITEM_KINDS]
+        self._allowed = [kind in options.kinds for kind in ITEM_KINDS]
         self._indices = rows["index"].tolist()
         self._revisions = rows["revision"].tolist()
 
@@ -37,7 +37,7 @@ class Wave:
         if not (self.free[row] and self._allowed[kind]) or self.prices[kind] > self.left_ms:
             return False
         self.left_ms -= self.prices[kind]
-        self.direct(row, action, avoid, kind=KINDS[kind], purpose=purpose, **terms)
+        self.direct(row, action, avoid, kind=ITEM_KINDS[kind], purpose=purpose, **terms)
         return True
 
     def withdraw(self, rows: Flags) -> None:

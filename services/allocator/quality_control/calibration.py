@@ -66,7 +66,7 @@ class Calibration:
 
     def prospects(self, predicted: Floats) -> Floats:
         """What the predictor will say after each task, and then what that will really be."""
-        corrected = np.empty(predicted.shape)
+        corrected = predicted.copy()
         topics: dict[int, Topic] = {PICK: "pick", BOX: "box", OUTLINE: "outline"}
         for kind, topic in topics.items():
             corrected[:, kind] = self._shift("assisted", self._shift(topic, predicted[:, kind]))

@@ -35,7 +35,7 @@ def compare_repeats(item: Item, task: Task, masks: MaskStore) -> None:
     # Careful people often prefer different masks of one object, so a lone pick is not outvoted.
     majority = tuple(a.worker for a, others in zip(answers, backers, strict=True) if others)
     for answer, others in zip(answers, backers, strict=True):
-        if others or (majority and (task.kind != "pick" or answer.no_object)):
+        if others or (majority and (task.kind not in ("check", "pick") or answer.no_object)):
             task.checks.append(Check(answer.worker, "peer", bool(others), (*others,) or majority))
 
 

@@ -13,6 +13,9 @@ class Earnings(Value):
     pick: int = 0  # answers that counted
     box: int = 0
     outline: int = 0
+    check: int = 0
+    click: int = 0
+    find: int = 0
     draw: int = 0
     late: int = 0
     charged_ms: int = 0

@@ -18,6 +18,15 @@ def bounding_box(mask: Mask) -> tuple[int, int, int, int]:
     return x, y, width, height
 
 
+def centre(box: Box) -> Point:
+    return box[0] + box[2] / 2, box[1] + box[3] / 2
+
+
+def holds(box: Box, point: Point) -> bool:
+    """Of boxes that tile an image, exactly one holds each point."""
+    return box[0] <= point[0] < box[0] + box[2] and box[1] <= point[1] < box[1] + box[3]
+
+
 def clip_box(box: Box, shape: Shape) -> Box | None:
     """The part of a box that is in an image of `shape`, if any is."""
     left, top = max(box[0], 0), max(box[1], 0)

@@ -14,6 +14,8 @@ class Wanted(Value):
 class MarkedObject(Value):
     category: str
     mask: MaskPatch
+    quality: float = 1  # the Jaccard index that the mask is thought to have
+    by_computer: bool = False  # a person kept the object, but the outline is a finder's own
 
 
 class Example(Value):

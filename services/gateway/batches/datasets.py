@@ -74,6 +74,7 @@ class BatchDataset:
         return image
 
     def _item(self, item: stored.Item, annotation: Annotation | None, number: int) -> Item:
+        assert item.status != "dropped"
         written = Item(
             status=item.status,
             id=item_id(self._batch.id, item),

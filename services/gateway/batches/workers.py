@@ -38,6 +38,9 @@ class Payee(BaseModel):
     pick: int
     box: int
     outline: int
+    check: int
+    click: int
+    find: int
     draw: int
     late_answers: int
     charged_seconds: float = Field(description="The answers that counted, at the price list")

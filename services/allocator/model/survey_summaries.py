@@ -1,0 +1,99 @@
+"""The little that planning needs to know about a survey."""
+
+from typing import NamedTuple
+
+from ...common.masks.geometry import Box, Shape
+from ...common.values import Array, Value
+from .items import Check, Purpose
+from .surveys import Audited, Errors, FindTask, Survey
+from .tally import Tally
+
+
+class ViewSummary(NamedTuple):
+    box: Box
+    missed: float
+    finds: list[int]  # in which someone looked over all of it
+
+
+class FindSummary(NamedTuple):
+    number: int
+    view: Box
+    purpose: Purpose
+    price_ms: int
+    is_open: bool
+    is_exclusive: bool
+    counts: bool
+    by_operator: bool
+    worker: str
+    finder: int
+    shown: int
+    expected: Errors
+    met: Errors
+    actions: int
+    added: list[int]
+    is_surprising: bool
+    unfinished: bool
+    checks: list[Check]
+    audit: int
+    audited: Audited | None
+
+
+class SurveySummary(Value):
+    number: int
+    revision: int
+    shape: Shape
+    busy: bool
+    failed: bool = False
+    is_example: bool = False
+    look: Array | None = None
+    finder: int = 0
+    unfamiliarity: float = 0
+    own: dict[int, tuple[float, float]] = {}
+    views: list[ViewSummary] = []
+    finds: dict[int, FindSummary] = {}
+    tally: Tally = Tally()
+    barred: list[str] = []
+    unstaffed_at: int | None = None
+
+
+def summarise_survey(survey: Survey) -> str:
+    """Store this with every change to the survey. Only the planner reads it."""
+    copied = {
+        name: getattr(survey, name)
+        for name in SurveySummary.model_fields
+        if name not in ("failed", "views", "finds")
+    }
+    return SurveySummary(
+        **copied,
+        failed=bool(survey.error),
+        views=[
+            ViewSummary(view.box, view.missed, [task.number for task in survey.finds_of(view)])
+            for view in survey.views
+        ],
+        finds={task.number: _of_task(task) for task in survey.tasks if not task.withdrawn},
+    ).model_dump_json(exclude_defaults=True)
+
+
+def _of_task(task: FindTask) -> FindSummary:
+    return FindSummary(
+        number=task.number,
+        view=task.view,
+        purpose=task.purpose,
+        price_ms=task.price_ms,
+        is_open=task.state == "open",
+        is_exclusive=bool(task.excluded) and task.purpose != "gold",
+        counts=task.counts,
+        by_operator=task.requested,
+        worker=task.worker,
+        finder=task.finder,
+        shown=len(task.shown),
+        expected=task.expected,
+        met=task.met,
+        actions=task.answer.actions if task.answer else 0,
+        added=task.added,
+        is_surprising=task.is_surprising,
+        unfinished=bool(task.answer and task.answer.unfinished),
+        checks=task.checks,
+        audit=task.audit,
+        audited=task.audited,
+    )
