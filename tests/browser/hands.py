@@ -30,20 +30,21 @@ class Hands:
         self.page = page
         self.shape = shape
         self.stage = page.locator("#stage")
+        self.editor = page.locator("#editor")
 
     def wait_for_task(self):
         """The kind of the task on the screen."""
         expect(self.page.locator("#editor:not([inert])")).to_be_visible()
         self.look()
-        return self.stage.get_attribute("data-kind")
+        return self.editor.get_attribute("data-kind")
 
     def look(self):
         """Wait for the page's sign that what it shows could be seen, and so can be sent."""
-        expect(self.stage).to_have_attribute("data-seen", "")
+        expect(self.editor).to_have_attribute("data-seen", "")
 
     @property
     def task_id(self):
-        return self.stage.get_attribute("data-task")
+        return self.editor.get_attribute("data-task")
 
     @property
     def scale(self):
@@ -61,7 +62,7 @@ class Hands:
 
     def press(self, *keys):
         for key in keys:
-            if key in ("Enter", "n") and self.stage.is_visible():
+            if key in ("Enter", "n") and self.editor.is_visible():
                 self.look()
             self.page.keyboard.press(key)
 

@@ -57,7 +57,7 @@ def test_work_goes_on_offline_and_is_sent_once(server, operator, check_accessibi
     first = hands.task_id
     hands.drag((80, 60), (240, 180))
     hands.press("Enter")
-    expect(hands.stage).not_to_have_attribute("data-task", first)
+    expect(hands.editor).not_to_have_attribute("data-task", first)
     hands.click((70, 50), (250, 190))
     expect(operator.locator("#connection")).to_contain_text("No connection")
     check_accessibility(operator)
@@ -147,7 +147,7 @@ ENTER_TWICE = """async () => {
     const keys = {key: "Enter", bubbles: true};
     const enter = () => stage.dispatchEvent(new KeyboardEvent("keydown", keys));
     await new Promise((shown) => {
-        new MutationObserver(shown).observe(stage, {attributeFilter: ["data-task"]});
+        new MutationObserver(shown).observe(stage.parentNode, {attributeFilter: ["data-task"]});
         enter();
     });
     await new Promise((later) => setTimeout(later, 120));

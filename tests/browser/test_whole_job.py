@@ -72,6 +72,7 @@ def do_box(hands):
 
 
 def do_outline(hands):
+    hands.press("p")
     hands.polygon([(160, 55), (245, 120), (160, 185), (75, 120)])
 
 

@@ -2,15 +2,14 @@
 
 import { get, pause, persist, post, useToken, withQuery } from "../shared/api.js";
 import { all, attempt, byId, copyFrom, onSubmit, setText } from "../shared/dom.js";
-import { Editor } from "./editor.js";
-import { Drafts } from "./drafts.js";
+import { Editor } from "../editor/editor.js";
+import { Drafts, lastName } from "./drafts.js";
 import { Stopwatch } from "./stopwatch.js";
 import { inviteSwitches, scanMessages, takeLinkSettings } from "./switch_use.js";
 import { TaskFeed } from "./task_feed.js";
 
 const ASK_AGAIN_MS = 1500;
 const BEFORE_SESSION_MS = 2000;
-const NOTICE_MS = 12_000;
 const REFUSALS = {
   link_expired: "This link has expired",
   link_revoked: "This link has been closed",
@@ -52,13 +51,6 @@ function showConnection(isConnected) {
   setText("connection", isConnected ? "" : "No connection. Your work is safe, and will be sent.");
 }
 
-let noticeTimer;
-function showNotice(text) {
-  setText("task-notice", text);
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => setText("task-notice", ""), NOTICE_MS);
-}
-
 function refuse(error) {
   if (token && error.code === "unauthorized") end("This link does not work", "Check that you have all of it, or ask for a new one.");
   else end(REFUSALS[error.code] ?? "No task can be given", error.message);
@@ -81,8 +73,11 @@ async function identify(parameter, isFromPlatform) {
     throw Object.assign(new Error(message), { status: 422 });
   }
   tell("Ready to annotate?", "Use the same name each time, so that your work is counted together.", "name-form");
+  byId("name").value ||= lastName.read();
   byId("name").focus();
+  byId("name").select();
   const { name } = await new Promise((resolve) => onSubmit("name-form", resolve));
+  lastName.write(name.trim());
   address.searchParams.set(parameter, name.trim());
   history.replaceState(history.state, "", address);
   return name.trim();
@@ -126,9 +121,9 @@ async function work() {
   const request = { worker, batch: batch || undefined };
   const feed = new TaskFeed(drafts, request, stopwatch, {
     connected: showConnection,
-    notice: showNotice,
+    notice: (text) => editor.notify(text),
     lost() {
-      if (!byId("editor").hidden) showNotice("That task is no longer yours, so here is another.");
+      if (!byId("editor").hidden) editor.notify("That task is no longer yours, so here is another.");
       finishTask?.(null);
     },
     closed: (error) => close(error).catch(refuse),
@@ -171,6 +166,7 @@ async function work() {
     byId("switches-dialog").showModal();
   };
   byId("use-switches").addEventListener("click", () => (entry.edits.length ? askAboutSwitches() : useSwitches()));
+  byId("switches-dialog").addEventListener("close", () => editor.focus());
   byId("switches-confirm").addEventListener("click", useSwitches);
   byId("use-pointer").addEventListener("click", () => {
     drafts.usesSwitches = false;
@@ -213,7 +209,7 @@ async function work() {
       entry.isInSession = false;
       byId("editor").inert = false;
       showEditor(true);
-      editor.open(entry.task, next.picture, entry.edits);
+      editor.open(entry.task, { picture: next.picture, edits: entry.edits, assist: feed.assistFor(entry) });
       stopwatch.start(entry.seconds);
       const answer = await new Promise((resolve) => (finishTask = resolve));
       if (answer) feed.answer(entry, answer);
@@ -237,7 +233,6 @@ async function work() {
 }
 
 byId("help").addEventListener("click", () => byId("help-dialog").showModal());
-for (const id of ["help-dialog", "instruction-dialog", "switches-dialog"]) byId(id).addEventListener("close", () => byId("stage").focus());
 byId("resume").addEventListener("click", () => location.reload());
 // A page restored from the browser's memory holds tasks that it has long since given up.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

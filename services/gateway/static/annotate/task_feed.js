@@ -2,12 +2,16 @@
 // renewed, and answers are sent in the background for as long as it takes.
 
 import { exchange, get, localUrl, newKey, pause, persist, post } from "../shared/api.js";
+import { prepare } from "../editor/editor.js";
+import { KINDS } from "../editor/kinds.js";
 
 const TASKS_IN_HAND = 2;
 const SESSION_KINDS = ["box", "outline", "draw"];
 const LONGEST_RENEWAL_GAP_S = 60;
 // After this long with no input, leases are left to expire so that others can take the tasks.
 const ABSENCE_S = 600;
+// A task waits this long for its image to be encoded for clicks. After that, the first click waits.
+const ENCODING_MS = 3000;
 
 // A full link gives no more tasks, but its workers may still be owed a completion code.
 const shutsOut = ({ status, code }) => (status === 401 || status === 403) && code !== "link_full";
@@ -54,7 +58,7 @@ export class TaskFeed {
     const [entry] = held;
     if (!entry) return null;
     try {
-      const picture = await this.#picture(entry.task);
+      const picture = await this.#picture(entry);
       if (held[0] !== entry) return this.next(); // it was lost while its picture loaded
       if (!this.drafts.usesSwitches) this.#preload();
       return { entry, picture };
@@ -62,6 +66,11 @@ export class TaskFeed {
       await this.#release(entry);
       return null;
     }
+  }
+
+  /** @returns {import("../editor/assistant.js").Assist} */
+  assistFor(entry) {
+    return (question) => post(`/v1/tasks/${entry.task.id}/assist`, { lease: entry.task.lease, ...question });
   }
 
   answer(entry, answer) {
@@ -150,17 +159,23 @@ export class TaskFeed {
     const { held } = this.drafts;
     try {
       if (held.length < TASKS_IN_HAND) await this.#lease();
-      if (held[1]) await this.#picture(held[1].task);
+      if (held[1]) await this.#picture(held[1]);
     } catch {
       // The same refusal comes again, and is dealt with, when the task is really needed.
     }
   }
 
-  #picture({ id, image }) {
-    if (!this.#pictures.has(id)) {
-      this.#pictures.set(id, this.#persist(() => get(localUrl(image.url))).then(createImageBitmap));
+  /** Resolves when the task can be shown, and clicked on, with no further wait. */
+  #picture(entry) {
+    const { task } = entry;
+    if (!this.#pictures.has(task.id)) {
+      const load = (url) => this.#persist(() => get(localUrl(url))).then(createImageBitmap);
+      const startsWithClicks = !this.drafts.usesSwitches && ["click", "find"].includes(KINDS[task.kind].tools[0]);
+      const encoding = startsWithClicks && this.assistFor(entry)({ clicks: [] }).catch(() => {});
+      const ready = Promise.all([prepare(task, load), Promise.race([encoding, pause(ENCODING_MS)])]);
+      this.#pictures.set(task.id, ready.then(([picture]) => picture));
     }
-    return this.#pictures.get(id);
+    return this.#pictures.get(task.id);
   }
 
   #send = singleFlight(async () => {

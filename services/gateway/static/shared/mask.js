@@ -51,6 +51,10 @@ const firstPixel = (position, size) => Math.min(size, Math.max(0, Math.ceil(posi
 
 /** Immutable. `columns[x]` lists the rows at which column x enters and leaves the object. */
 export class Mask {
+  /** @type {number[] | null | undefined} */
+  #box;
+
+  /** @param {number} width @param {number} height @param {number[][]} columns */
   constructor(width, height, columns = Array(width).fill([])) {
     this.width = width;
     this.height = height;
@@ -58,11 +62,12 @@ export class Mask {
   }
 
   static fromRle({ size: [height, width], counts }) {
-    const columns = Array.from({ length: width }, () => []);
+    const columns = Array(width).fill([]); // one empty column serves for all, as an image may have 500 masks
     let position = 0;
     readCounts(counts).forEach((run, index) => {
       const end = position + run;
       for (let x = Math.floor(position / height); index % 2 && x * height < end; x++) {
+        if (!columns[x].length) columns[x] = [];
         toggle(columns[x], Math.max(0, position - x * height));
         toggle(columns[x], Math.min(height, end - x * height));
       }
@@ -81,17 +86,42 @@ export class Mask {
   }
 
   get isEmpty() {
-    return this.columns.every((column) => column.length === 0);
+    return !this.box;
   }
 
   /** The tight `[x, y, width, height]`, or null when empty. */
   get box() {
-    const left = this.columns.findIndex((column) => column.length);
-    if (left < 0) return null;
-    const right = this.columns.findLastIndex((column) => column.length) + 1;
-    const top = this.columns.reduce((y, column) => Math.min(y, column[0] ?? y), this.height);
-    const bottom = this.columns.reduce((y, column) => Math.max(y, column.at(-1) ?? y), 0);
-    return [left, top, right - left, bottom - top];
+    if (this.#box === undefined) this.#box = this.#findBox();
+    return this.#box;
+  }
+
+  /** An `[x, y]` that is on the object whatever its shape, and near the middle of a round one. */
+  get heart() {
+    const [left, , width] = this.box;
+    let best = { weight: 0, point: [0, 0] };
+    for (let x = left; x < left + width; x++) {
+      const edges = this.columns[x];
+      for (let i = 0; i < edges.length; i += 2) {
+        const weight = (edges[i + 1] - edges[i]) * Math.min(x + 1 - left, left + width - x);
+        if (weight > best.weight) best = { weight, point: [x + 0.5, ((edges[i] + edges[i + 1]) >> 1) + 0.5] };
+      }
+    }
+    return best.point;
+  }
+
+  /** @param {number[]} point */
+  has([x, y]) {
+    const edges = this.columns[Math.floor(x)] ?? [];
+    return edges.findLastIndex((edge) => edge <= y) % 2 === 0;
+  }
+
+  /** The pixels that are not also in `other`. */
+  without(other) {
+    const columns = [...this.columns];
+    other.columns.forEach((edges, x) => {
+      for (let i = 0; i < edges.length; i += 2) columns[x] = paint(columns[x], edges[i], edges[i + 1], false);
+    });
+    return new Mask(this.width, this.height, columns);
   }
 
   cleared() {
@@ -131,6 +161,15 @@ export class Mask {
       }
     }
     return new Mask(this.width, this.height, columns);
+  }
+
+  #findBox() {
+    const left = this.columns.findIndex((column) => column.length);
+    if (left < 0) return null;
+    const used = this.columns.slice(left, this.columns.findLastIndex((column) => column.length) + 1);
+    const top = used.reduce((y, column) => Math.min(y, column[0] ?? y), this.height);
+    const bottom = used.reduce((y, column) => Math.max(y, column.at(-1) ?? y), 0);
+    return [left, top, used.length, bottom - top];
   }
 
   #fill(columns, x, from, to, inside) {

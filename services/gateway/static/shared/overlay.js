@@ -40,23 +40,62 @@ export function drawImage(context, picture, { width, height }, { x, y, scale }) 
   context.drawImage(picture, x, y, width * scale, height * scale);
 }
 
-/** The mask's column under each column of the canvas, in canvas rows. */
-function screenColumns({ width, height }, mask, view) {
-  return Array.from({ length: width }, (_, x) => {
-    const edges = [];
-    for (const row of mask.columns[Math.floor((x + 0.5 - view.x) / view.scale)] ?? []) {
-      toggle(edges, Math.min(height + 8, Math.max(-8, Math.round(view.y + row * view.scale))));
-    }
-    return edges;
-  });
-}
-
 /** Calls `visit(top, height)` for each run between a pair of edges. */
 function eachRun(edges, visit) {
   for (let i = 0; i < edges.length; i += 2) {
     if (edges[i] < edges[i + 1]) visit(edges[i], edges[i + 1] - edges[i]);
   }
 }
+
+/** A mask as it falls on a canvas. It paints with any `fillRect(x, y, width, height)`. */
+export class Silhouette {
+  /** The mask's edges under each of the canvas's columns from `#left` on, in canvas rows. */
+  #columns = [];
+  #left = 0;
+  /** x, y, width and height of each piece of the border, one after another. */
+  #border = [];
+
+  constructor(canvas, mask, view) {
+    this.canvas = canvas;
+    const [x, y, width, height] = mask.box ?? [0, 0, 0, 0];
+    if (view.y + y * view.scale > canvas.height || view.y + (y + height) * view.scale < 0) return;
+    this.#left = Math.max(0, Math.floor(view.x + x * view.scale) - 1);
+    const right = Math.min(canvas.width, Math.ceil(view.x + (x + width) * view.scale) + 1);
+    for (let at = this.#left, source, edges = []; at < right; at++) {
+      const column = mask.columns[Math.floor((at + 0.5 - view.x) / view.scale)];
+      if (column !== source) {
+        const before = edges;
+        [source, edges] = [column, []];
+        for (const row of column ?? []) toggle(edges, Math.min(canvas.height + 8, Math.max(-8, Math.round(view.y + row * view.scale))));
+        // Merging two columns' edges gives the rows in which they differ.
+        if (at) eachRun(edges.concat(before).sort((a, b) => a - b), (top, length) => this.#border.push(at, top, 0, length));
+      }
+      for (const edge of edges) this.#border.push(at, edge, 1, 0);
+      this.#columns.push(edges);
+    }
+  }
+
+  fill(brush) {
+    this.#columns.forEach((edges, i) => eachRun(edges, (top, height) => brush.fillRect(this.#left + i, top, 1, height)));
+  }
+
+  fillAround(brush) {
+    for (let x = 0; x < this.canvas.width; x++) {
+      const edges = [-8, ...(this.#columns[x - this.#left] ?? []), this.canvas.height + 8];
+      eachRun(edges, (top, height) => brush.fillRect(x, top, 1, height));
+    }
+  }
+
+  trace(brush, thickness) {
+    const [border, half] = [this.#border, thickness >> 1];
+    for (let i = 0; i < border.length; i += 4) {
+      brush.fillRect(border[i] - half, border[i + 1] - half, border[i + 2] + thickness, border[i + 3] + thickness);
+    }
+  }
+}
+
+/** A line's width in CSS pixels, as whole pixels of a canvas. */
+export const thicknessOf = (lineWidth) => Math.max(1, Math.floor(lineWidth * devicePixelRatio));
 
 /**
  * Tint a Mask and trace its border, light on dark so that it shows on any picture. Each of the
@@ -65,27 +104,10 @@ function eachRun(edges, visit) {
  */
 export function drawMask(context, mask, view, style = MASK_STYLE) {
   const { fill, outside, line, halo, lineWidth = 1.5 } = style;
-  const columns = screenColumns(context.canvas, mask, view);
-  const tint = (colour, edgesOf) => {
-    context.fillStyle = colour;
-    columns.forEach((edges, x) => eachRun(edgesOf(edges), (top, height) => context.fillRect(x, top, 1, height)));
-  };
-  if (fill) tint(fill, (edges) => edges);
-  if (outside) tint(outside, (edges) => [-8, ...edges, context.canvas.height + 8]);
-
-  const border = [];
-  columns.forEach((edges, x) => {
-    for (const y of edges) border.push([x, y, 1, 0]);
-    // Merging two columns' edges gives the rows in which they differ.
-    const changes = edges.concat(columns[x - 1] ?? edges).sort((a, b) => a - b);
-    eachRun(changes, (top, height) => border.push([x, top, 0, height]));
-  });
-  const trace = (colour, thickness) => {
-    const half = thickness >> 1;
-    context.fillStyle = colour;
-    for (const [x, y, w, h] of border) context.fillRect(x - half, y - half, w + thickness, h + thickness);
-  };
-  const thickness = Math.max(1, Math.floor(lineWidth * devicePixelRatio));
-  if (halo) trace(halo, thickness + 2);
-  if (line) trace(line, thickness);
+  const shape = new Silhouette(context.canvas, mask, view);
+  const inColour = (fillStyle) => Object.assign(context, { fillStyle });
+  if (fill) shape.fill(inColour(fill));
+  if (outside) shape.fillAround(inColour(outside));
+  if (halo) shape.trace(inColour(halo), thicknessOf(lineWidth) + 2);
+  if (line) shape.trace(inColour(line), thicknessOf(lineWidth));
 }

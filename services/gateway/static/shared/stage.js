@@ -1,5 +1,5 @@
 // Canvases that show one image under one view. The stage zooms and pans by itself, and reports
-// every other use of mouse, pen, finger or arrow keys as a gesture (see tools.js).
+// every other use of mouse, pen, finger or arrow keys as a gesture (see editor/tools.js).
 
 import { fitView, matchScreen } from "./overlay.js";
 
@@ -9,6 +9,9 @@ const REACH = { mouse: 9, pen: 12, touch: 22 };
 const MARGIN = 20;
 const KEY_STEP = 12;
 const LARGEST_PIXEL = 48;
+
+const LONG_PRESS_MS = 500;
+const RIGHT_BUTTON = 2;
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
@@ -89,6 +92,14 @@ export class Stage {
     return [this.view.x + x * this.view.scale, this.view.y + y * this.view.scale];
   }
 
+  /** Put the keyboard's cursor on a point of the image, and bring that into view. */
+  visit(point) {
+    const at = this.toCanvas(point);
+    const [dx, dy] = this.#centre.map((centre, axis) => centre - at[axis]);
+    if (Math.abs(dx) > 0.9 * this.#centre[0] || Math.abs(dy) > 0.9 * this.#centre[1]) this.#pan(dx, dy);
+    this.#point(this.toCanvas(point), true);
+  }
+
   get #centre() {
     return [this.#canvases[0].width / 2, this.#canvases[0].height / 2];
   }
@@ -141,9 +152,11 @@ export class Stage {
     this.redraw();
   }
 
-  #begin(at, pointerType, panel) {
+  /** @returns {import("../editor/tools.js").Gesture} */
+  #begin(at, pointerType, panel, { shiftKey, altKey, ctrlKey, metaKey, button = 0 }) {
     const reach = (REACH[pointerType] * devicePixelRatio) / this.view.scale;
-    return { points: [this.toImage(at)], dragged: false, reach, panel };
+    const isModified = shiftKey || altKey || ctrlKey || metaKey;
+    return { points: [this.toImage(at)], dragged: false, reach, panel, isModified, isRight: button === RIGHT_BUTTON, isLong: false };
   }
 
   #press(event) {
@@ -155,10 +168,10 @@ export class Stage {
     if (type === "pen") this.#pointers.clear();
     canvas.setPointerCapture(pointerId);
     const at = this.#locate(event, canvas);
-    this.#pointers.set(pointerId, { canvas, type, start: at, at });
+    this.#pointers.set(pointerId, { canvas, type, start: at, at, since: event.timeStamp });
     // A second finger turns whatever the first one began into a pinch.
-    const draws = this.#pointers.size === 1 && event.button === 0 && !this.#spaceHeld;
-    this.gesture = draws ? this.#begin(at, type, panel) : null;
+    const draws = this.#pointers.size === 1 && [0, RIGHT_BUTTON].includes(event.button) && !this.#spaceHeld;
+    this.gesture = draws ? this.#begin(at, type, panel, event) : null;
     this.#point(at);
   }
 
@@ -177,7 +190,7 @@ export class Stage {
     } else if (this.gesture) {
       this.gesture.points.push(this.toImage(to));
       this.gesture.dragged ||= distance(pointer.start, to) > TAP_SLACK[pointer.type] * devicePixelRatio;
-      if (this.gesture.dragged && this.dragPans) {
+      if (this.gesture.dragged && (this.dragPans || this.gesture.isRight)) {
         this.gesture = null;
         this.#pan(to[0] - pointer.start[0], to[1] - pointer.start[1]);
       }
@@ -188,10 +201,12 @@ export class Stage {
   }
 
   #lift(event) {
+    const pointer = this.#pointers.get(event.pointerId);
     if (!this.#pointers.delete(event.pointerId)) return;
     const { gesture } = this;
     this.gesture = null;
-    if (gesture && event.type === "pointerup") this.onGesture(gesture);
+    const isLong = pointer.type !== "mouse" && event.timeStamp - pointer.since > LONG_PRESS_MS;
+    if (gesture && event.type === "pointerup") this.onGesture({ ...gesture, isLong });
     this.redraw();
   }
 
@@ -217,7 +232,7 @@ export class Stage {
     } else if (!this.cursorByKeys) {
       this.#spaceHeld = true;
     } else if (!event.repeat && !this.dragPans) {
-      this.onGesture(this.#begin(this.cursor, "mouse", 0));
+      this.onGesture(this.#begin(this.cursor, "mouse", 0, event));
     }
   }
 }

@@ -1,4 +1,4 @@
-// What the editor draws over the image while a person works: corners, boxes and the cursor.
+// What the editor draws over the image while a person works: corners, boxes, clicks and the cursor.
 
 import { MASK_STYLE } from "../shared/overlay.js";
 
@@ -58,6 +58,32 @@ export function drawCrosshair(context, [x, y]) {
     context.lineTo(x, context.canvas.height);
   }, 1);
   context.globalAlpha = 1;
+}
+
+/** A plus for a click on the object and a minus for one off it. It is hollow until its mask has come. */
+export function drawClick(context, point, isOn, isWaiting) {
+  const [x, y] = point;
+  const colour = isOn ? "#7dffa8" : CUT_COLOUR;
+  const [radius, arm] = [5, 3].map((length) => length * devicePixelRatio);
+  trace(context, colour, () => context.arc(x, y, radius, 0, 2 * Math.PI), 1);
+  context.fillStyle = colour;
+  if (!isWaiting) context.fill();
+  context.fillStyle = isWaiting ? colour : MASK_STYLE.halo;
+  context.fillRect(x - arm, y - arm / 4, 2 * arm, arm / 2);
+  if (isOn) context.fillRect(x - arm / 4, y - arm, arm / 2, 2 * arm);
+}
+
+export function drawLine(context, points) {
+  trace(context, "#fff", () => points.forEach((point) => context.lineTo(...point)));
+}
+
+/** Darken all but the part of the image that the task is about. */
+export function shadeAround(context, [left, top], [right, bottom]) {
+  context.beginPath();
+  context.rect(0, 0, context.canvas.width, context.canvas.height);
+  context.rect(left, top, right - left, bottom - top);
+  context.fillStyle = "rgb(27 35 34 / 65%)";
+  context.fill("evenodd");
 }
 
 export function drawBrush(context, [x, y], radius) {
