@@ -10,21 +10,7 @@ const NEXT_VERDICT = { good: "poor", poor: "wrong", wrong: "good" };
 const WORDS = { good: "", poor: "Poor", wrong: "Wrong" };
 const KEYS = { g: "good", p: "poor", w: "wrong" };
 const OUTLINE = { ...MASK_STYLE, fill: "rgb(0 224 255 / 10%)" };
-// In CSS pixels.
-const SMALLEST_TILE = 104;
-const CROP_SIDE = 400;
-
-/** An object's part of its picture, so that 24 whole pictures need not be kept. */
-export function cropOf(/** @type {ImageBitmap} */ picture, object) {
-  const { image, view } = object;
-  const [x, y, width, height] = view.map((length) => (length * picture.width) / image.width);
-  const scale = Math.min(4, (CROP_SIDE * devicePixelRatio) / Math.max(width, height));
-  const crop = element("canvas", { width: Math.ceil(width * scale), height: Math.ceil(height * scale) });
-  const context = crop.getContext("2d");
-  context.imageSmoothingQuality = "medium";
-  context.drawImage(picture, x, y, width, height, 0, 0, crop.width, crop.height);
-  return crop;
-}
+const SMALLEST_TILE = 104; // CSS pixels
 
 export class Crops {
   advice = "Tap once for a poor outline, and twice if it is not what its label says. Leave the good ones.";

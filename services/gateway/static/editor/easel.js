@@ -159,7 +159,9 @@ export class Easel {
 
   #add(edit) {
     const aimed = this.#aimed(edit);
-    if (aimed && this.host.add(aimed) && this.#hasMany) this.selection.follow(aimed);
+    if (!aimed) return;
+    this.host.add(aimed);
+    if (this.#hasMany) this.selection.follow(aimed);
   }
 
   /** The sketch as it would be if the gesture under way ended now, and the object that it is on. */

@@ -4,9 +4,8 @@
 import { all, byId, setText } from "../shared/dom.js";
 import { Mask } from "../shared/mask.js";
 import { Assistant } from "./assistant.js";
-import { cropOf, Crops } from "./crops.js";
+import { Crops } from "./crops.js";
 import { Easel } from "./easel.js";
-import { apply } from "./edits.js";
 import { KINDS, maskOf, presentIn, startOf } from "./kinds.js";
 import { Sight } from "./sight.js";
 import { Sketch } from "./sketch.js";
@@ -21,26 +20,15 @@ import { Sketch } from "./sketch.js";
 
 const NOTICE_MS = 12_000;
 const SHOWN_AGAIN = "This is your answer as it stands. Submit to send it.";
+const USED_UP = "This task’s allowance is used up. More work on it is kept, but not paid for.";
+const SAY_SO = "If some is left, choose “Submit, with more to do”.";
 const WAITING = "One moment: a mask is on its way.";
 const OUT_OF_REACH = "A click is waiting for the server. You can go on, or undo it and draw by hand.";
 
 /** All that must be done before a task can be shown at once. `load(url)` gives an ImageBitmap. */
 export async function prepare(/** @type {Task} */ task, load) {
   for (const { mask } of task.objects ?? []) maskOf(mask);
-  if (task.kind !== "check") return load(task.image.url);
-  const crops = [];
-  const pictures = Map.groupBy(task.objects.entries(), ([, { image }]) => image.url);
-  const waiting = [...pictures];
-  const lane = async () => {
-    while (waiting.length) {
-      const [url, objects] = waiting.pop();
-      const picture = await load(url);
-      for (const [index, object] of objects) crops[index] = cropOf(picture, object);
-      picture.close();
-    }
-  };
-  await Promise.all([lane(), lane(), lane()]);
-  return crops;
+  return task.kind === "check" ? Promise.all(task.objects.map(({ crop_url: url }) => load(url))) : load(task.image.url);
 }
 
 function offerWholeInstruction() {
@@ -59,8 +47,6 @@ export class Editor {
   /** @type {Assistant} */
   #assistant;
   #sight = new Sight(() => this.#showSeen());
-  /** Whether something was refused for lack of allowance. */
-  #hasRunOut = false;
   #noticeTimer = 0;
 
   /**
@@ -77,7 +63,7 @@ export class Editor {
       peek: () => this.#showMask(!this.showsMask),
       "no-object": () => this.#isSeen && byId("no-object-dialog").showModal(),
       // The second click of a slow double click is not meant for the next task.
-      submit: (event) => event.detail < 2 && this.#submit(this.#hasRunOut),
+      submit: (event) => event.detail < 2 && this.#submit(false),
       unfinished: (event) => event.detail < 2 && this.#submit(true),
     };
     for (const [id, action] of Object.entries(actions)) {
@@ -108,7 +94,6 @@ export class Editor {
     this.task = task;
     this.sketch = new Sketch(startOf(task), edits);
     this.showsMask = true;
-    this.#hasRunOut = false;
     this.#sight.expectNew();
     this.#assistant?.stop();
     this.#assistant = new Assistant(this.sketch, assist, {
@@ -147,16 +132,11 @@ export class Editor {
     this.#noticeTimer = setTimeout(() => setText("task-notice", ""), NOTICE_MS);
   }
 
-  /** Make an edit, if the allowance covers it. Returns whether it did. @param {Edit} edit */
+  /** @param {Edit} edit */
   add(edit) {
-    if (this.#hasLimit && this.#secondsLeft(apply(this.state, edit)) < Math.min(0, this.#secondsLeft(this.state))) {
-      this.#hasRunOut = this.task.kind === "find";
-      this.notify(`Too little of this task’s allowance is left for that.${this.#hasRunOut ? " Submit it, and the rest can follow in another." : ""}`);
-      this.refresh();
-      return false;
-    }
+    const hadSome = this.#hasLimit && this.#clicksLeft > 0;
     this.#change(() => this.sketch.add(edit));
-    return true;
+    if (hadSome && this.#clicksLeft <= 0) this.notify(this.task.kind === "find" ? `${USED_UP} ${SAY_SO}` : USED_UP);
   }
 
   /** @param {State | null} state null while what is on the screen is no state of the sketch */
@@ -171,8 +151,6 @@ export class Editor {
     byId("redo").disabled = !sketch.canRedo;
     byId("submit").disabled = !this.#answer && state.ring.length < 3;
     byId("editor").toggleAttribute("data-waiting", Boolean(sketch.waiting));
-    setText("submit-label", this.#hasRunOut ? "Submit, with more to do" : "Submit");
-    byId("unfinished").hidden ||= this.#hasRunOut;
     setText("advice", sketch.waiting && this.#assistant.trouble ? OUT_OF_REACH : this.#surface.advice);
     this.#showCounts();
     this.#showSeen();
@@ -183,9 +161,9 @@ export class Editor {
     return Boolean(KINDS[this.task.kind].seconds) && this.task.allowance_seconds != null;
   }
 
-  #secondsLeft(state) {
+  get #clicksLeft() {
     const { kind, allowance_seconds: allowance, prices } = this.task;
-    return Math.round(1000 * (allowance - KINDS[kind].seconds(state, this.sketch.start, prices))) / 1000;
+    return Math.floor((allowance - KINDS[kind].seconds(this.state, this.sketch.start, prices)) / prices.click + 1e-6);
   }
 
   #showCounts() {
@@ -195,9 +173,9 @@ export class Editor {
     const counts = { find: plural(presentIn(state).length, "object"), check: `${marked} of ${state.objects.length} marked` };
     setText("count", counts[task.kind] ?? "");
     if (!this.#hasLimit) return;
-    const left = Math.max(0, this.#secondsLeft(state));
-    Object.assign(byId("allowance-left"), { max: task.allowance_seconds || 1, value: left });
-    setText("allowance-text", `${plural(Math.floor(left / task.prices.click + 1e-6), "click")} left`);
+    const left = Math.max(0, this.#clicksLeft);
+    Object.assign(byId("allowance-left"), { max: task.allowance_seconds || 1, value: left * task.prices.click });
+    setText("allowance-text", `${plural(left, "click")} left`);
   }
 
   #showMask(shown) {

@@ -77,7 +77,7 @@ function prompt(state, edit) {
   const earlier = goesOn ? thing.prompt : { clicks: [], side, start: thing.mask.isEmpty ? undefined : thing.mask };
   const asked = box ? { clicks: [], side, box } : { ...earlier, clicks: [...earlier.clicks, click] };
   const mask = reply ? Mask.fromRle(reply.mask) : thing.mask;
-  const effort = box ? { box } : { clicks: [...thing.clicks, click] };
+  const effort = box ? { box } : { clicks: [...thing.clicks, click].slice(-MAX_CLICKS) };
   return {
     ...changed(state, edit, { ...effort, mask, prompt: asked, isGiven: false, isWaiting: !reply }),
     box: reply && (mask.box ?? undefined),

@@ -16,7 +16,7 @@ import { firstState } from "./edits.js";
  * @property {{box?: number[], point?: number[]}} [hint]
  * @property {any} [mask]
  * @property {any[]} [candidates]
- * @property {{id: string, category: string, mask: any, image?: Task["image"], view?: number[]}[]} [objects]
+ * @property {{id: string, category: string, mask: any, view?: number[], crop_url?: string}[]} [objects]
  * @property {string[]} [categories]
  * @property {number[]} [view]
  * @property {number} [allowance_seconds]
@@ -30,6 +30,8 @@ import { firstState } from "./edits.js";
  */
 
 export const THE_OBJECT = "the object";
+const PAID_CLICKS = 5; // on one object of a `find`
+const BOX_CLICKS = 2; // what a box counts for in a `click`
 const MENDING = ["click", "unclick", "polygon", "cut", "brush", "eraser", "pan"];
 
 const masks = new WeakMap();
@@ -78,7 +80,7 @@ function findings(state, start) {
 /** @type {Kind["seconds"]} */
 function findingSeconds(state, start, prices) {
   const { removed, relabelled, added } = changesOf(state, start);
-  const priceOf = (/** @type {Thing} */ { clicks, box }) => clicks.length * prices.click + (box ? prices.box : 0) || prices.draw;
+  const priceOf = (/** @type {Thing} */ { clicks, box }) => Math.min(clicks.length, PAID_CLICKS) * prices.click + (box ? prices.box : 0) || prices.draw;
   return added.reduce((sum, thing) => sum + priceOf(thing), (removed.length + relabelled.length) * prices.click);
 }
 
@@ -98,8 +100,8 @@ export const KINDS = {
   click: {
     title: (thing) => `Click until the mask fits the ${thing}`,
     tools: MENDING,
-    answer: ({ objects: [{ mask, clicks }] }) => (mask.isEmpty ? null : { clicks, mask }),
-    seconds: ({ objects: [{ clicks }] }, _, prices) => clicks.length * prices.click,
+    answer: ({ objects: [{ mask, clicks, box }] }) => (mask.isEmpty ? null : { clicks, box, mask }),
+    seconds: ({ objects: [{ clicks, box }] }, _, prices) => (clicks.length + (box ? BOX_CLICKS : 0)) * prices.click,
   },
   find: {
     title: (_, { categories }) => (categories.length > 1 ? "Mark every object" : `Mark every ${categories[0]}`),
