@@ -9,7 +9,7 @@ import numpy as np
 from skimage import data
 
 import maskwright
-from maskwright.clients.http import Client
+from maskwright.clients.client import Client
 from tests.support.pictures import save
 from tests.support.system import MASKWRIGHT, running_server
 

@@ -12,7 +12,7 @@ import numpy as np
 from redis import Redis
 from skimage import data
 
-from maskwright.clients.http import Client
+from maskwright.clients.client import Client
 from tests.support.pictures import save
 from tests.support.system import MASKWRIGHT, running_server, wait_for
 

@@ -8,14 +8,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .clients.client import Client
     from .common.errors import MaskwrightError
     from .local.api import predict_quality, refine, segment, segment_many
     from .local.session import Session
 
 __version__ = "0.1.0"
-__all__ = ["MaskwrightError", "Session", "predict_quality", "refine", "segment", "segment_many"]
+__all__ = [
+    "Client",
+    "MaskwrightError",
+    "Session",
+    "predict_quality",
+    "refine",
+    "segment",
+    "segment_many",
+]
 
-_HOMES = {"MaskwrightError": ".common.errors", "Session": ".local.session"}
+_HOMES = {
+    "Client": ".clients.client",
+    "MaskwrightError": ".common.errors",
+    "Session": ".local.session",
+}
 
 
 def __getattr__(name: str) -> Any:

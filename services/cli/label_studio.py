@@ -42,12 +42,12 @@ def label_studio(
     token = token_file.read_text("latin-1") if token_file else os.environ.get(TOKEN_VARIABLE, "")
     if not token.strip():
         raise InvalidInput(f"Put Label Studio's token in {TOKEN_VARIABLE}, or give --token-file.")
-    from ..clients.http import Client, batch_path
+    from ..clients.client import Client
     from ..clients.label_studio.api import LabelStudio
     from ..clients.label_studio.bridge import Bridge, open_project
 
-    with Client.from_settings(url) as client, closing(LabelStudio(studio, token.strip())) as server:
-        found = client.get(batch_path(batch))
+    with Client(url) as client, closing(LabelStudio(studio, token.strip())) as server:
+        found = client.batch(batch)
         project = open_project(server, found)
         say(f"The tasks are at {project.url}")
         if not found["started"]:
@@ -55,7 +55,7 @@ def label_studio(
         bridge = Bridge(client, project, batch, _warn, ahead=ahead, lease_seconds=lease_seconds)
         for tally in bridge.run(poll):
             say(", ".join(f"{count:,} {status}" for status, count in tally.items()))
-        say(f"The batch is {client.get(batch_path(batch))['state']}.")
+        say(f"The batch is {client.batch(batch).state}.")
 
 
 def _warn(message: str) -> None:

@@ -58,7 +58,7 @@ def lsl(
         raise InvalidInput("This needs the `lsl` extra: pip install pylsl")
     from urllib.parse import quote
 
-    from ..clients.http import Client
+    from ..clients.client import Client
     from ..clients.lsl.bridge import Device, QuestionMarkers, bridge, choose_decoder
     from ..clients.lsl.senders import Senders
     from ..clients.lsl.session_stream import SessionStream
@@ -66,7 +66,7 @@ def lsl(
 
     named = [markers or () for markers in (yes, no, undecided, undo)]
     markers = Markers.of(*named) if any(named) else None
-    with Client.from_settings(url) as client:
+    with Client(url) as client:
         device = Device(stream, channel, Senders(host or ()), say)
         device.wait(wait)
         decoder = choose_decoder(device, markers, window)

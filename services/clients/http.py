@@ -1,10 +1,9 @@
-"""A client for the HTTP API that retries safely: every POST carries an idempotency key."""
+"""A connection to the HTTP API that retries safely: every POST carries an idempotency key."""
 
 import random
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import IO, Any, Self
 from urllib.parse import quote
 
@@ -14,6 +13,7 @@ from ..common.errors import InvalidInput, MaskwrightError, Unavailable
 from ..common.settings import Settings
 
 PASSING_TROUBLE = (429, 502, 503, 504)
+FIRST_PATIENCE_SECONDS = 2
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 10
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -33,18 +33,20 @@ class Refused(MaskwrightError):
         self.status = reply.status_code
 
 
-class Client:
+class Connection:
     """Safe to share between threads. A call keeps trying for `patience_seconds`."""
 
     def __init__(
         self,
-        url: str,
-        token: str,
+        url: str | None = None,
+        token: str | None = None,
         *,
         patience_seconds: float = 30,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        address = parse_address(url)
+        """The defaults are `MASKWRIGHT_URL`, and `MASKWRIGHT_TOKEN` or the local server's own."""
+        address = parse_address(url or Settings().url)
+        token = Settings().admin_token() if token is None else token
         self.url = str(address).rstrip("/")
         self._patience_seconds = patience_seconds
         self._http = httpx.Client(
@@ -54,11 +56,6 @@ class Client:
             transport=transport,
             trust_env=address.host not in LOOPBACK,  # a proxy has no business with this machine
         )
-
-    @classmethod
-    def from_settings(cls, url: str | None = None, *, patience_seconds: float = 30) -> Self:
-        settings = Settings()
-        return cls(url or settings.url, settings.admin_token(), patience_seconds=patience_seconds)
 
     def __enter__(self) -> Self:
         return self
@@ -75,20 +72,30 @@ class Client:
 
     def post(self, path: str, body: Any = None, *, key: str | None = None) -> Any:
         """With the `key` of an earlier call, even another process's, this is a repeat of it."""
-        return self._json(self.request("POST", path, json=body, headers=_once(key)))
+        return self._json(self.send(path, key, json=body))
 
-    def upload(self, path: Path, name: str, plane: str | None = None) -> Any:
-        fields = {"name": name, "plane": plane} if plane else {"name": name}
-        with path.open("rb") as file:
-            files = {"file": ("image", file)}
-            reply = self.request("POST", "/v1/images", data=fields, files=files, headers=_once())
-        return self._json(reply)
+    def reach(self, path: str, **query: Any) -> Any:
+        """A first `get`, so that a wrong address fails at once."""
+        patience = min(self._patience_seconds, FIRST_PATIENCE_SECONDS)
+        return self._json(self._persist(lambda: self._http.get(path, params=query), patience))
 
-    def items(self, batch: str, **query: Any) -> Iterator[Any]:
-        return self._pages(batch, "items", query)
+    def send(self, path: str, key: str | None = None, **options: Any) -> httpx.Response:
+        """A POST that counts once, however often it is tried. Takes httpx's options."""
+        headers = {"Idempotency-Key": key or uuid.uuid4().hex}
+        return self.request("POST", path, headers=headers, **options)
 
-    def images(self, batch: str) -> Iterator[Any]:
-        return self._pages(batch, "images", {"limit": 500})
+    def pages(self, path: str, **query: Any) -> Iterator[Any]:
+        """Every row of a listing, fetched a page at a time."""
+        page = {"next": None}
+        while True:
+            page = self.get(path, cursor=page["next"], **query)
+            yield from page[path.rpartition("/")[2]] or ()
+            if page["next"] is None:
+                return
+
+    def fetch(self, link: str) -> bytes:
+        """A picture, from this address, since the server's public one may be out of reach."""
+        return self.request("GET", httpx.URL(link).raw_path.decode()).content
 
     def download(self, path: str, into: IO[bytes], **query: Any) -> None:
         """Stream a reply into a file, from the start again if the connection drops."""
@@ -103,22 +110,16 @@ class Client:
                     reply.read()
             return reply
 
-        self._persist(attempt)
+        self._persist(attempt, self._patience_seconds)
         into.seek(0)
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
         """Takes httpx's options. Raises `Refused`, or `Unavailable` if no answer comes."""
-        return self._persist(lambda: self._http.request(method, path, **options))
+        return self._persist(
+            lambda: self._http.request(method, path, **options), self._patience_seconds
+        )
 
-    def _pages(self, batch: str, listing: str, query: dict[str, Any]) -> Iterator[Any]:
-        page = {"next": None}
-        while True:
-            page = self.get(f"{batch_path(batch)}/{listing}", cursor=page["next"], **query)
-            yield from page[listing] or ()
-            if page["next"] is None:
-                return
-
-    def _persist(self, attempt: Callable[[], httpx.Response]) -> httpx.Response:
+    def _persist(self, attempt: Callable[[], httpx.Response], patience: float) -> httpx.Response:
         deadline: float | None = None
         pause = FIRST_PAUSE_SECONDS
         while True:
@@ -140,7 +141,7 @@ class Client:
                 asked = reply.headers.get("Retry-After", "")
                 wait = float(asked) if asked.isdecimal() else 0.0
             # Patience starts at the first failure, so that a long upload still gets its retries.
-            deadline = deadline or time.monotonic() + self._patience_seconds
+            deadline = deadline or time.monotonic() + patience
             wait = max(wait, pause * random.uniform(0.5, 1))
             if time.monotonic() + wait > deadline:
                 raise failure
@@ -158,8 +159,8 @@ def batch_path(batch: str) -> str:
     return f"/v1/batches/{quote(batch, safe='')}"
 
 
-def _once(key: str | None = None) -> dict[str, str]:
-    return {"Idempotency-Key": key or uuid.uuid4().hex}
+def task_path(task: str) -> str:
+    return f"/v1/tasks/{quote(task, safe='')}"
 
 
 def parse_token(token: str) -> str:

@@ -9,6 +9,7 @@ from ..common.choices import Method, Tool
 from ..common.errors import InvalidInput, TooLarge
 from ..common.formats.mask_files import load_mask
 from ..common.imaging.loading import Plane, Source, load_picture
+from ..common.imaging.previews import Preview, Shown
 from ..common.limits import MAX_IMAGE_ITEMS
 from ..common.masks.geometry import Box, Mask, Point
 from ..common.masks.hints import check_hint
@@ -25,10 +26,17 @@ class Candidate:
     interval: tuple[float, float]  # holds the true index nine times in ten
     origin: str
     _patch: MaskPatch = field(repr=False)
+    _preview: Preview = field(repr=False)
 
     @cached_property
     def mask(self) -> Mask:
         return self._patch.render()
+
+    def _shown(self) -> Shown:
+        return Shown(self._patch, None, self.quality)
+
+    def _repr_png_(self) -> bytes:
+        return self._preview.png([self._shown()])
 
 
 @dataclass
@@ -39,9 +47,23 @@ class Segmentation(Candidate):
     category: str | None = None
 
     @classmethod
-    def _of(cls, ranking: Ranking, category: str | None = None) -> "Segmentation":
-        rated = [(one.quality, (one.low, one.high), one.origin, one.mask) for one in ranking.ranked]
+    def _of(cls, ranking: Ranking, preview: Preview, category: str | None = None) -> "Segmentation":
+        rated = [(c.quality, (c.low, c.high), c.origin, c.mask, preview) for c in ranking.ranked]
         return cls(*rated[0], [Candidate(*fields) for fields in rated], category)
+
+    def _shown(self) -> Shown:
+        return Shown(self._patch, self.category, self.quality)
+
+
+class Segmentations(list[Segmentation]):
+    """The objects of one image: a list, which a notebook draws."""
+
+    def __init__(self, objects: Iterable[Segmentation], preview: Preview) -> None:
+        super().__init__(objects)
+        self._preview = preview
+
+    def _repr_png_(self) -> bytes:
+        return self._preview.png([each._shown() for each in self])
 
 
 def segment(
@@ -63,7 +85,8 @@ def segment(
     request = checked(MaskRequest, method=method, box=box, point=point, primary=primary)
     picture = load_picture(image, plane)
     check_hint(request.box, request.point, picture.shape)
-    return Segmentation._of(run_request(picture, request, Path(model) if model else None))
+    ranking = run_request(picture, request, Path(model) if model else None)
+    return Segmentation._of(ranking, Preview.of(picture))
 
 
 def segment_many(
@@ -75,7 +98,7 @@ def segment_many(
     categories: Iterable[str] | None = None,
     plane: Plane | None = None,
     model: str | Path | None = None,
-) -> list[Segmentation]:
+) -> Segmentations:
     """Find the object that each box, or each point, marks. They share the work on the image.
 
     `categories` names each object, and is handed back as its `category`.
@@ -100,7 +123,8 @@ def segment_many(
         except InvalidInput as error:
             raise InvalidInput(f"The {kind} at index {index}: {error}", code=error.code) from None
     rankings = run_requests(picture, requests, Path(model) if model else None) if requests else []
-    return [Segmentation._of(*pair) for pair in zip(rankings, names, strict=True)]
+    preview, named = Preview.of(picture), zip(rankings, names, strict=True)
+    return Segmentations([Segmentation._of(each, preview, name) for each, name in named], preview)
 
 
 def predict_quality(

@@ -3,7 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
-from ..clients.http import Client
+from ..clients.client import Client
 
 _PICTURES = (
     "astronaut.png",
@@ -21,13 +21,12 @@ _PICTURES = (
 
 def add_sample_batch(url: str, token: str) -> None:
     with Client(url, token) as client:
-        if client.get("/v1/batches")["batches"]:
+        if any(client.batches()):
             return
         folder = Path(str(files("skimage"))) / "data"
-        batch = {
-            "name": "Sample pictures",
-            "images": [client.upload(folder / name, name)["id"] for name in _PICTURES],
-            "budget": {"seconds": 120},
-            "instruction": "Mark the main subject of the picture.",
-        }
-        client.post("/v1/batches", batch)
+        client.create(
+            [client.upload(folder / name) for name in _PICTURES],
+            "2m",
+            name="Sample pictures",
+            instruction="Mark the main subject of the picture.",
+        )

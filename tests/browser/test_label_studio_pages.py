@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from maskwright.clients.http import Client
+from maskwright.clients.client import Client
 from maskwright.clients.label_studio.api import LabelStudio
 from maskwright.clients.label_studio.bridge import Bridge, open_project
 from maskwright.common.masks import rle

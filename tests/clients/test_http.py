@@ -4,7 +4,8 @@ import httpx
 import pytest
 
 from maskwright.clients import http
-from maskwright.clients.http import Client, Refused
+from maskwright.clients.client import Client
+from maskwright.clients.http import Refused
 from maskwright.common.errors import InvalidInput, Unavailable
 
 DROPPED = httpx.ReadError("dropped")

@@ -3,7 +3,7 @@ import pytest
 from skimage import data, draw
 
 from maskwright.allocator.model.options import BatchOptions
-from maskwright.clients.http import Client
+from maskwright.clients.client import Client
 from maskwright.common.formats.labelled import load_samples
 from maskwright.evaluation.experiments.allocation import experts
 from maskwright.evaluation.simulation.batch import Simulation

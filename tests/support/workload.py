@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from maskwright.clients.http import Client
+from maskwright.clients.client import Client
 from maskwright.common.masks import rle
 from maskwright.common.masks.overlap import jaccard
 from tests.support.pictures import blob, encoded, grey_scene

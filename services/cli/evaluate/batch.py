@@ -24,7 +24,7 @@ def evaluate_batch(
     import numpy as np
 
     from ...allocator.model.options import BatchOptions
-    from ...clients.http import Client
+    from ...clients.client import Client
     from ...common.formats.labelled import draw_per_set, load_samples
     from ...evaluation.experiments.allocation import experts
     from ...evaluation.report import print_table, save_results
@@ -38,7 +38,7 @@ def evaluate_batch(
         for sample in draw_per_set(load_samples(data, sets), images, seed)
     ]
     options, budget = BatchOptions(), seconds * len(labelled)
-    with Client.from_settings(url) as client:
+    with Client(url) as client:
         served = run_served(client, labelled, options, experts(), budget)
     unaided = Simulation(labelled, options, experts()).run(0)
     simulated = Simulation(labelled, options, experts()).run(budget)

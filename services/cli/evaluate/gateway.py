@@ -31,7 +31,7 @@ def evaluate_gateway(
 
     import numpy as np
 
-    from ...clients.http import Client
+    from ...clients.client import Client
     from ...common.formats.labelled import load_objects
     from ...common.progress import progress
     from ...evaluation.report import mean_and_error, print_table, save_results
@@ -39,7 +39,7 @@ def evaluate_gateway(
     from ...evaluation.simulation.session_runs import draw_objects
 
     samples = draw_objects(load_objects(data), split, objects)
-    with Client.from_settings(url) as client, ThreadPoolExecutor(at_once) as pool:
+    with Client(url) as client, ThreadPoolExecutor(at_once) as pool:
         pending = [pool.submit(play_served, client, s, answers, interval) for s in samples]
         try:
             runs = [run.result() for run in progress(pending, "Through the gateway")]

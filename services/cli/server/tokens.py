@@ -6,13 +6,13 @@ from urllib.parse import quote
 import typer
 
 if TYPE_CHECKING:
-    from ...clients.http import Client
+    from ...clients.client import Client
 
 
 def _connect() -> "Client":
-    from ...clients.http import Client
+    from ...clients.client import Client
 
-    return Client.from_settings(patience_seconds=2)
+    return Client(patience_seconds=2)
 
 
 def signin() -> None:

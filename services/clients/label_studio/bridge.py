@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Literal
-from urllib.parse import quote
 
 import httpx
 from pydantic import ValidationError
 
 from ...common.errors import InvalidInput, MaskwrightError, NotFound, Unavailable
-from ..http import LOOPBACK, Client, Refused, batch_path
+from ..client import Client
+from ..http import LOOPBACK, Refused, task_path
 from .answers import answer_from
 from .api import OPEN, Declined, Json, LabelStudio, Project
 from .project import HeldTask, project_for, project_mark, task_for
@@ -110,7 +110,7 @@ class Bridge:
 
     def _has_ended(self) -> bool:
         try:
-            return self._client.get(batch_path(self._batch_id))["state"] in ("done", "cancelled")
+            return self._client.batch(self._batch_id).state in ("done", "cancelled")
         except Refused as error:
             if error.code != "unknown_batch":
                 raise
@@ -221,7 +221,7 @@ class Bridge:
             self._check_link(leased["image"]["url"])
             self._unseen[leased["id"]] = time.time() + self._lease_seconds
             try:
-                new.append(task_for(leased, self._fetch))
+                new.append(task_for(leased, self._client.fetch))
             except MaskwrightError as error:
                 self._report(f"Image {leased['image']['id']} cannot be shown just now. {error}")
         if new:
@@ -237,16 +237,12 @@ class Bridge:
                 "MASKWRIGHT_PUBLIC_URL on the server to an address that they can reach."
             )
 
-    def _fetch(self, link: str) -> bytes:
-        """From the server's own address, since the public one may be out of reach from here."""
-        return self._client.request("GET", httpx.URL(link).raw_path.decode()).content
-
     def _release(self, held: HeldTask) -> None:
         with suppress(Refused):  # then the lease is gone already, or will run out
             self._on_lease(held, "release")
 
     def _on_lease(self, held: HeldTask, action: str, body: Json | None = None) -> Any:
-        path = f"/v1/tasks/{quote(held.task, safe='')}/{action}"
+        path = f"{task_path(held.task)}/{action}"
         return self._client.post(path, body or {"lease": held.lease})
 
     def _reissue(self, watch: _Watch, **changes: object) -> None:

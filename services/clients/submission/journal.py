@@ -7,6 +7,8 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+import typer
+
 
 def fingerprint(value: object) -> str:
     return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:32]
@@ -15,7 +17,8 @@ def fingerprint(value: object) -> str:
 class Journal:
     """Safe to share between threads. Where it cannot be written, all but resuming works."""
 
-    def __init__(self, folder: Path, command: object) -> None:
+    def __init__(self, command: object) -> None:
+        folder = Path(typer.get_app_dir("maskwright")) / "submissions"
         self._path = folder / fingerprint(command)
         self._lock = threading.Lock()
         self._notes: dict[str, str] = {}

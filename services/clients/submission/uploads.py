@@ -4,13 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...common.errors import InvalidInput, TooLarge
 from ...common.formats.datasets.model import Image
 from ...common.formats.output_folder import digest_of
 from ...common.limits import MAX_UPLOAD_BYTES
-from ..http import Client, Refused
+from ..http import Refused
 from .journal import Journal
+
+if TYPE_CHECKING:
+    from ..client import Client
 
 UPLOADS_AT_ONCE = 4
 _FAULTS_OF_THE_FILE = (400, 413, 415, 422)
@@ -18,7 +22,7 @@ _FAULTS_OF_THE_FILE = (400, 413, 415, 422)
 
 class Uploads:
     def __init__(
-        self, client: Client, journal: Journal, plane: str | None, batch: str | None
+        self, client: "Client", journal: Journal, plane: str | None, batch: str | None
     ) -> None:
         """An image that `batch` has keeps its id."""
         self._client, self._journal, self._plane = client, journal, plane

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...allocator.model.options import BatchOptions
-from ...clients.http import Client, batch_path
+from ...clients.client import Client
+from ...clients.http import batch_path
 from ...common.masks import rle
 from .batch import MemoryMasks, SimulatedImage, Workforce
 from .images import LabelledImage

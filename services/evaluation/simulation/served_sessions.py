@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from ...clients.http import Client
+from ...clients.client import Client
 from ...common.errors import Unavailable
 from ...common.formats.labelled import Sample
 from ...common.masks import rle

@@ -10,7 +10,8 @@ import pytest
 import typer
 
 from maskwright.cli.batches.submit import submit
-from maskwright.clients.http import Client, Refused
+from maskwright.clients.client import Client
+from maskwright.clients.http import Refused
 from maskwright.clients.submission import requests
 from maskwright.common.formats.datasets.coco import draw
 from maskwright.common.formats.datasets.model import FACTS

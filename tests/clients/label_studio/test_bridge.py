@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from maskwright.cli.label_studio import label_studio as command
-from maskwright.clients.http import Client
+from maskwright.clients.client import Client
 from maskwright.clients.label_studio import api, bridge
 from maskwright.clients.label_studio.api import Declined, LabelStudio
 from maskwright.clients.label_studio.bridge import Bridge, open_project
