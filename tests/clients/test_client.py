@@ -75,7 +75,9 @@ def test_arrays_go_in_and_a_person_is_waited_for(api):
     image = api.upload(grey_scene())
     annotations = [{"image": image, "category": "egg", "mask": blob(), "id": np.int64(7)}]
     alone = {"second_opinions": False, "gold_share": 0}
-    batch = api.create([image], annotations=annotations, method="classic", control=alone, start=False)
+    batch = api.create(
+        [image], annotations=annotations, method="classic", control=alone, start=False
+    )
     assert api.wait(batch).state == "planned"
     [item] = api.results(batch)
     assert (item.annotation, item.mask.tolist()) == ("7", blob().tolist())

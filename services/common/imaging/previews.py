@@ -3,7 +3,9 @@
 import colorsys
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, Self
 
 import cv2
@@ -79,7 +81,7 @@ def draw_objects(pixels: Pixels, objects: Sequence[Shown], side: int = SIDE) -> 
 def _captioned(canvas: Pixels, captions: list[tuple[str, int, int, Colour]]) -> Pixels:
     """Each caption stands on its object's highest point, and within the picture."""
     image = Image.fromarray(canvas)
-    pen, font = ImageDraw.Draw(image), ImageFont.load_default(11)
+    pen, font = ImageDraw.Draw(image), _font()
     for text, x, y, colour in captions:
         if text:
             width, height = pen.textlength(text, font) + 4, 14
@@ -87,6 +89,15 @@ def _captioned(canvas: Pixels, captions: list[tuple[str, int, int, Colour]]) -> 
             pen.rectangle((left, top, left + width, top + height - 1), colour)
             pen.text((left + 2, top), text, "black", font)
     return np.asarray(image)
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Pillow's own has only ASCII."""
+    for name in ("DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf"):
+        with suppress(OSError):
+            return ImageFont.truetype(name, 11)
+    return ImageFont.load_default(11)
 
 
 def _colour(index: int) -> Colour:
