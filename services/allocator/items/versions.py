@@ -169,7 +169,8 @@ class Versions:
             version = self.drawn(key, before.source, before.origin)
         else:
             was_approved = is_same and before.evidence == "approved"
-            quality = chosen.quality if was_approved else once_picked(chosen.quality)
+            picked = once_picked(chosen.quality, is_match=self.options.learns)
+            quality = chosen.quality if was_approved else picked
             version = MaskVersion(
                 mask=key,
                 origin=chosen.origin,
@@ -205,7 +206,7 @@ class Versions:
 
     def refused(self, before: MaskVersion) -> MaskVersion:
         """A person has found no mask on offer good enough."""
-        quality = once_refused(before.quality)
+        quality = once_refused(before.quality, is_match=self.options.learns)
         hoped = first_prospects(self.options, {}) if before.origin == GIVEN else before.prospects
         prospects = {
             kind: expected * HARDER_ONCE_REFUSED

@@ -1,5 +1,7 @@
 """What each kind of task is expected to achieve, before a batch's own answers say otherwise."""
 
+import numpy as np
+
 from ...common.choices import TaskKind
 from .budgets import PAID_CLICKS
 from .options import BatchOptions
@@ -31,8 +33,13 @@ def first_prospects(
     return {kind: prospects[kind]}
 
 
-def once_picked(quality: float) -> float:
-    """A mask's expected quality given that a person found it the best and good enough."""
+def once_picked(quality: float, *, is_match: bool = False) -> float:
+    """A mask's expected quality given that a person found it the best and good enough.
+
+    With `is_match`, the quality already assumed that the mask matches an object, so less is gained.
+    """
+    if is_match:
+        return float(np.interp(quality, (0.5, 0.7, 0.8, 0.9, 1), (0.76, 0.79, 0.83, 0.91, 1)))
     return max(quality, 0.76 + 0.21 * quality**2)
 
 
@@ -41,5 +48,5 @@ def once_clicked(clicks: int) -> float:
     return 0.72 if clicks >= PAID_CLICKS else 0.86
 
 
-def once_refused(quality: float) -> float:
-    return min(quality, 0.13 + 0.4 * quality)
+def once_refused(quality: float, *, is_match: bool = False) -> float:
+    return min(quality, 0.61 if is_match else 0.13 + 0.4 * quality)

@@ -28,6 +28,8 @@ GIVEN: Final = "given"  # the origin of an imported mask
 NO_OBJECT: Final = "no-object"  # that of the empty mask which says that there is none
 NO_MASK = "none"  # that of the blank from which a person starts on an item that failed
 
+_REAL_ONCE_REFUSED = 0.55
+
 PURPOSES: tuple[Purpose, ...] = get_args(Purpose)
 Topic = Evidence | Literal["pick", "box", "outline", "drawings"]
 
@@ -233,7 +235,10 @@ class Item(BaseModel):
     @property
     def chance(self) -> float:
         """That its mask matches a wanted object of its category, given all that is known."""
-        return 1 if self.is_confirmed else self.real if self.is_present else 0
+        if self.is_confirmed or not self.is_present:
+            return float(self.is_present)
+        is_refused = self.survey is not None and self.versions[-1].evidence == "refused"
+        return min(self.real, _REAL_ONCE_REFUSED) if is_refused else self.real
 
     @property
     def is_untouched(self) -> bool:

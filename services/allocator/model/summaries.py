@@ -2,7 +2,7 @@
 
 import binascii
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -92,6 +92,11 @@ class Table:
 
     rows: Rows
     histories: dict[int, History]  # by row
+    finds: Sequence[tuple[int, History]] = ()  # of surveys, each with a row of its image
+
+    @property
+    def every_history(self) -> list[tuple[int, History]]:
+        return [*self.histories.items(), *self.finds]
 
     @classmethod
     def of(cls, summaries: Iterable[str]) -> Self:

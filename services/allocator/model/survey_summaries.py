@@ -1,5 +1,6 @@
 """The little that planning needs to know about a survey."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...common.masks.geometry import Box, Shape
@@ -30,12 +31,18 @@ class FindSummary(NamedTuple):
     expected: Errors
     met: Errors
     actions: int
+    clicks: int
     added: list[int]
     is_surprising: bool
     unfinished: bool
     checks: list[Check]
     audit: int
     audited: Audited | None
+
+    @property
+    def is_work(self) -> bool:
+        """Whether it counts, and was bought to improve its view."""
+        return self.counts and self.purpose in ("work", "redundancy") and not self.by_operator
 
 
 class SurveySummary(Value):
@@ -54,6 +61,19 @@ class SurveySummary(Value):
     tally: Tally = Tally()
     barred: list[str] = []
     unstaffed_at: int | None = None
+
+    @property
+    def open_find(self) -> FindSummary | None:
+        return next((each for each in self.finds.values() if each.is_open), None)
+
+    @property
+    def workers(self) -> set[str]:
+        return {each.worker for each in self.finds.values()} - {""}
+
+    @property
+    def is_unseen(self) -> bool:
+        """Whether some of it rests on the computer's word alone."""
+        return not self.is_example and not all(view.finds for view in self.views)
 
 
 def summarise_survey(survey: Survey) -> str:
@@ -74,6 +94,12 @@ def summarise_survey(survey: Survey) -> str:
     ).model_dump_json(exclude_defaults=True)
 
 
+def read_surveys(summaries: Iterable[str]) -> list[SurveySummary]:
+    """In order. A scan of a changing store may give one twice, and then the later counts."""
+    read = sorted(map(SurveySummary.model_validate_json, summaries), key=lambda s: s.revision)
+    return sorted({each.number: each for each in read}.values(), key=lambda each: each.number)
+
+
 def _of_task(task: FindTask) -> FindSummary:
     return FindSummary(
         number=task.number,
@@ -90,6 +116,7 @@ def _of_task(task: FindTask) -> FindSummary:
         expected=task.expected,
         met=task.met,
         actions=task.answer.actions if task.answer else 0,
+        clicks=sum(each.clicks for each in task.answer.add) if task.answer else 0,
         added=task.added,
         is_surprising=task.is_surprising,
         unfinished=bool(task.answer and task.answer.unfinished),

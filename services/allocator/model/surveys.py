@@ -12,7 +12,7 @@ from .items import Answer, Item, Task
 from .tally import Tally
 
 _SURPRISING_IDLENESS = 2.5  # errors that were expected in a view that came back unchanged
-_SURPRISING_REMOVALS = 4  # beyond twice those expected
+_SURPRISING_CHANGES = (4, 8)  # removals and additions, beyond twice those expected
 
 
 class Addition(Value):
@@ -103,10 +103,13 @@ class FindTask(Task):
         """That is a reason to ask someone else, and no evidence against the worker."""
         if not self.answer or self.requested:
             return False
+        if not self.finder:  # nothing was expected, and the first finder will rest on it
+            return True
         if not self.answer.actions:
-            is_unaided = not (self.finder or self.shown)
-            return is_unaided or sum(self.expected) >= _SURPRISING_IDLENESS
-        return len(self.answer.remove) >= 2 * self.expected.false + _SURPRISING_REMOVALS
+            return sum(self.expected) >= _SURPRISING_IDLENESS
+        changes = len(self.answer.remove), len(self.answer.add)
+        limits = zip(changes, self.expected, _SURPRISING_CHANGES, strict=True)
+        return any(count >= 2 * expected + more for count, expected, more in limits)
 
 
 class View(Value):

@@ -32,7 +32,7 @@ class Assessment:
         correction = self.calibration.correction
         self.idle_approval = _idle_approval(correction, self.rows, quality_control.careless)
         self.correction = self._levelled(self._with_approvals_doubted(correction))
-        self.quality = _stated(self.correction, self.rows["evidence"], self.rows["quality"])
+        self.quality = stated(self.correction, self.rows["evidence"], self.rows["quality"])
         self.prospects = self.calibration.prospects(self.rows["prospects"].astype(float))
         self.prospects[:, [kind not in options.kinds for kind in ITEM_KINDS]] = np.nan
 
@@ -95,11 +95,11 @@ class Assessment:
         if not len(audited):
             return correction
         weights = hats(rows["quality"]) @ np.eye(len(EVIDENCE))[rows["evidence"]]
-        quality = _stated(correction, self.rows["evidence"], self.rows["quality"])
+        quality = stated(correction, self.rows["evidence"], self.rows["quality"])
         if self.audit.is_complete:
             return correction.levelled(weights.T, self.audit.report(quality).mean * self.images)
         last = audited[audited["audit"] == audited["audit"].max()]
-        expected = _stated(correction, last["audit_evidence"], last["audit_predicted"])
+        expected = stated(correction, last["audit_evidence"], last["audit_predicted"])
         errors = last["audit_agreement"] / self._auditors_sharpness - expected
         bias = errors.sum() / (len(errors) + 2)  # a first answer or two move it less
         levels = {name: correction.apply(name, KNOTS) for name in EVIDENCE}
@@ -125,7 +125,7 @@ def _idle_approval(correction: Correction, rows: Rows, careless: Floats) -> Floa
     return np.where(is_alone, chance * np.maximum(rows["quality"] - expected, 0), 0)
 
 
-def _stated(correction: Correction, evidence: NDArray[np.int8], quality: Floats) -> Floats:
+def stated(correction: Correction, evidence: NDArray[np.int8], quality: Floats) -> Floats:
     stated = np.zeros(len(quality))
     for code, name in enumerate(EVIDENCE):
         stated[evidence == code] = correction.apply(name, quality[evidence == code])

@@ -42,6 +42,15 @@ class Steps:
         end = min(affordable, int(needed))
         return type(self)(self.row[:end], self.option[:end], self.cost[:end], self.gain[:end])
 
+    def first_of_each(self, budget: float) -> Self:
+        """Each row's first step, passing over those that the budget no longer covers."""
+        firsts, kept = np.sort(np.unique(self.row, return_index=True)[1]), []
+        for step, cost in zip(firsts.tolist(), self.cost[firsts].tolist(), strict=True):
+            if cost <= budget:
+                kept.append(step)
+                budget -= cost
+        return type(self)(self.row[kept], self.option[kept], self.cost[kept], self.gain[kept])
+
     def choices(self) -> tuple[Indices, Indices]:
         """The rows in order of their first step, and the option that each ends on."""
         rows, first = np.unique(self.row, return_index=True)

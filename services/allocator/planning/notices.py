@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..model.plan import Notice
+from ..model.options import BatchOptions
+from ..model.plan import Notice, QualityReport
 from .assessment import Assessment
 from .control import QualityControl
 
@@ -13,8 +14,7 @@ _LEAST_DISPUTES = 3
 _DISPUTED_SHARE = 0.3
 
 
-def about_quality(assessment: Assessment) -> Iterator[Notice]:
-    quality = assessment.report
+def about_quality(quality: QualityReport) -> Iterator[Notice]:
     if quality.unfamiliarity >= UNFAMILIAR:
         yield Notice(
             code="unfamiliar",
@@ -28,10 +28,8 @@ def about_quality(assessment: Assessment) -> Iterator[Notice]:
         )
 
 
-def about_people(
-    assessment: Assessment, control: QualityControl, *, done: bool
-) -> Iterator[Notice]:
-    calibration, audit, barred = assessment.calibration, assessment.audit, control.trust.barred
+def about_disputes(assessment: Assessment) -> Iterator[Notice]:
+    calibration = assessment.calibration
     seen, disputed = calibration.confident_seen, calibration.confident_disputed
     if disputed >= max(_LEAST_DISPUTES, _DISPUTED_SHARE * seen):
         yield Notice(
@@ -40,6 +38,10 @@ def about_people(
             "The computer finds the most prominent object, which may not be the one you mean. "
             "Expected quality has been lowered. Hints or a larger budget will help.",
         )
+
+
+def about_people(control: QualityControl, is_auditing: bool, *, done: bool) -> Iterator[Notice]:
+    rows, barred = control.rows, control.trust.barred
     if barred:
         yield Notice(
             code="workers_barred",
@@ -52,20 +54,20 @@ def about_people(
             message="One person gave every answer. They are believed, and nobody has checked them.",
         )
     elif done and (
-        doubted := np.count_nonzero(assessment.rows["doubtful"] & ~assessment.rows["accepted"])
+        doubted := np.count_nonzero(rows["doubtful"] & ~rows["accepted"])
     ):
         yield Notice(
             code="unconfirmed",
             message=f"Surprising or disputed answers that nobody could settle: {doubted}. "
             "Their quality has been lowered, so they are among the worst masks.",
         )
-    if unstaffed := np.count_nonzero(assessment.rows["unstaffed"]):
+    if unstaffed := np.count_nonzero(rows["unstaffed"]):
         yield Notice(
             code="too_few_workers",
             message=f"Images that went without a further opinion: {unstaffed}. "
             "Nobody came who had not already worked on them. A top-up offers them again.",
         )
-    if assessment.options.trusted_workers and len(audit.members) and not audit.is_complete:
+    if control.options.trusted_workers and is_auditing:
         yield Notice(
             code="awaiting_auditors",
             message="The audit is under way. Only the batch's trusted workers are given its tasks.",
@@ -81,13 +83,12 @@ def about_requests(unfunded: int) -> Iterator[Notice]:
         )
 
 
-def about_target(assessment: Assessment, *, can_improve: bool) -> Iterator[Notice]:
+def about_target(options: BatchOptions, quality: QualityReport, *, is_fixed: bool, can_improve: bool) -> Iterator[Notice]:
     """For a finished batch."""
-    options, quality = assessment.options, assessment.report
     target = options.target_quality
     if target is None:
         return
-    if quality.mean < target and assessment.masks_are_fixed and quality.basis == "audited":
+    if quality.mean < target and is_fixed and quality.basis == "audited":
         yield Notice(
             code="auditors_imprecise",
             message=f"The masks agree with the auditors by {quality.mean:.3f}. The auditors' own "
@@ -115,5 +116,5 @@ def about_target(assessment: Assessment, *, can_improve: bool) -> Iterator[Notic
         yield Notice(
             code="not_audited",
             message="The final masks were not audited, so their quality is only predicted. "
-            "An audit needs enough budget for at least five drawings.",
+            "An audit needs enough budget for at least five tasks.",
         )

@@ -9,10 +9,12 @@ from ...common.arrays import Indices
 from ..model.options import NO_CONTROL, BatchOptions
 from ..model.plan import CurvePoint, Plan, Report, Situation, TargetTerms
 from ..model.summaries import AUDIT, BOX, DRAW, GOLD, PICK, WORK, Table
+from ..model.survey_summaries import read_surveys
 from . import notices
 from .assessment import Assessment
 from .control import QualityControl
 from .knapsack import Steps
+from .objects.planner import ObjectPlanner
 from .planting import Planting
 from .sent_back import buy_requests, make_room
 from .spot_checks import SpotChecks
@@ -32,9 +34,11 @@ def plan(
 ) -> Plan:
     """The next wave for a batch, from every item's and survey's summary in any order."""
     table = Table.of(summaries)
+    table.rows["unstaffed"] &= table.rows["unstaffed_at"] == situation.arrivals
+    if options.has_surveys:
+        return ObjectPlanner(options, situation, table, read_surveys(surveys)).plan()
     if not table.rows["has_mask"].any():
         return Plan([], Report(), situation.started and not table.rows["busy"].any(), 0, False)
-    table.rows["unstaffed"] &= table.rows["unstaffed_at"] == situation.arrivals
     return _Planner(options, situation, table).plan()
 
 
@@ -178,12 +182,14 @@ class _Planner:
         awaited = min(assessment.report.mean + assessment.gain_under_way, 1)
         start = CurvePoint(seconds=self.situation.committed_ms / 1000, quality=awaited)
         messages = [
-            *notices.about_quality(assessment),
-            *notices.about_people(assessment, self.quality_control, done=done),
+            *notices.about_quality(assessment.report),
+            *notices.about_disputes(assessment),
+            *notices.about_people(self.quality_control, self.audit.is_under_way, done=done),
             *notices.about_requests(unfunded),
         ]
         if done:
-            messages += notices.about_target(assessment, can_improve=bool(len(every_step.row)))
+            messages += notices.about_target(
+ self.options, assessment.report, is_fixed=assessment.masks_are_fixed, can_improve=bool(len(every_step.row)))
         return Report(
             quality=assessment.report,
             correction=assessment.correction,

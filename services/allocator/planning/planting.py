@@ -23,9 +23,9 @@ class Planting:
     def __init__(self, control: QualityControl) -> None:
         self._control, self._rows, trust = control, control.rows, control.trust
         self._kinds: dict[str, Counter[str]] = defaultdict(Counter)
-        for history in control.table.histories.values():
+        for _, history in control.table.every_history:
             for worker, kind, unchanged in history.answers:
-                self._kinds[worker]["unchanged" if unchanged else kind] += 1
+                self._kinds[worker]["unchanged" if unchanged and kind != "find" else kind] += 1
         self.waiting = np.flatnonzero(self._rows["open_purpose"] == GOLD)
         self.due = sorted(filter(self._is_due, control.workforce - trust.vouched_for))
         self.cleared = tuple(sorted({*control.workforce, *trust.vouched_for} - {*self.due}))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...common.arrays import Flags, Floats
 from ..model.options import BatchOptions
-from ..model.summaries import ASSISTED, AUTO, BOX, PICK, Rows
+from ..model.summaries import ASSISTED, AUTO, BOX, CHECK, PICK, Rows
 
 MOST = 20  # for each of the predictor's two kinds of figure, and twice that if it is unfamiliar
 SHARE = 0.1  # of the budget, at most
@@ -14,8 +14,10 @@ _ASSISTED_A_CHECK = 4
 class SpotChecks:
     def __init__(self, options: BatchOptions, rows: Rows, prices: Floats) -> None:
         self.kind = PICK if prices[PICK] <= prices[BOX] else BOX
+        if options.has_surveys and "check" in options.kinds:
+            self.kind = CHECK
         self._options, self._rows, self._price = options, rows, int(prices[self.kind])
-        unfamiliarity = rows["unfamiliarity"][rows["has_mask"]].mean()
+        unfamiliarity = rows["unfamiliarity"].sum() / max(rows["has_mask"].sum(), 1)
         self._most = round(MOST * (1 + unfamiliarity)) if options.strategy == "adaptive" else 0
 
     def price_ms(self) -> int:

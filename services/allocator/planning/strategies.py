@@ -37,7 +37,7 @@ def spending_order(
     return _by_rank(beliefs, prices, OUTLINE if options.strategy == "coarse" else DRAW)
 
 
-def curve(steps: Steps, start: CurvePoint, images: int) -> list[CurvePoint]:
+def curve(steps: Steps, start: CurvePoint, images: float) -> list[CurvePoint]:
     """Expected quality against human time, with the most points where it rises fastest."""
     seconds = start.seconds + steps.cost.cumsum() / 1000
     quality = np.clip(start.quality + steps.gain.cumsum() / max(images, 1), 0, 1)

@@ -77,6 +77,10 @@ class Audit:
         agreement = self.rows["audit_agreement"][self.members]
         return len(agreement) >= self._least_size() and not np.isnan(agreement).any()
 
+    @property
+    def is_under_way(self) -> bool:
+        return bool(len(self.members)) and not self.is_complete
+
     def reserve_ms(self, budget_ms: int) -> int:
         """What work must leave for the next audit: at most half of what there was to share."""
         spent = self.spent_before_ms

@@ -36,9 +36,9 @@ class Trust:
 
     @classmethod
     def of(cls, table: Table, options: BatchOptions, rulings: Mapping[str, Ruling]) -> Self:
-        answers = Counter(w for history in table.histories.values() for w in history.workers)
+        answers = Counter(w for _, history in table.every_history for w in history.workers)
         checks = defaultdict(list)
-        for row, history in table.histories.items():
+        for row, history in table.every_history:
             for check in map(Check._make, history.checks):
                 checks[check.worker].append((row, check))
 

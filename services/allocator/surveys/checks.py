@@ -41,6 +41,8 @@ def compare_finds(image: SurveyedImage, task: FindTask) -> list[Check]:
         return []  # passing someone's work unchanged is what the idle do too
     before, now = earlier[-1].answer.actions, task.answer.actions
     undone = len(set(earlier[-1].added).intersection(task.answer.remove))
+    if earlier[-1].is_surprising:
+        undone += min(len(earlier[-1].answer.remove), len(task.answer.add))
     is_poor = now + undone >= max(_MANY_ERRORS, _OVERLOOKED_SHARE * (before + now))
     if not (is_poor or before):
         return []

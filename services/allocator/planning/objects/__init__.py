@@ -1,0 +1,1 @@
+"""Planning for images whose objects are still to be found: what to learn from and look over."""

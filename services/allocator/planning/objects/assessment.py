@@ -1,0 +1,132 @@
+"""What is believed about a batch of many objects now, and what each task would add.
+
+Panoptic quality is twice the matches' summed Jaccard index, over the objects found plus the true
+ones. So gains are counted in that sum, and removing a false object gains half the present quality.
+"""
+
+import numpy as np
+from scipy.special import ndtr
+
+from ....common.arrays import Floats
+from ....common.choices import ACCEPTABLE, ITEM_KINDS
+from ...model.correction import KNOTS, Correction
+from ...model.expectations import AFTER_CLICKS
+from ...model.options import BatchOptions
+from ...model.plan import QualityReport
+from ...model.summaries import AUTO, CHECK, CLICK, NO_TASK, PICK, Table
+from ...model.tally import Score, Tally
+from ...quality_control.calibration import Calibration
+from ..assessment import stated
+from ..control import QualityControl
+from ..strategies import task_prices
+from .audit import ViewAudit
+from .errors import ExpectedErrors
+from .views import Views
+
+_NOTHING_THERE = 0.5  # of false masks. The others show part of an object, or two
+_POOR = 0.61  # the quality of a match that a person would turn down
+_OUTLINE_ERROR = 0.1
+_UNCHECKED, _CHECKED = 0.15, 0.04  # half the width of the interval, with no answers and with many
+_FINDS_TO_HALVE = 5
+
+
+class ObjectAssessment:
+    def __init__(
+        self, options: BatchOptions, table: Table, views: Views, control: QualityControl, left_ms: int
+    ) -> None:
+        self.options, self.rows, self.views = options, table.rows, views
+        self.calibration = Calibration.of(table, control.trust, options)
+        self.errors = ExpectedErrors.of(views, self.rows, control.trust, options)
+        self.audit = ViewAudit(options, views, self.rows, self.errors)
+        self.is_audited = self.audit.is_complete(left_ms)
+        self._chance = self.rows["chance"].astype(float)
+        own = Tally(np.count_nonzero(self._chance), self._chance.sum(), self.rows["counted"].sum())
+        self._tally = Tally(*np.sum([own, *(s.tally for s in views.surveys)], axis=0).tolist())
+
+        counts = self.errors.correction
+        self.correction = self.calibration.correction.model_copy(update={"counts": counts})
+        auto_share = self._chance @ (self.rows["evidence"] == AUTO) / max(own.real, 1e-6)
+        self._bias = self.audit.bias(self.correction, self._score(), auto_share)
+        if bias := self._bias:
+            auto = Correction.of({"auto": self.correction.apply("auto", KNOTS) + bias.outline})
+            self.correction = Correction(
+                levels=self.correction.levels | auto.levels,
+                counts=counts.model_copy(update={"precision": bias.precision, "recall": bias.recall}),
+            )
+        self.score = self._score()
+        # What a gain is divided by, to give panoptic quality.
+        self.objects = max((own.found + self._tally.real_and_true(counts)[1]) / 2, 1)
+
+    @property
+    def report(self) -> QualityReport | None:
+        if not self._tally.found:
+            return None
+        checked = sum(any(each.counts for each in s.finds.values()) for s in self.views.surveys)
+        margin = _CHECKED + (_UNCHECKED - _CHECKED) / np.sqrt(1 + 3 * checked / _FINDS_TO_HALVE)
+        if self.is_audited and self._bias:
+            margin = self._bias.margin
+        mean = self.score.quality
+        return QualityReport(
+            mean=mean,
+            low=max(mean - margin, 0),
+            high=min(mean + margin, 1),
+            basis="audited" if self.is_audited else "predicted",
+            audited_images=len(self.audit.members) * self.is_audited,
+            checked_images=checked,
+            **self.score._asdict(),
+        )
+
+    def find_prices(self) -> Floats:
+        """What looking over each view is expected to cost."""
+        prices, errors = self.options.prices, self.errors
+        actions = errors.false + errors.clicks * errors.missed
+        return prices.ms("find") + prices.shown * 1000 * self.views.shown + prices.click_ms * actions
+
+    def find_gains(self, false: Floats, missed: Floats) -> Floats:
+        half = min(self.score.quality, self.errors.clicked) / 2
+        return (false * half + missed * (self.errors.clicked - half)) / (
+            1 + self.errors.correction.overlooked
+        )
+
+    def item_options(self, doubt: Floats) -> tuple[Floats, Floats]:
+        """(items, kinds): expected prices, and gains if each item is false with chance `doubt`."""
+        rows, real = self.rows, 1 - doubt
+        quality = stated(self.correction, rows["evidence"], rows["quality"])
+        prospects = self.calibration.prospects(rows["prospects"].astype(float))
+        prospects[:, CLICK] += self.errors.clicked - AFTER_CLICKS
+        prospects[:, [kind not in self.options.kinds for kind in ITEM_KINDS]] = np.nan
+        prices = np.tile(task_prices(self.options), (len(rows), 1))
+        prices[:, CLICK] = self.errors.clicks * self.options.prices.click_ms
+
+        absent = doubt * _NOTHING_THERE
+        removing = absent * self.score.quality / 2
+        gains = (1 - absent)[:, None] * prospects + (removing - real * quality)[:, None]
+        gains[:, PICK] = real * (prospects[:, PICK] - quality) + removing
+        # A check is priced together with the clicks that follow it if the mask is poor.
+        poor = real * ndtr((ACCEPTABLE - quality) / _OUTLINE_ERROR)
+        mended = poor + doubt - absent
+        gains[:, CHECK] = 0 * prospects[:, CHECK] + removing
+        if "click" in self.options.kinds:
+            gains[:, CHECK] += mended * self.errors.clicked - poor * _POOR
+            prices[:, CHECK] += mended * prices[:, CLICK]
+        # Clicks leave a mask that is good enough as it is.
+        gains[:, CLICK] = np.fmax(gains[:, CLICK], 0 * gains[:, CLICK] + gains[:, CHECK])
+        return prices, gains
+
+    @property
+    def doubt(self) -> Floats:
+        """The chance that each item is false."""
+        return np.asarray(np.minimum((1 - self._chance) * self.errors.correction.false, 1))
+
+    def gain_under_way(self) -> float:
+        """What the open tasks are expected to add."""
+        rows = np.flatnonzero(self.rows["pending"] != NO_TASK)
+        gains = self.item_options(self.doubt)[1][rows, self.rows["pending"][rows]]
+        finds = (survey.open_find for survey in self.views.surveys)
+        expected = [each.expected for each in finds if each and each.purpose == "work"]
+        found = self.find_gains(*np.reshape(expected, (-1, 2)).T)
+        return float(np.fmax(gains, 0).sum() + found.sum()) / self.objects
+
+    def _score(self) -> Score:
+        quality = stated(self.correction, self.rows["evidence"], self.rows["quality"])
+        return self._tally.score(float(quality @ self._chance), self.correction.counts)
