@@ -53,9 +53,7 @@ def about_people(control: QualityControl, is_auditing: bool, *, done: bool) -> I
             code="one_annotator",
             message="One person gave every answer. They are believed, and nobody has checked them.",
         )
-    elif done and (
-        doubted := np.count_nonzero(rows["doubtful"] & ~rows["accepted"])
-    ):
+    elif done and (doubted := np.count_nonzero(rows["doubtful"] & ~rows["accepted"])):
         yield Notice(
             code="unconfirmed",
             message=f"Surprising or disputed answers that nobody could settle: {doubted}. "
@@ -83,7 +81,9 @@ def about_requests(unfunded: int) -> Iterator[Notice]:
         )
 
 
-def about_target(options: BatchOptions, quality: QualityReport, *, is_fixed: bool, can_improve: bool) -> Iterator[Notice]:
+def about_target(
+    options: BatchOptions, quality: QualityReport, *, is_fixed: bool, can_improve: bool
+) -> Iterator[Notice]:
     """For a finished batch."""
     target = options.target_quality
     if target is None:

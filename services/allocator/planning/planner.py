@@ -189,7 +189,11 @@ class _Planner:
         ]
         if done:
             messages += notices.about_target(
- self.options, assessment.report, is_fixed=assessment.masks_are_fixed, can_improve=bool(len(every_step.row)))
+                self.options,
+                assessment.report,
+                is_fixed=assessment.masks_are_fixed,
+                can_improve=bool(len(every_step.row)),
+            )
         return Report(
             quality=assessment.report,
             correction=assessment.correction,

@@ -22,6 +22,7 @@ from ...common.masks.geometry import Mask, Shape
 from ...common.masks.patch import MaskPatch
 from ...common.messages.segmentation import MaskRequest, Ranking
 from .people import Person
+from .store import SimulatedStore
 
 
 class SimulatedImage(Protocol):
@@ -41,24 +42,6 @@ class SimulatedImage(Protocol):
         """The mask's true Jaccard index."""
 
 
-class MemoryMasks:
-    def __init__(self) -> None:
-        self._masks: dict[str, MaskPatch] = {}
-
-    def put(self, mask: MaskPatch) -> str:
-        key = fingerprint(mask)
-        self._masks[key] = mask
-        return key
-
-    def get(self, key: str) -> MaskPatch:
-        return self._masks[key]
-
-
-def fingerprint(mask: MaskPatch) -> str:
-    placement = repr((mask.window, mask.coverage.shape, mask.image_shape)).encode()
-    return hashlib.sha256(placement + mask.coverage.tobytes()).hexdigest()[:24]
-
-
 class Workforce:
     """Named people whose slips depend on the image and the attempt, not on the order of work.
 
@@ -73,6 +56,12 @@ class Workforce:
         """The same people, with no memory of earlier batches."""
         return Workforce(self.people, self.seed)
 
+    def chances(self, subject: str, kind: TaskKind, person: Person) -> np.random.Generator:
+        occasion = (subject, kind, person.skill)
+        self._attempts[occasion] += 1
+        entropy = repr((self.seed, occasion, self._attempts[occasion])).encode()
+        return np.random.default_rng(list(hashlib.sha256(entropy).digest()))
+
     def answer(
         self,
         worker: str,
@@ -86,10 +75,7 @@ class Workforce:
             return Answer(worker=worker, no_object=True)
         if person.habit == "unchanged" and kind == "draw" and candidates:
             return Answer(worker=worker, mask=candidates[0], unchanged=True)
-        occasion = (image.name, kind, person.skill)
-        self._attempts[occasion] += 1
-        entropy = repr((self.seed, occasion, self._attempts[occasion])).encode()
-        rng = np.random.default_rng(list(hashlib.sha256(entropy).digest()))
+        rng = self.chances(image.name, kind, person)
         if kind == "pick":
             scores = [image.score(masks.get(key)) for key in candidates]
             return Answer(worker=worker, choice=person.pick(scores, rng))
@@ -123,115 +109,34 @@ class Result:
         return sum(task.price_ms for task in tasks) / 1000
 
 
-class Simulation:
-    """Stands in for the records and the queues. Workers take turns, and machines take no time."""
+class Simulation(SimulatedStore):
+    """A batch of one object an image."""
 
     def __init__(
         self, images: Sequence[SimulatedImage], options: BatchOptions, workforce: Workforce
     ) -> None:
-        self.images, self.options, self.workforce = images, options, workforce
-        self.masks = MemoryMasks()
-        self.events = Events(options, self.masks)
+        super().__init__(options, list(workforce.people))
+        self.images, self.workforce = images, workforce
         self.items = [
             Item(index=index, image=image.name, shape=image.shape)
             for index, image in enumerate(images)
         ]
-        self.budget_ms = self.committed_ms = 0
-        self._summaries: dict[int, str] = {}
-        self._waiting: dict[int, Item] = {}  # with an open task, in the order of release
-        self.workers_seen: list[str] = []
-        self.rulings: dict[str, Ruling] = {}
-        self._cleared: set[str] = set()
-        self._turn = 0
 
     def run(self, budget_seconds: float) -> Result:
         """Add to the budget, and work until the batch is done."""
-        self.budget_ms += round(budget_seconds * 1000)
         for item in self.items:
             if not item.job_number:
                 self.commit(item, self.events.begin(item))
-        first = latest = self._plan()
-        while not latest.done:
-            stalled = not self._work(latest)
-            latest = self._plan(stalled=stalled)
-            if stalled and not latest.directives:
-                raise InvalidInput("No simulated worker may take the tasks that are left.")
+        reports = [each.report for each in self.plans(budget_seconds)]
         scores = [
             image.score(self.masks.get(item.current.mask)) if item.current else 0.0
             for image, item in zip(self.images, self.items, strict=True)
         ]
-        return Result(self.items, scores, latest.report, first.report)
+        return Result(self.items, scores, reports[-1], reports[0])
 
-    def commit(self, item: Item, change: Change | None) -> None:
-        while change:
-            if change.withdrawn:
-                self.committed_ms -= change.withdrawn.price_ms
-            if change.opened:
-                self.committed_ms += change.opened.price_ms
-            if not change.request:
-                break
-            ranking = self.images[item.index].run(change.request)
-            change = self.events.ranking(item, item.job_number, ranking)
-        self._summaries[item.index] = summarise(item)
-        if item.open_task:
-            self._waiting[item.index] = item
-        else:
-            self._waiting.pop(item.index, None)
+    def rank(self, item: Item, request: MaskRequest) -> Ranking:
+        return self.images[item.index].run(request)
 
-    def _plan(self, *, stalled: bool = False) -> Plan:
-        situation = Situation(
-            budget_ms=self.budget_ms,
-            committed_ms=self.committed_ms,
-            workers=self.workers_seen,
-            rulings=self.rulings,
-            stalled=stalled,
-        )
-        decided = plan(self.options, situation, self._summaries.values())
-        for directive in decided.directives:
-            item = self.items[directive.item]
-            self.commit(item, self.events.follow(item, directive))
-        self._cleared = set(decided.cleared)
-        return decided
-
-    def _work(self, latest: Plan) -> bool:
-        """Answer tasks until the next plan is due. Returns False if nobody may take those left."""
-        barred, refused = set(latest.report.barred), 0
-        workers = list(self.workforce.people)
-        while len(self._waiting) > latest.replan_at:
-            worker = workers[self._turn % len(workers)]
-            self._turn += 1
-            if worker not in self.workers_seen:
-                self.workers_seen.append(worker)
-            if worker not in barred and self._serve(worker):
-                refused = 0
-            elif (refused := refused + 1) == len(workers):
-                return False
-        return True
-
-    def _serve(self, worker: str) -> bool:
-        """The store's Lua has the same rules, and a test holds the two together."""
-        offered = (
-            (item, task)
-            for item in self._waiting.values()
-            if (task := item.open_task) and self._may_take(task, worker)
-        )
-        if not (best := max(offered, key=lambda pair: pair[1].precedence, default=None)):
-            return False
-        item, task = best
-        if task.purpose == "gold":
-            self._cleared.add(worker)
-        answer = self.workforce.answer(
-            worker, self.images[item.index], task.kind, task.candidates, self.masks
-        )
-        reserved_ms = task.price_ms
-        change = self.events.answer(item, task.number, answer)
-        self.committed_ms += task.price_ms - reserved_ms
-        self.commit(item, change)
-        return True
-
-    def _may_take(self, task: Task, worker: str) -> bool:
-        if task.only:
-            return worker in task.only and worker not in task.excluded
-        return worker not in task.excluded and not (
-            task.purpose == "gold" and worker in self._cleared
-        )
+    def ask(self, worker: str, item: Item, task: Task) -> Answer:
+        image = self.images[item.index]
+        return self.workforce.answer(worker, image, task.kind, task.candidates, self.masks)

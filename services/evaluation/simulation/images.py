@@ -11,7 +11,7 @@ from ...predictor.linear.model import LinearModel, rank_by_shape
 from ...predictor.training.linear import make_examples
 from ...segmenter.requests import find_candidates
 from ..papers.folds import group_folds, held_out_models
-from .batch import fingerprint
+from .store import fingerprint
 
 Machine = Callable[[Sample, MaskRequest], Ranking]
 

@@ -9,7 +9,8 @@ from ...allocator.model.options import BatchOptions
 from ...clients.client import Client
 from ...clients.http import batch_path
 from ...common.masks import rle
-from .batch import MemoryMasks, SimulatedImage, Workforce
+from .store import MemoryMasks
+from .batch import SimulatedImage, Workforce
 from .images import LabelledImage
 
 _POLL_SECONDS = 0.1

@@ -8,7 +8,7 @@ from maskwright.allocator.model.plan import Directive
 from maskwright.common.errors import Conflict
 from maskwright.common.masks.hints import Hint
 from maskwright.common.masks.patch import MaskPatch
-from maskwright.evaluation.simulation.batch import MemoryMasks
+from maskwright.evaluation.simulation.store import MemoryMasks
 from tests.support.squares import ELSEWHERE, OBJECT, SHAPE, Square, rectangle
 
 

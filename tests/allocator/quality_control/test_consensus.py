@@ -4,7 +4,7 @@ import pytest
 from maskwright.allocator.model.items import Answer
 from maskwright.allocator.quality_control.consensus import consensus
 from maskwright.common.masks.patch import MaskPatch
-from maskwright.evaluation.simulation.batch import MemoryMasks
+from maskwright.evaluation.simulation.store import MemoryMasks
 from tests.support.squares import ELSEWHERE, OBJECT, rectangle
 
 MASKS = MemoryMasks()

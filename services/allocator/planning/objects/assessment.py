@@ -32,7 +32,12 @@ _FINDS_TO_HALVE = 5
 
 class ObjectAssessment:
     def __init__(
-        self, options: BatchOptions, table: Table, views: Views, control: QualityControl, left_ms: int
+        self,
+        options: BatchOptions,
+        table: Table,
+        views: Views,
+        control: QualityControl,
+        left_ms: int,
     ) -> None:
         self.options, self.rows, self.views = options, table.rows, views
         self.calibration = Calibration.of(table, control.trust, options)
@@ -40,7 +45,7 @@ class ObjectAssessment:
         self.audit = ViewAudit(options, views, self.rows, self.errors)
         self.is_audited = self.audit.is_complete(left_ms)
         self._chance = self.rows["chance"].astype(float)
-        own = Tally(np.count_nonzero(self._chance), self._chance.sum(), self.rows["counted"].sum())
+        own = Tally((self._chance > 0).sum(), self._chance.sum(), self.rows["counted"].sum())
         self._tally = Tally(*np.sum([own, *(s.tally for s in views.surveys)], axis=0).tolist())
 
         counts = self.errors.correction
@@ -51,7 +56,9 @@ class ObjectAssessment:
             auto = Correction.of({"auto": self.correction.apply("auto", KNOTS) + bias.outline})
             self.correction = Correction(
                 levels=self.correction.levels | auto.levels,
-                counts=counts.model_copy(update={"precision": bias.precision, "recall": bias.recall}),
+                counts=counts.model_copy(
+                    update={"precision": bias.precision, "recall": bias.recall}
+                ),
             )
         self.score = self._score()
         # What a gain is divided by, to give panoptic quality.
@@ -80,7 +87,9 @@ class ObjectAssessment:
         """What looking over each view is expected to cost."""
         prices, errors = self.options.prices, self.errors
         actions = errors.false + errors.clicks * errors.missed
-        return prices.ms("find") + prices.shown * 1000 * self.views.shown + prices.click_ms * actions
+        return (
+            prices.ms("find") + prices.shown * 1000 * self.views.shown + prices.click_ms * actions
+        )
 
     def find_gains(self, false: Floats, missed: Floats) -> Floats:
         half = min(self.score.quality, self.errors.clicked) / 2

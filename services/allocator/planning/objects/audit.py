@@ -44,7 +44,9 @@ class Bias(NamedTuple):
 class ViewAudit:
     """The audit of the masks as they stand. More work makes it an earlier one."""
 
-    def __init__(self, options: BatchOptions, views: Views, rows: Rows, errors: ExpectedErrors) -> None:
+    def __init__(
+        self, options: BatchOptions, views: Views, rows: Rows, errors: ExpectedErrors
+    ) -> None:
         self._options, self._views = options, views
         finds = [each for survey in views.surveys for each in survey.finds.values()]
         bought = [each for each in finds if each.purpose in ("work", "redundancy")]
@@ -54,11 +56,13 @@ class ViewAudit:
         objects = views.shown + errors.missed + 1
         self._sizes = np.bincount(views.survey, objects, len(views.surveys))
         self._sizes *= [not (each.is_example or each.failed) for each in views.surveys]
-        self._windows = np.maximum(np.round(np.sqrt(self._sizes / _OBJECTS_A_WINDOW)), 1).astype(int)
+        self._windows = np.maximum(np.round(np.sqrt(self._sizes / _OBJECTS_A_WINDOW)), 1).astype(
+            int
+        )
         each = self._sizes.sum() / max((self._windows**2 * (self._sizes > 0)).sum(), 1)
         adding_ms = each * errors.clicks * options.prices.click_ms
-        self.price_ms = round(options.prices.looking_ms(0) + adding_ms)
-        self.allowance_ms = round(_ALLOWANCE * adding_ms)
+        self.price_ms: int = round(options.prices.looking_ms(0) + adding_ms)
+        self.allowance_ms: int = round(_ALLOWANCE * adding_ms)
 
     def is_complete(self, left_ms: int) -> bool:
         is_answered = not any(each.is_open for each in self.members)
@@ -112,7 +116,7 @@ class ViewAudit:
         variance = qualities.var() * (size - 1) + 1 / (1 + sum(each.true for each in results)) ** 2
         student = _Z + (_Z**3 + _Z) / (4 * max(size - 1, 1))
         margin = math.hypot(student * math.sqrt(variance), _Z * _AUDITORS_ERROR)
-        return Bias(*whole.tolist(), margin=margin)  # type: ignore[misc]
+        return Bias._make([*whole.tolist(), margin])
 
     @staticmethod
     def _results(finds: list[FindSummary]) -> list[Audited]:
@@ -122,7 +126,9 @@ class ViewAudit:
         if "find" not in self._options.kinds or not self._sizes.any():
             return 0
         windows = int((self._windows**2 * (self._sizes > 0)).sum())
-        return min(self._options.audit_size, max(math.ceil(_LARGEST_SHARE * windows), SMALLEST_AUDIT))
+        return min(
+            self._options.audit_size, max(math.ceil(_LARGEST_SHARE * windows), SMALLEST_AUDIT)
+        )
 
     def _least_size(self) -> int:
         return min(SMALLEST_AUDIT, self._options.audit_size)
@@ -139,4 +145,6 @@ def _sums(window: Audited, correction: Correction) -> Floats:
 def _shifts(sums: Floats) -> Floats:
     matches, found, true, real, expected_true, error, outlines = sums
     found, true, expected_true, outlines = np.maximum([found, true, expected_true, outlines], 1e-6)
-    return np.array([(matches - real) / found, matches / true - real / expected_true, error / outlines])
+    return np.array(
+        [(matches - real) / found, matches / true - real / expected_true, error / outlines]
+    )

@@ -37,7 +37,8 @@ class ExpectedErrors:
         latest = max((survey.finder for survey in views.surveys), default=0)
         firsts = [
             (
-                max(2 * trust.of_worker(each.worker) - 1, 0) * _OLDER_FINDER ** (latest - each.finder),
+                max(2 * trust.of_worker(each.worker) - 1, 0)
+                * _OLDER_FINDER ** (latest - each.finder),
                 each.shown + 1,
                 *each.expected,
                 *each.met,
@@ -86,7 +87,9 @@ def _fit(weight: Floats, inputs: Floats, met: Floats) -> Floats:
     People are sent where most errors are expected. Without the second term, the views that are left
     would be thought nearly perfect.
     """
-    weighed = inputs.T * weight / (1 + inputs[:, 0] + 0.1 * inputs[:, 1])  # counts vary as they grow
+    weighed = (
+        inputs.T * weight / (1 + inputs[:, 0] + 0.1 * inputs[:, 1])
+    )  # counts vary as they grow
     prior = np.diag([_PRIOR_ERRORS, _PRIOR_SHOWN])
     spread, pull = weighed @ inputs + prior, weighed @ met + prior[0]
     both = np.linalg.solve(spread, pull)
@@ -106,7 +109,7 @@ def _left_over(views: Views, view: int, trust: Trust, overlooked: float) -> Floa
     if not finds or finds[-1].by_operator:
         return np.zeros(2)
     if any(each.actions for each in finds):
-        return overlooked * np.array(finds[-1].met)
+        return np.multiply(overlooked, finds[-1].met, dtype=float)
     can_doubt = len(trust.scores) > 1  # a lone annotator is believed
     idle = np.prod([1 - trust.of_worker(each.worker) for each in finds]) * can_doubt
     expected = np.array(finds[0].expected)

@@ -20,7 +20,9 @@ _TEACHING = {False: 0.15, True: 0.02}  # the share of errors that doubled exampl
 
 
 class Learning:
-    def __init__(self, options: BatchOptions, situation: Situation, views: Views, rows: Rows) -> None:
+    def __init__(
+        self, options: BatchOptions, situation: Situation, views: Views, rows: Rows
+    ) -> None:
         self._options, self._situation, self._views = options, situation, views
         self._taught = int((rows["has_mask"] & (rows["is_sure"] | (rows["chance"] == 1))).sum())
         self._usable = [p for p, each in enumerate(views.surveys) if each.look is not None]
@@ -38,8 +40,12 @@ class Learning:
     def next_examples(self, workers: int) -> list[int]:
         """Views. A few at a time, since each is quicker once the finder has had the last."""
         views, chosen = self._views, []
-        begun = [p for p, each in enumerate(views.surveys) if p not in self._examples and each.finds]
-        begun = [p for p in begun if any(f.is_open or f.counts for f in views.surveys[p].finds.values())]
+        begun = [
+            p for p, each in enumerate(views.surveys) if p not in self._examples and each.finds
+        ]
+        begun = [
+            p for p in begun if any(f.is_open or f.counts for f in views.surveys[p].finds.values())
+        ]
         chosen = [place for place in begun if not self._is_abandoned(place)]
         left = max(FIRST_EXAMPLES - len(self._examples), 1)
         size = min(max(len(self._examples) + 1, min(workers, 3)), left)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from typing import Any
 import numpy as np
 
 from ....common.arrays import Flags, Indices
@@ -51,7 +52,9 @@ class ObjectPlanner:
         self.find_control = FindControl(self.control, self.views)
         self.wave = Wave(options, self.rows, situation.budget_ms - situation.committed_ms)
         self.survey_wave = SurveyWave(options, self.views, self.wave)
-        self.assessment = ObjectAssessment(options, table, self.views, self.control, self.wave.left_ms)
+        self.assessment = ObjectAssessment(
+            options, table, self.views, self.control, self.wave.left_ms
+        )
         self.audit = self.assessment.audit
         self.learning = Learning(options, situation, self.views, self.rows)
         self.planting = Planting(self.control)
@@ -74,7 +77,9 @@ class ObjectPlanner:
         steps, held_back, is_testing = self._steps(), False, False
         if is_open and not (is_learning or second_looks):
             held_back = self._buy_work(steps)
-        if started and not (refit or self._has_directives() or (self._awaited() and not self.audit.members)):
+        if started and not (
+            refit or self._has_directives() or (self._awaited() and not self.audit.members)
+        ):
             self._buy_audit()
         if is_open and self._awaited():
             is_testing = self._buy_tests(steps)
@@ -86,7 +91,9 @@ class ObjectPlanner:
         awaited = self._awaited() + bool(refit)
         done = started and not (awaited or self._has_directives())
         is_patient = is_learning or self.learning.lacks_examples or bool(self.audit.members)
-        answers = awaited if is_patient else min(awaited - awaited // 2, 4 if is_testing else awaited)
+        answers = (
+            awaited if is_patient else min(awaited - awaited // 2, 4 if is_testing else awaited)
+        )
         return Plan(
             directives=[each for each in wave.directives if started or each.action == "reconsider"],
             report=self._report(steps, len(unfunded), done),
@@ -104,13 +111,16 @@ class ObjectPlanner:
 
     def _busy(self) -> int:
         surveys = sum(each.busy for each in self.views.surveys) + self.survey_wave.opened
-        return int(self.rows["busy"].sum()) + self.wave.opened + surveys + self.situation.is_refitting
+        return (
+            int(self.rows["busy"].sum()) + self.wave.opened + surveys + self.situation.is_refitting
+        )
 
     def _awaited(self) -> int:
         """A test waits for a worker who may never come, so nothing waits for it."""
-        opened = [*self.wave.directives, *self.survey_wave.directives]
+        opened = [d.purpose for d in self.wave.directives]
+        opened += [d.purpose for d in self.survey_wave.directives]
         tests = len(self.planting.waiting) + len(self.find_control.waiting_tests)
-        return self._busy() - tests - sum(each.purpose == "gold" for each in opened)
+        return self._busy() - tests - opened.count("gold")
 
     def _masks_are_fixed(self) -> bool:
         """While an audit is under way, and once it has found the target met."""
@@ -211,7 +221,10 @@ class ObjectPlanner:
     def _buy_second_looks(self) -> bool:
         """Returns whether the first finder should wait for them."""
         views = self.find_control.second_looks()
-        is_bought = [self._buy_find(view) > 0 or self.views.survey_of(view).open_find is not None for view in views]
+        is_bought = [
+            self._buy_find(view) > 0 or self.views.survey_of(view).open_find is not None
+            for view in views
+        ]
         return any(is_bought) and not self.situation.finder
 
     def _buy_work(self, steps: Steps) -> bool:
@@ -225,7 +238,9 @@ class ObjectPlanner:
                 self._buy_find(view)
             if self._awaited() or not self.situation.finder:
                 return False
-        self.control.buy_opinions(self.wave, self.wave.free.copy(), self._least_gain(steps), np.zeros(len(self.rows)))
+        self.control.buy_opinions(
+            self.wave, self.wave.free.copy(), self._least_gain(steps), np.zeros(len(self.rows))
+        )
         self._buy_spot_checks()
 
         least_ms = _LEAST_WAVE_CLICKS * self.options.prices.click_ms
@@ -266,7 +281,7 @@ class ObjectPlanner:
             else:
                 self._buy_find(row - len(self.rows))
 
-    def _buy_task(self, row: int, kind: int, **terms: str) -> bool:
+    def _buy_task(self, row: int, kind: int, **terms: Any) -> bool:
         avoid = self.control.kept_from_work(row)
         is_bought = self.wave.prices[kind] <= self._money() and self.wave.buy(
             row, kind, avoid=avoid, **terms
@@ -284,7 +299,11 @@ class ObjectPlanner:
     def _least_gain(self, steps: Steps) -> float:
         """For the price of a pick, from the last work that the budget covers."""
         bought = steps.within(self._money())
-        return float(bought.gain[-1] / bought.cost[-1] * self.wave.prices[PICK]) if len(bought.row) else 0
+        return (
+            float(bought.gain[-1] / bought.cost[-1] * self.wave.prices[PICK])
+            if len(bought.row)
+            else 0
+        )
 
     def _buy_spot_checks(self) -> None:
         """Finds show which masks match, and these how well. A refit cannot change such masks."""
@@ -307,8 +326,12 @@ class ObjectPlanner:
             lookers = self.views.surveys[place].workers
             avoid = sorted(lookers) if self.control.workforce - lookers else []
             terms = {"workers": avoid, "audit": audit.number, "weight": weight}
-            is_whole = self.wave.left_ms >= audit.allowance_ms + audit.price_ms or not wave.directives
-            if not (is_whole and wave.buy(place, box, 0, audit.allowance_ms, np.inf, "audit", **terms)):
+            is_whole = (
+                self.wave.left_ms >= audit.allowance_ms + audit.price_ms or not wave.directives
+            )
+            if not (
+                is_whole and wave.buy(place, box, 0, audit.allowance_ms, np.inf, "audit", **terms)
+            ):
                 break  # the order of the draws must hold
 
     def _report(self, steps: Steps, unfunded: int, done: bool) -> Report:
@@ -318,7 +341,9 @@ class ObjectPlanner:
         is_auditing = bool(self.audit.members) and not assessment.is_audited
         messages = [
             *(notices.about_quality(quality) if quality else ()),
-            *_about_examples(len(unlike), done and self.options.learns and not self.situation.finder),
+            *_about_examples(
+                len(unlike), done and self.options.learns and not self.situation.finder
+            ),
             *notices.about_people(self.control, is_auditing, done=done),
             *notices.about_requests(unfunded),
         ]
@@ -336,7 +361,8 @@ class ObjectPlanner:
                 self.options, quality, is_fixed=False, can_improve=bool(len(steps.row))
             )
         start = CurvePoint(
-            seconds=self.situation.committed_ms / 1000, quality=min(quality.mean + self._under_way, 1)
+            seconds=self.situation.committed_ms / 1000,
+            quality=min(quality.mean + self._under_way, 1),
         )
         left_ms = self.situation.budget_ms - self.situation.committed_ms - self._reserve_ms
         expected = start.quality + steps.within(left_ms).gain.sum() / assessment.objects

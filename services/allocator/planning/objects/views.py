@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ....common.arrays import Flags, Floats, Indices
 from ...model.summaries import GOLD, History, Rows
@@ -51,12 +52,12 @@ class Views:
         )
 
     def survey_of(self, view: int) -> SurveySummary:
-        return self.surveys[self.survey[view]]
+        return self.surveys[int(self.survey[view])]
 
     def finds_of(self, view: int) -> list[FindSummary]:
         return [self.survey_of(view).finds[number] for number in self.each[view].finds]
 
-    def for_rows(self, values: Floats | Flags, otherwise: float = 0) -> Floats:
+    def for_rows(self, values: ArrayLike, otherwise: float = 0) -> Floats:
         """Each item's view's value."""
         return np.append(values, otherwise)[self.of_row]
 

@@ -1,0 +1,1 @@
+"""A batch of many objects, run with simulated people in memory or over HTTP, and its experiments."""
