@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...common.masks.geometry import Box, Shape
-from ...common.values import Array, Value
+from ...common.values import Value
 from .items import Check, Purpose
 from .surveys import Audited, Errors, FindTask, Survey
 from .tally import Tally
@@ -52,7 +52,7 @@ class SurveySummary(Value):
     busy: bool
     failed: bool = False
     is_example: bool = False
-    look: Array | None = None
+    look: list[float] = []
     finder: int = 0
     unfamiliarity: float = 0
     own: dict[int, tuple[float, float]] = {}

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from ...common.masks.geometry import Box, Shape, centre, holds
-from ...common.values import Array, Value
+from ...common.values import Value
 from .budgets import PAID_CLICKS, Prices
 from .items import Answer, Item, Task
 from .tally import Tally
@@ -131,7 +131,7 @@ class Survey(BaseModel):
     views: list[View] = []  # they tile the image
     tasks: list[FindTask] = []
     made: list[int] = []  # the indices of the items that a finder or a person has added
-    look: Array | None = None  # see `common.looks`
+    look: list[float] = []  # see `common.looks`
     finder: int = 0  # the latest revision to have searched it
     unfamiliarity: float = 0
     own: dict[int, tuple[float, float]] = {}  # by revision: the two terms of its predicted PQ

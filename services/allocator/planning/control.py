@@ -26,6 +26,7 @@ class QualityControl:
         self.trust = trust = Trust.of(table, options, situation.rulings)
         self.control = options.chosen_control
         self.rows = table.rows
+        self.rows["unstaffed"] &= self.rows["unstaffed_at"] == situation.arrivals
         self.workforce = (
             {*situation.workers, *(s.worker for s in trust.scores)} - trust.barred - {""}
         )

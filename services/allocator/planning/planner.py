@@ -34,7 +34,6 @@ def plan(
 ) -> Plan:
     """The next wave for a batch, from every item's and survey's summary in any order."""
     table = Table.of(summaries)
-    table.rows["unstaffed"] &= table.rows["unstaffed_at"] == situation.arrivals
     if options.has_surveys:
         return ObjectPlanner(options, situation, table, read_surveys(surveys)).plan()
     if not table.rows["has_mask"].any():

@@ -70,7 +70,9 @@ def tally(
 ) -> Tally:
     """An unmatched object that lies mostly in a crowd of its category is not counted."""
     matches = match(found, true)
-    excused = sum(_is_in(each, crowds) for place, each in enumerate(found) if place not in matches)
+    excused = sum(
+        is_in_crowd(each, crowds) for place, each in enumerate(found) if place not in matches
+    )
     summed = sum(index for _, index in matches.values())
     return Tally(len(found) - excused, len(true), len(matches), summed)
 
@@ -102,7 +104,7 @@ def _crops(objects: Iterable[MarkedObject]) -> list[Crop]:
     return [Crop(*each.mask.render_part()) for each in objects]
 
 
-def _is_in(marked: MarkedObject, crowds: Sequence[MarkedObject]) -> bool:
+def is_in_crowd(marked: MarkedObject, crowds: Sequence[MarkedObject]) -> bool:
     if not (own := [crowd for crowd in crowds if crowd.category == marked.category]):
         return False
     crop, *regions = _crops([marked, *own])

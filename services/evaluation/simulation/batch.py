@@ -8,16 +8,11 @@ from typing import Protocol
 
 import numpy as np
 
-from ...allocator.items.change import Change
-from ...allocator.items.events import Events
 from ...allocator.model.answers import is_unchanged
 from ...allocator.model.items import Answer, Item, MaskStore, Purpose, Task
 from ...allocator.model.options import BatchOptions
-from ...allocator.model.plan import Plan, Report, Ruling, Situation
-from ...allocator.model.summaries import summarise
-from ...allocator.planning.planner import plan
+from ...allocator.model.plan import Report
 from ...common.choices import TaskKind
-from ...common.errors import InvalidInput
 from ...common.masks.geometry import Mask, Shape
 from ...common.masks.patch import MaskPatch
 from ...common.messages.segmentation import MaskRequest, Ranking
@@ -25,21 +20,25 @@ from .people import Person
 from .store import SimulatedStore
 
 
-class SimulatedImage(Protocol):
-    """One labelled image, and the machine's work on it."""
+class Reference(Protocol):
+    """The object that a task is about, as a simulated person knows it."""
 
     @property
     def name(self) -> str: ...
 
-    @property
-    def shape(self) -> Shape: ...
-
     def reference(self) -> Mask: ...
-
-    def run(self, request: MaskRequest) -> Ranking: ...
 
     def score(self, mask: MaskPatch) -> float:
         """The mask's true Jaccard index."""
+
+
+class SimulatedImage(Reference, Protocol):
+    """One labelled image, and the machine's work on it."""
+
+    @property
+    def shape(self) -> Shape: ...
+
+    def run(self, request: MaskRequest) -> Ranking: ...
 
 
 class Workforce:
@@ -65,7 +64,7 @@ class Workforce:
     def answer(
         self,
         worker: str,
-        image: SimulatedImage,
+        image: Reference,
         kind: TaskKind,
         candidates: Sequence[str],
         masks: MaskStore,

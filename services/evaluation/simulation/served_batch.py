@@ -9,9 +9,9 @@ from ...allocator.model.options import BatchOptions
 from ...clients.client import Client
 from ...clients.http import batch_path
 from ...common.masks import rle
-from .store import MemoryMasks
 from .batch import SimulatedImage, Workforce
 from .images import LabelledImage
+from .store import MemoryMasks
 
 _POLL_SECONDS = 0.1
 

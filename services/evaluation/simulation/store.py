@@ -58,7 +58,7 @@ class SimulatedStore(ABC):
         """A person's."""
 
     def plans(self, budget_seconds: float) -> Iterator[Plan]:
-        """Add to the budget, and work until the batch is done. Gives each plan once it is followed."""
+        """Add to the budget, and work until the batch is done. Gives each plan, once followed."""
         self.budget_ms += round(budget_seconds * 1000)
         yield (latest := self._plan())
         while not latest.done:
@@ -85,7 +85,9 @@ class SimulatedStore(ABC):
             self.commit(item, self.events.follow(item, directive))
 
     def _reserve(self, opened: Task | None, withdrawn: Task | None) -> None:
-        self.committed_ms += (opened.price_ms if opened else 0) - (withdrawn.price_ms if withdrawn else 0)
+        self.committed_ms += (opened.price_ms if opened else 0) - (
+            withdrawn.price_ms if withdrawn else 0
+        )
 
     def _offer(self, key: object, task: Task | None, do: Callable[[str], None]) -> None:
         if task:

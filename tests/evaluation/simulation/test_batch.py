@@ -10,8 +10,8 @@ from maskwright.allocator.store.batches import BatchRecords
 from maskwright.allocator.store.items import ItemRecords
 from maskwright.allocator.store.scripts import batch_key
 from maskwright.evaluation.simulation.batch import Simulation
-from maskwright.evaluation.simulation.store import MemoryMasks
 from maskwright.evaluation.simulation.served_batch import answer_body
+from maskwright.evaluation.simulation.store import MemoryMasks
 from tests.support.batch_rig import Rig
 from tests.support.squares import team
 

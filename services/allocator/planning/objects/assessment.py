@@ -66,7 +66,9 @@ class ObjectAssessment:
 
     @property
     def report(self) -> QualityReport | None:
-        if not self._tally.found:
+        """None while there is no telling how many objects the other images hold."""
+        is_blind = not any(each.finder for each in self.views.surveys) and not self.views.seen.all()
+        if is_blind or not self._tally.found:
             return None
         checked = sum(any(each.counts for each in s.finds.values()) for s in self.views.surveys)
         margin = _CHECKED + (_UNCHECKED - _CHECKED) / np.sqrt(1 + 3 * checked / _FINDS_TO_HALVE)

@@ -25,7 +25,7 @@ class Learning:
     ) -> None:
         self._options, self._situation, self._views = options, situation, views
         self._taught = int((rows["has_mask"] & (rows["is_sure"] | (rows["chance"] == 1))).sum())
-        self._usable = [p for p, each in enumerate(views.surveys) if each.look is not None]
+        self._usable = [p for p, each in enumerate(views.surveys) if each.look]
         self._examples = np.unique(views.survey[views.seen]).tolist()
         is_given = any(each.is_example for each in views.surveys) or options.detector
         is_saved = situation.finder and not self._examples and not is_given

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-
 from typing import Any
+
 import numpy as np
 
 from ....common.arrays import Flags, Indices

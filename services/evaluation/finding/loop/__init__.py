@@ -1,1 +1,1 @@
-"""A batch of many objects, run with simulated people in memory or over HTTP, and its experiments."""
+"""Batches of many objects with simulated people, in memory or over HTTP, and their experiments."""

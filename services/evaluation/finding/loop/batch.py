@@ -15,15 +15,32 @@ from ....allocator.planning.objects.planner import ObjectPlanner
 from ....allocator.surveys.events import SurveyChange, SurveyEvents
 from ....allocator.surveys.examples import example_of
 from ....common.choices import TaskKind
-from ....common.messages.objects import MarkedObject, Wanted
+from ....common.messages.objects import Example, Found, MarkedObject, Wanted
+from ....common.messages.clicks import ClickRequest
+from ....common.masks.patch import MaskPatch
+from ....common.arrays import Singles
+from typing import Protocol
 from ....common.messages.segmentation import MaskRequest, Ranking
 from ...simulation.batch import Workforce
 from ...simulation.store import SimulatedStore
 from ..panoptic import Scores, Tally, score, tally
-from .machine import Machine
 from .people import Labelled, Labeller
 
 SurveyEvent = Callable[[SurveyedImage], SurveyChange | None]
+
+
+class Machine(Protocol):
+    """Images go by their names, and finders by whatever `learn` calls them."""
+
+    def look(self, image: str) -> Singles: ...
+
+    def learn(self, wanted: Wanted, examples: Sequence[Example]) -> str: ...
+
+    def find(self, finder: str, image: str) -> Found: ...
+
+    def assist(self, image: str, request: ClickRequest) -> MaskPatch: ...
+
+    def rank(self, image: str, request: MaskRequest) -> Ranking: ...
 
 
 class ObjectSimulation(SimulatedStore):
@@ -166,4 +183,6 @@ class ObjectSimulation(SimulatedStore):
 
     def _marked(self, item: Item) -> MarkedObject:
         assert item.last_outlined
-        return MarkedObject(category=item.category or "", mask=self.masks.get(item.last_outlined.mask))
+        return MarkedObject(
+            category=item.category or "", mask=self.masks.get(item.last_outlined.mask)
+        )

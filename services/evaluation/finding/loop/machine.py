@@ -1,4 +1,4 @@
-"""The real finder and clicks, for a simulated batch. Runs that ask the same thing share the work."""
+"""The real finder and clicks, for simulated batches. Runs share whatever work they repeat."""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,20 +15,6 @@ from ....segmenter.clicks.masks import mask_from_clicks
 from ....segmenter.finding import Finder, learn, look_of
 from ...simulation.store import fingerprint
 from ..sets import LabelledSet
-
-
-class Machine(Protocol):
-    """Images go by their names, and finders by whatever `learn` calls them."""
-
-    def look(self, image: str) -> Singles: ...
-
-    def learn(self, wanted: Wanted, examples: Sequence[Example]) -> str: ...
-
-    def find(self, finder: str, image: str) -> Found: ...
-
-    def assist(self, image: str, request: ClickRequest) -> MaskPatch: ...
-
-    def rank(self, image: str, request: MaskRequest) -> Ranking: ...
 
 
 class RealMachine:

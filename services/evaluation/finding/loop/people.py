@@ -86,7 +86,9 @@ class Labeller:
             return Clicked([], shown.mask, index)
         return self._click(meant, ClickRequest(mask=shown.mask))
 
-    def other(self, shown: MarkedObject, kind: TaskKind, keys: Sequence[str], masks: MaskStore) -> Answer:
+    def other(
+        self, shown: MarkedObject, kind: TaskKind, keys: Sequence[str], masks: MaskStore
+    ) -> Answer:
         """A pick, box, outline or drawing. `keys` are the masks that it offers."""
         meant, index = self._meant(shown)
         if meant is None or index < POOR:
@@ -125,10 +127,14 @@ class Labeller:
                 marks.relabel[place] = true[meant].category
         return marks
 
-    def _errors(self, view: Box, shown: Sequence[MarkedObject]) -> list[tuple[float, int | None, int | None]]:
+    def _errors(
+        self, view: Box, shown: Sequence[MarkedObject]
+    ) -> list[tuple[float, int | None, int | None]]:
         """Each one's height in the image, its place in `shown`, and the object that is meant."""
         true = self._image.objects
-        near = [n for n, each in enumerate(true) if box_overlaps(_grown(view), extent(each.mask)) > 0]
+        near = [
+            n for n, each in enumerate(true) if box_overlaps(_grown(view), extent(each.mask)) > 0
+        ]
         right = {p: near[n] for p, (n, _) in match(shown, [true[n] for n in near]).items()}
         left = [n for n in near if n not in right.values()]
         wrong = [place for place in range(len(shown)) if place not in right]
@@ -137,7 +143,9 @@ class Labeller:
         for at, place in enumerate(wrong):
             x, y = centre(extent(shown[place].mask))
             meant = left[misnamed[at][0]] if at in misnamed else None
-            if holds(view, (x, y)) and (meant is not None or not is_in_crowd(shown[place], self._image.crowds)):
+            if holds(view, (x, y)) and (
+                meant is not None or not is_in_crowd(shown[place], self._image.crowds)
+            ):
                 errors.append((y, place, meant))
         for meant in set(left) - {left[at] for at, _ in misnamed.values()}:
             if holds(view, middle := centre(extent(true[meant].mask))):
