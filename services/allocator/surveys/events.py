@@ -66,7 +66,11 @@ class SurveyEvents:
         if job_number != survey.job_number or not survey.searching:
             return None
         survey.revision += 1
-        survey.searching, survey.error, survey.look = False, None, look.astype(float).round(3).tolist()
+        survey.searching, survey.error, survey.look = (
+            False,
+            None,
+            look.astype(float).round(3).tolist(),
+        )
         if found and not survey.is_example:
             take_found(image, finder, found, self._versions)
         return SurveyChange()

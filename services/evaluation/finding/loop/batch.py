@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Protocol
 
 from ....allocator.items.change import Change
 from ....allocator.model.items import Answer, Item, Purpose, Task
@@ -14,12 +15,11 @@ from ....allocator.model.surveys import Addition, FindAnswer, Survey, SurveyedIm
 from ....allocator.planning.objects.planner import ObjectPlanner
 from ....allocator.surveys.events import SurveyChange, SurveyEvents
 from ....allocator.surveys.examples import example_of
-from ....common.choices import TaskKind
-from ....common.messages.objects import Example, Found, MarkedObject, Wanted
-from ....common.messages.clicks import ClickRequest
-from ....common.masks.patch import MaskPatch
 from ....common.arrays import Singles
-from typing import Protocol
+from ....common.choices import TaskKind
+from ....common.masks.patch import MaskPatch
+from ....common.messages.clicks import ClickRequest
+from ....common.messages.objects import Example, Found, MarkedObject, Wanted
 from ....common.messages.segmentation import MaskRequest, Ranking
 from ...simulation.batch import Workforce
 from ...simulation.store import SimulatedStore
