@@ -28,6 +28,7 @@ _COMMANDS = {
 _EXPERIMENTS = (
     "quality",
     "annotations",
+    "finding",
     "allocation",
     "batch",
     "sessions",

@@ -28,8 +28,11 @@ def _pack(array: NDArray[Any]) -> dict[str, Any]:
 def _unpack(value: NDArray[Any] | dict[str, Any]) -> NDArray[Any]:
     if isinstance(value, np.ndarray):
         return value
-    data = bytearray(zlib.decompress(base64.b64decode(value["data"])))
-    return np.frombuffer(data, value["dtype"]).reshape(value["shape"])
+    try:
+        data = bytearray(zlib.decompress(base64.b64decode(value["data"])))
+        return np.frombuffer(data, value["dtype"]).reshape(value["shape"])
+    except (KeyError, TypeError, zlib.error) as error:  # pydantic reports only a ValueError
+        raise ValueError("This is not an array.") from error
 
 
 Array = Annotated[NDArray[Any], PlainValidator(_unpack), PlainSerializer(_pack, when_used="json")]

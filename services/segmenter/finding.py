@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from ..common.errors import InvalidInput
 from ..common.imaging.picture import Picture
 from ..common.messages.objects import Example, Found, Wanted
+from .detector.finder import NAMED, NamedFinder, learn_by_name
 from .finder.learned import MAGIC, LearnedFinder, learn_finder
 from .finder.look import look_of
 
@@ -27,12 +28,16 @@ def learn(
     wanted: Wanted, examples: Sequence[Example], picture_of: Callable[[str], Picture]
 ) -> Finder:
     """`picture_of` gives the picture that an example names."""
+    if wanted.detector:
+        return learn_by_name(wanted, examples, picture_of)
     return learn_finder(wanted, examples, picture_of)
 
 
 def load_finder(data: bytes) -> Finder:
     """Read what `Finder.to_bytes` gave."""
     try:
+        if data.startswith(MAGIC + NAMED):
+            return NamedFinder.model_validate_json(data.removeprefix(MAGIC))
         return LearnedFinder.model_validate_json(data.removeprefix(MAGIC))
     except ValidationError as error:
         raise InvalidInput("This is not a saved finder.", code="invalid_finder") from error

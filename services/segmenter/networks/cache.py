@@ -30,6 +30,7 @@ class FeatureCache:
 
     folder: Path | None = None
     most_bytes: int | None = None
+    only: tuple[str, ...] = ("",)  # a key must start with one of these for its entry to be kept
     _untrimmed_bytes: int = 0
 
     def load(self, key: str) -> list[NDArray[Any]] | None:
@@ -44,7 +45,7 @@ class FeatureCache:
 
     def save(self, key: str, arrays: Sequence[NDArray[Any]]) -> None:
         """`key` names all that the arrays depend on, such as the model and the pixels."""
-        if not self.folder:
+        if not (self.folder and key.startswith(self.only)):
             return
         with suppress(OSError), replacing(_path(self.folder, key), PRIVATE) as file:
             np.savez(file, *arrays)
@@ -83,5 +84,7 @@ def feature_cache() -> FeatureCache:
     return _CACHE
 
 
-def keep_features(folder: Path | None, most_bytes: int | None = None) -> None:
-    _CACHE.folder, _CACHE.most_bytes = folder, most_bytes
+def keep_features(
+    folder: Path | None, most_bytes: int | None = None, only: tuple[str, ...] = ("",)
+) -> None:
+    _CACHE.folder, _CACHE.most_bytes, _CACHE.only = folder, most_bytes, only

@@ -86,11 +86,11 @@ def _fetch(source: str, name: str) -> Path:
     if folder.is_dir() or folder.is_absolute():
         return folder / name
     if (release := RELEASES.get(source)) is None:
-        return _from_hub(source, name, "main")
+        return from_hub(source, name, "main")
     path = None
     with suppress(OSError):
-        path = _from_hub(source, name, release.revision)
-    path = path or _from_hub(source, name, "main")  # some mirrors serve nothing else
+        path = from_hub(source, name, release.revision)
+    path = path or from_hub(source, name, "main")  # some mirrors serve nothing else
     with path.open("rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest() != release.sha256[name]:
             raise OSError(
@@ -99,7 +99,7 @@ def _fetch(source: str, name: str) -> Path:
     return path
 
 
-def _from_hub(source: str, name: str, revision: str) -> Path:
+def from_hub(source: str, name: str, revision: str) -> Path:
     import huggingface_hub
 
     # Asking the cache first keeps every later start quick and off the network.

@@ -1,0 +1,163 @@
+"""What a detector is and which names it knows, read from its settings without loading it."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from ...common.errors import InvalidInput, ModelUnavailable
+from ...common.settings import Settings
+from ..networks.checkpoint import from_hub
+
+OPEN_DETECTOR = "google/owlv2-base-patch16-ensemble"
+FILES = ["*.json", "*.safetensors", "*.txt"]  # never code, and never a pickle
+MOST_LISTED = 100
+
+# The score from which each family's boxes are usually kept.
+_USUAL_SCORES = {
+    "detr": 0.85,
+    "yolos": 0.85,
+    "table-transformer": 0.85,
+    "owlv2": 0.2,
+    "owlvit": 0.1,
+}
+_USUAL_SCORE = 0.5
+_READ_NAMES = ("owlv2", "owlvit")
+# Labels that COCO numbered but never used, so a detector that lists them cannot find them.
+_UNUSED_BY_COCO = {
+    12: "street sign",
+    26: "hat",
+    29: "shoe",
+    30: "eye glasses",
+    45: "plate",
+    66: "mirror",
+    68: "window",
+    69: "desk",
+    71: "door",
+    83: "blender",
+}
+
+
+@dataclass(frozen=True)
+class Detector:
+    source: str  # a folder or a hub name
+    family: str
+    labels: list[str]  # by number; blank where a number stands for nothing
+
+    @property
+    def reads_names(self) -> bool:
+        """Whether it is told what to find in words, and so knows any name."""
+        return self.family in _READ_NAMES
+
+    @property
+    def pads_to_square(self) -> bool:
+        return self.family == "owlv2"
+
+    @property
+    def usual_score(self) -> float:
+        return _USUAL_SCORES.get(self.family, _USUAL_SCORE)
+
+    def columns(self, names: Sequence[str]) -> list[int]:
+        """Where its scores for each name are. Case, spaces and a plural's s do not matter."""
+        if self.reads_names:
+            return list(range(len(names)))
+        known = {_plain(label): number for number, label in enumerate(self.labels) if label}
+        found = [
+            next((known[form] for form in _singulars(_plain(name)) if form in known), -1)
+            for name in names
+        ]
+        if unknown := [name for name, number in zip(names, found, strict=True) if number < 0]:
+            raise InvalidInput(self._ways_out(unknown), code="unknown_class")
+        for place, number in enumerate(found):
+            if (first := found.index(number)) < place:
+                raise InvalidInput(
+                    f"{names[first]!r} and {names[place]!r} are one class. Drop one."
+                )
+        return found
+
+    def folder(self) -> Path:
+        """Its files, which are downloaded the first time."""
+        if folder := _local(self.source):
+            return folder
+        import huggingface_hub
+
+        weights = huggingface_hub.try_to_load_from_cache(self.source, "model.safetensors")
+        if (
+            isinstance(weights, str)
+            and Path(weights).with_name("preprocessor_config.json").exists()
+        ):
+            return Path(weights).parent
+        return Path(huggingface_hub.snapshot_download(self.source, allow_patterns=FILES))
+
+    def _ways_out(self, unknown: list[str]) -> str:
+        labels = sorted(filter(None, self.labels))
+        close = [
+            like for name in unknown for like in get_close_matches(name.lower(), labels, 1, 0.7)
+        ]
+        return (
+            f"The detector {self.source} does not know {', '.join(map(repr, unknown))}. "
+            + f"Did you mean {' and '.join(map(repr, close))}? " * bool(close)
+            + f"Name a detector that takes any name (--detector {OPEN_DETECTOR}), label a few "
+            "images (--examples), bring another model's boxes (--annotations), or use its names: "
+            + ", ".join(labels[:MOST_LISTED])
+            + (", and more." if labels[MOST_LISTED:] else ".")
+        )
+
+
+@cache
+def describe_detector(source: str | None) -> Detector:
+    source = source or Settings().detector
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise ModelUnavailable(
+            "Finding objects by name needs PyTorch and transformers. Install them with "
+            "pip install 'maskwright[detect]', or do without: label a few images (--examples), "
+            "or bring another model's boxes (--annotations).",
+            code="missing_extra",
+        )
+    try:
+        folder = _local(source)
+        path = folder / "config.json" if folder else from_hub(source, "config.json", "main")
+        config = json.loads(path.read_bytes())
+        family, designs = str(config["model_type"]), config.get("architectures") or [""]
+        numbered = {int(number): str(name) for number, name in config.get("id2label", {}).items()}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise unavailable(source, error) from error
+    has_classes = designs[0].endswith("ForObjectDetection") and "text_config" not in config
+    if not (has_classes or family in _READ_NAMES):
+        raise InvalidInput(
+            f"{source} is a {family} model, which is not a detector that can be used here. "
+            f"Name one with fixed classes, such as DETR or RT-DETR, or {OPEN_DETECTOR}. Any "
+            "other model's boxes can come in as --annotations.",
+            code="invalid_model",
+        )
+    labels = [numbered.get(number, "") for number in range(len(numbered))]
+    unused = _UNUSED_BY_COCO if _UNUSED_BY_COCO.items() <= numbered.items() else {}
+    return Detector(
+        source, family, ["" if n in unused or it == "N/A" else it for n, it in enumerate(labels)]
+    )
+
+
+def unavailable(source: str, error: Exception) -> ModelUnavailable:
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    return ModelUnavailable(
+        f"The detector {source} could not be loaded ({cause}). Check its name and let this "
+        "machine reach huggingface.co once, or name a folder that holds its config.json, "
+        "preprocessor_config.json and model.safetensors, or label a few images (--examples)."
+    )
+
+
+def _local(source: str) -> Path | None:
+    folder = Path(source).expanduser()
+    return folder if folder.is_dir() or folder.is_absolute() else None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def _singulars(name: str) -> tuple[str, ...]:
+    return name, name.removesuffix("s"), name.removesuffix("es")

@@ -1,0 +1,47 @@
+import pytest
+
+from maskwright.common.errors import InvalidInput, ModelUnavailable
+from maskwright.segmenter.detector import catalogue
+from maskwright.segmenter.detector.catalogue import describe_detector
+from tests.support.detectors import detector_folder
+
+
+def test_names_are_matched_whatever_their_case_spaces_and_plural(tmp_path):
+    detector = describe_detector(detector_folder(tmp_path))
+    assert detector.columns(["Traffic_Lights", " DOG", "cats"]) == [3, 2, 1]
+    with pytest.raises(InvalidInput, match="'cat' and 'Cats' are one class"):
+        detector.columns(["cat", "Cats"])
+
+
+@pytest.mark.parametrize("name", ["trafic light", "N/A", "s", "?"])
+def test_an_unknown_name_is_refused_with_the_ways_out(tmp_path, name):
+    with pytest.raises(InvalidInput) as refusal:
+        describe_detector(detector_folder(tmp_path)).columns(["cat", name])
+    message = str(refusal.value)
+    assert refusal.value.code == "unknown_class"
+    assert f"does not know {name!r}." in message
+    assert ("Did you mean 'traffic light'?" in message) == name.startswith("traf")
+    for way_out in ("--detector google/owlv2", "--examples", "--annotations", "cat, dog, traffic"):
+        assert way_out in message
+
+
+def test_the_default_detector_does_not_claim_the_names_that_coco_never_used():
+    detector = describe_detector(None)
+    assert len(list(filter(None, detector.labels))) == 80
+    with pytest.raises(InvalidInput, match="does not know 'hat'"):
+        detector.columns(["hat"])
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogue, "find_spec", lambda name: None)
+    with pytest.raises(ModelUnavailable, match=r"maskwright\[detect\].*--examples"):
+        describe_detector(detector_folder(tmp_path))
+
+
+def test_what_is_no_detector_is_refused(tmp_path):
+    with pytest.raises(InvalidInput, match="is a bert model"):
+        describe_detector(
+            detector_folder(tmp_path / "a", model_type="bert", architectures=["Bert"])
+        )
+    with pytest.raises(ModelUnavailable, match="could not be loaded"):
+        describe_detector(str(tmp_path / "absent"))
