@@ -11,13 +11,17 @@ if TYPE_CHECKING:
     from .clients.client import Client
     from .common.errors import MaskwrightError
     from .local.api import predict_quality, refine, segment, segment_many
+    from .local.finders import Finder, learn, load_finder
     from .local.session import Session
 
 __version__ = "0.1.0"
 __all__ = [
     "Client",
+    "Finder",
     "MaskwrightError",
     "Session",
+    "learn",
+    "load_finder",
     "predict_quality",
     "refine",
     "segment",
@@ -28,6 +32,7 @@ _HOMES = {
     "Client": ".clients.client",
     "MaskwrightError": ".common.errors",
     "Session": ".local.session",
+    **dict.fromkeys(("Finder", "learn", "load_finder"), ".local.finders"),
 }
 
 

@@ -18,4 +18,5 @@ KINDS: tuple[TaskKind, ...] = get_args(TaskKind)  # from the least effort to the
 ITEM_KINDS = KINDS[:-1]  # those that ask about an item. A `find` asks about a view of an image
 ONE_OBJECT_KINDS: tuple[TaskKind, ...] = ("pick", "box", "outline", "draw")  # bought by default
 MOST_CHECKED = 24  # objects in one `check`
+FINDER_FILE = "finder.maskwright"  # what a learned finder is saved as, beside the results
 ACCEPTABLE = 0.7  # in a `pick`, people are asked to refuse masks below about this Jaccard index

@@ -1,14 +1,16 @@
 """The Python calls. An image is a path or an array; a mask is a boolean array of its size."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from ..common.choices import Method, Tool
 from ..common.errors import InvalidInput, TooLarge
 from ..common.formats.mask_files import load_mask
 from ..common.imaging.loading import Plane, Source, load_picture
+from ..common.imaging.picture import Picture
 from ..common.imaging.previews import Preview, Shown
 from ..common.limits import MAX_IMAGE_ITEMS
 from ..common.masks.geometry import Box, Mask, Point
@@ -18,6 +20,9 @@ from ..common.messages.segmentation import MaskRequest, Ranking
 from ..common.values import checked
 from ..segmenter.requests import find_candidates
 from .pipeline import run_request, run_requests
+
+if TYPE_CHECKING:
+    from ..segmenter.finding import Finder
 
 
 @dataclass
@@ -45,11 +50,18 @@ class Segmentation(Candidate):
 
     candidates: list[Candidate] = field(repr=False)
     category: str | None = None
+    score: float | None = None  # the chance that it is real, if the computer found it
 
     @classmethod
-    def _of(cls, ranking: Ranking, preview: Preview, category: str | None = None) -> "Segmentation":
+    def _of(
+        cls,
+        ranking: Ranking,
+        preview: Preview,
+        category: str | None = None,
+        score: float | None = None,
+    ) -> "Segmentation":
         rated = [(c.quality, (c.low, c.high), c.origin, c.mask, preview) for c in ranking.ranked]
-        return cls(*rated[0], [Candidate(*fields) for fields in rated], category)
+        return cls(*rated[0], [Candidate(*fields) for fields in rated], category, score)
 
     def _shown(self) -> Shown:
         return Shown(self._patch, self.category, self.quality)
@@ -58,9 +70,28 @@ class Segmentation(Candidate):
 class Segmentations(list[Segmentation]):
     """The objects of one image: a list, which a notebook draws."""
 
+    # If the computer found them:
+    missed: float = 0  # how many more objects are probably there
+    is_unlike_examples: bool = False  # if so, trust none of this, and label the image next
+
     def __init__(self, objects: Iterable[Segmentation], preview: Preview) -> None:
         super().__init__(objects)
         self._preview = preview
+
+    @classmethod
+    def _found_by(cls, finder: "Finder", picture: Picture) -> Self:
+        """The likeliest first."""
+        found, preview = finder.find(picture), Preview.of(picture)
+        likeliest = sorted(found.objects, key=lambda each: -each.real)
+        objects = cls(
+            (
+                Segmentation._of(Ranking(ranked=o.ranked), preview, o.category, o.real)
+                for o in likeliest
+            ),
+            preview,
+        )
+        objects.missed, objects.is_unlike_examples = found.missed, found.is_unlike_examples
+        return objects
 
     def _repr_png_(self) -> bytes:
         return self._preview.png([each._shown() for each in self])
@@ -96,15 +127,27 @@ def segment_many(
     boxes: Iterable[Box] | None = None,
     points: Iterable[Point] | None = None,
     categories: Iterable[str] | None = None,
+    classes: Sequence[str] | None = None,
+    detector: str | Path | None = None,
     plane: Plane | None = None,
     model: str | Path | None = None,
 ) -> Segmentations:
     """Find the object that each box, or each point, marks. They share the work on the image.
 
-    `categories` names each object, and is handed back as its `category`.
+    `categories` names each object, and is handed back as its `category`. Or give `classes`, for a
+    Hugging Face `detector` to find by name.
     """
-    if (boxes is None) == (points is None):
-        raise InvalidInput("Give either boxes or points.")
+    if sum(given is not None for given in (boxes, points, classes)) != 1:
+        raise InvalidInput("Give either boxes or points, or classes to find by name.")
+    if classes is not None:
+        if method != "neural" or categories is not None or model:
+            raise InvalidInput("Classes are found without `method`, `categories` or `model`.")
+        from .examples import by_name, learn_from
+
+        finder = learn_from([], by_name(classes, detector))
+        return Segmentations._found_by(finder, load_picture(image, plane))
+    if detector:
+        raise InvalidInput("A detector needs `classes` to look for.")
     kind = "point" if boxes is None else "box"
     hints = [*(() if boxes is None else boxes), *(() if points is None else points)]
     if len(hints) > MAX_IMAGE_ITEMS:

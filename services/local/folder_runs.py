@@ -13,7 +13,7 @@ from threading import Event, Thread
 
 from pydantic import ValidationError
 
-from ..common.errors import InvalidInput
+from ..common.errors import InvalidInput, own_cause
 from ..common.formats.datasets.model import Image, Item
 from ..common.formats.mask_files import to_png
 from ..common.formats.mask_names import MaskNames
@@ -25,6 +25,7 @@ from ..common.messages.segmentation import Ranking
 from ..common.values import Value
 from .inputs import Workload
 from .ratings import Failure, ImageJob, Rating, Recipe, as_failure, job_for
+from .searches import Search, search_key
 
 PIXELS_IN_FLIGHT = 100_000_000  # bounds memory, however many cores there are
 
@@ -62,14 +63,27 @@ class _Turn:
     resumed: set[int] = field(default_factory=set)
 
 
+@dataclass(eq=False)
+class _SearchTurn:
+    """An image in which a thread is looking for objects."""
+
+    number: int
+    image: Image
+    thread: Thread = field(init=False)
+
+
 class FolderRun:
     """Threads do the sums, and hand whatever touches the folder to the thread that called."""
 
-    def __init__(self, folder: OutputFolder, workload: Workload, recipe: Recipe) -> None:
+    def __init__(
+        self, folder: OutputFolder, workload: Workload, recipe: Recipe, search: Search | None = None
+    ) -> None:
+        """`search` gives the images that are `pending` their items."""
+        self._search = search
         self._folder, self._workload, self._recipe = folder, workload, recipe
         self._names = MaskNames(folder.paths(), folder.is_occupied)
         self._chores: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._running: list[_Turn] = []
+        self._running: list[_Turn | _SearchTurn] = []
         self._stopping = Event()
         self._are_models_loaded = False
         self._advance: Callable[[], None] = lambda: None
@@ -87,7 +101,7 @@ class FolderRun:
         return any(turn.thread.is_alive() for turn in self._running)
 
     def work(self, threads: int, advance: Callable[[], None]) -> list[Rated]:
-        """Rate every item, or fail it. `advance` is called once for each."""
+        """Rate every item, or fail it. `advance` is called for each, or for each image searched."""
         self._advance = advance
         waiting = deque(enumerate(self._workload.images))
         try:
@@ -107,7 +121,7 @@ class FolderRun:
         return [rated for number in sorted(self._rated) for rated in self._rated[number]]
 
     def _has_room(self, image: Image, threads: int) -> bool:
-        if image.shape is None and image.path and image.status == "ok":
+        if image.shape is None and image.path and image.status != "failed":
             try:
                 image.shape = read_shape(image.path, image.plane)
             except InvalidInput as error:
@@ -119,6 +133,44 @@ class FolderRun:
         return not self._running or (fits and len(self._running) < most)
 
     def _start(self, number: int, image: Image) -> None:
+        if not (self._search and image.status == "pending"):
+            self._start_rating(number, image)
+            return
+        turn = _SearchTurn(number, image)
+        note = self._folder.recall(search_key(image))
+        self._begin(turn, partial(self._look_for_objects, self._search, turn, note))
+
+    def _begin(self, turn: _Turn | _SearchTurn, work: Callable[[], None]) -> None:
+        def take_turn() -> None:
+            try:
+                work()
+            except BaseException as error:
+                self._chores.put(partial(_raise, error))
+
+        # A daemon, so that Ctrl-C need not wait for a model.
+        turn.thread = Thread(target=take_turn, daemon=True)
+        turn.thread.start()
+        self._running.append(turn)
+
+    def _look_for_objects(self, search: Search, turn: _SearchTurn, note: bytes | None) -> None:
+        try:
+            note = search.fill(turn.image, note)
+        except Exception as error:
+            turn.image.fail(own_cause(error))
+            note = None
+        self._chores.put(partial(self._keep_objects, turn, note))
+
+    def _keep_objects(self, turn: _SearchTurn, note: bytes | None) -> None:
+        self._running.remove(turn)
+        if note:
+            self._are_models_loaded = True
+            self._folder.remember(search_key(turn.image), note)
+        if not self._stopping.is_set():
+            self._start_rating(turn.number, turn.image)
+        if turn.image.status == "ok":
+            self._advance()
+
+    def _start_rating(self, number: int, image: Image) -> None:
         job = job_for(image, self._recipe, self._workload.primary)
         paths, repeats = [], Counter[str]()
         for item, name in image.named_rows():
@@ -133,10 +185,7 @@ class FolderRun:
         if job:
             turn = _Turn(number, image, job, paths)
             notes = self._folder.recall_all(_note_key(image))
-            # A daemon, so that Ctrl-C need not wait for a model.
-            turn.thread = Thread(target=self._take_turn, args=(turn, notes), daemon=True)
-            turn.thread.start()
-            self._running.append(turn)
+            self._begin(turn, partial(self._take_turn, turn, notes))
 
     def _mask_path(self, key: str, name: str) -> str:
         """Chosen in the order of the input, and kept from run to run."""
@@ -148,12 +197,9 @@ class FolderRun:
 
     def _take_turn(self, turn: _Turn, notes: list[bytes]) -> None:
         try:
-            try:
-                self._rate(turn, notes)
-            except Exception as error:
-                self._chores.put(partial(self._fail, turn, as_failure(error)))
-        except BaseException as error:
-            self._chores.put(partial(_raise, error))
+            self._rate(turn, notes)
+        except Exception as error:
+            self._chores.put(partial(self._fail, turn, as_failure(error)))
 
     def _rate(self, turn: _Turn, notes: list[bytes]) -> None:
         job, fingerprint = turn.job, turn.job.fingerprint()
@@ -166,7 +212,10 @@ class FolderRun:
         if not ratings:
             if not kept:
                 self._chores.put(partial(self._folder.forget_all, _note_key(turn.image)))
-            for results in job.rank([n for n in range(len(job.items)) if n not in rankings]):
+            known = job.known()
+            self._chores.put(partial(self._count, turn, len(known)))
+            unrated = [n for n in range(len(job.items)) if n not in rankings and n not in known]
+            for results in job.rank(unrated):
                 fresh = {n: each for n, each in results.items() if isinstance(each, Ranking)}
                 failures |= {n: each for n, each in results.items() if isinstance(each, Failure)}
                 rankings |= fresh
@@ -174,12 +223,12 @@ class FolderRun:
                 self._chores.put(partial(self._count, turn, len(results)))
                 if self._stopping.is_set():
                     return
-            ratings = job.rate(rankings)
+            ratings = job.rate(rankings) | known
         self._chores.put(partial(self._finish, turn, fingerprint, ratings, failures))
 
     def _count(self, turn: _Turn, items: int) -> None:
         turn.counted += items
-        for _ in range(items):
+        for _ in range(0 if self._search else items):
             self._advance()
 
     def _keep_rankings(self, turn: _Turn, fingerprint: str, rankings: dict[int, Ranking]) -> None:

@@ -1,7 +1,7 @@
 """What a command is to work on: the user's images, and the items in each."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
 
@@ -20,6 +20,7 @@ class Workload(Imported):
 
     skipped: tuple[Path, ...] = ()  # files that are not images
     primary: bool = False  # whether an image's only item is its most prominent object
+    next_examples: list[str] = field(default_factory=list)  # the images that would teach the most
 
     def failures(self) -> list[str]:
         return [
@@ -50,6 +51,32 @@ def to_submit(
     if annotations:
         return _annotated(listing, annotations, plane, None, as_one=False, is_addition=is_addition)
     return _unannotated(listing, plane)
+
+
+def to_find(
+    paths: list[Path],
+    examples: Path | None,
+    out: Path | None,
+    category: str,
+    plane: Plane | None,
+    is_addition: bool = False,
+) -> Workload:
+    """The examples with their items, and every other image `pending`."""
+    listing = find_images(paths, out)
+    workload = Workload([], skipped=tuple(listing.skipped), unlisted=list(listing.images))
+    if examples:
+        workload = _annotated(listing, examples, plane, out, as_one=False, is_addition=is_addition)
+        _name_the_unnamed(workload, category)
+    # A trainer takes an image without a label file for empty. Here it is still to be labelled.
+    for image in workload.images:
+        if image.name in workload.unlabelled and image.status == "ok":
+            image.status = "pending"
+    workload.images += [
+        Image(name, status="pending", path=listing.images[name], plane=plane)
+        for name in workload.unlisted
+    ]
+    workload.unlisted = []
+    return workload
 
 
 def to_score(

@@ -66,8 +66,17 @@ class ImageJob:
         digest = hashlib.sha256(f"{self.recipe.identity} {digest_of(self.path)}".encode())
         for item in self.items:
             stated = None if self.primary else _annotation(item).claim
-            digest.update(repr((item.runs(), item.point, stated)).encode())
+            known = _known(item)
+            digest.update(repr((item.runs(), item.point, stated, *known)).encode())
         return digest.hexdigest()
+
+    def known(self) -> dict[int, Rating]:
+        """The ratings that items came with: a finder's own, or those of examples."""
+        return {
+            place: Rating(finding=finding)
+            for place, item in enumerate(self.items)
+            for finding in _known(item)
+        }
 
     def rank(self, places: list[int]) -> Iterator[dict[int, Ranking | Failure]]:
         """Results for the items at these places, a few at a time."""
@@ -81,6 +90,8 @@ class ImageJob:
             yield self._rank_or_fail(picture, places[start : start + size])
 
     def rate(self, rankings: Mapping[int, Ranking]) -> dict[int, Rating]:
+        if not rankings:
+            return {}
         from ..predictor.problems.within_image import inspect_image
 
         places = sorted(rankings)
@@ -142,6 +153,13 @@ def job_for(image: Image, recipe: Recipe, primary: bool) -> ImageJob | None:
 
 def as_failure(error: Exception) -> Failure:
     return Failure(own_cause(error))
+
+
+def _known(item: Item) -> list[Finding]:
+    if item.quality is None or item.interval is None:
+        return []
+    low, high = item.interval
+    return [Finding(quality=item.quality, low=low, high=high, problem=item.problem or "")]
 
 
 def _annotation(item: Item) -> Annotation:

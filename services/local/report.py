@@ -23,6 +23,9 @@ from ..common.imaging.picture import Picture
 from ..common.masks import rle
 from ..common.masks.patch import MaskPatch, extent
 from .folder_runs import PIXELS_IN_FLIGHT, Rated
+from .image_cards import Cards
+from .inputs import Workload
+from .searches import outlook_of
 
 REPORT = "report.html"
 MOST_OVERLAYS = 1000  # about 15 MB; the better masks are listed without a picture
@@ -79,8 +82,11 @@ def write_report(
     budget_seconds: float | None,
     options: BatchOptions,
     is_scoring: bool,
+    workload: Workload,
+    cards: Cards | None,
 ) -> Iterator[bytes]:
     """`rated` is in order, worst first."""
+    searched = [image for image in workload.images if image.missed is not None]
     qualities = [each.finding.quality for each in rated]
     environment = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
@@ -104,7 +110,12 @@ def write_report(
         forecast=forecast,
         tasks=Counter(filter(None, forecast.tasks)).most_common(),
         options=options,
-        chart=_chart(forecast, budget_seconds) if rated else None,
+        # The curve knows only outlines, and a finder's errors are mostly whole objects.
+        chart=_chart(forecast, budget_seconds) if rated and not searched else None,
+        cards=cards,
+        outlook=outlook_of(searched) if searched else None,
+        unlike=sum(image.is_unlike_examples for image in searched),
+        next_examples=workload.next_examples,
     )
     return (part.encode(errors="backslashreplace") for part in page)
 

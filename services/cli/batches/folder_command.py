@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import typer
 
@@ -23,6 +23,9 @@ from ...local.folder_runs import FolderRun, Rated
 from ...local.inputs import Workload
 from ...local.ratings import Recipe
 from ..terminal import INTERRUPTED, counted, progress_bar, say, say_list
+
+if TYPE_CHECKING:
+    from .search_command import SearchCommand
 
 
 @dataclass(frozen=True)
@@ -45,15 +48,23 @@ def run_folder(
     budget: Budget | None,
     options: BatchOptions,
     jobs: int | None,
+    search: "SearchCommand | None" = None,
 ) -> None:
     is_scoring, threads = command == "score", jobs or Settings().images_at_once
     with open_output_folder(output.folder, command) as folder:
-        summaries.check_free(folder, output.formats)
+        summaries.check_free(folder, output.formats, is_search=bool(search))
         workload.images = list(prepared(workload.images, output.split))
-        run = FolderRun(folder, workload, recipe)
+        doing = "Scoring" if is_scoring else "Segmenting"
+        stages = search.runs(folder) if search else [(doing, FolderRun(folder, workload, recipe))]
+        runs, rated = list[FolderRun](), list[Rated]()
         try:
-            with progress_bar("Scoring" if is_scoring else "Segmenting", run.item_count) as step:
-                rated = run.work(threads, step)
+            for doing, run in stages:
+                runs.append(run)
+                with progress_bar(doing, run.item_count) as step:
+                    rated += run.work(threads, step)
+            if search:
+                summaries.write_images(folder, workload)
+                summaries.discard_other_masks(folder, rated)
             expected = summaries.conclude(rated, budget, options)
             summaries.write_tables(folder, workload, worst_first=is_scoring)
             tallies = summaries.write_exports(folder, workload, output.formats)
@@ -64,10 +75,15 @@ def run_folder(
             say("Stopped. The same command goes on from here.", err=True)
             raise typer.Exit(INTERRUPTED) from None
         finally:
-            if run.is_busy:
-                atexit.register(_leave_at_once, run)
+            if runs and runs[-1].is_busy:
+                atexit.register(_leave_at_once, runs[-1])
 
-    _say_quality(rated, expected if budget else None)
+    if search:
+        search.say_findings(output.folder, rated)
+    else:
+        _say_quality(rated)
+    if budget and rated:
+        _say_tasks(expected)
     sides = Counter(image.split for image in workload.images if image.overall_status == "ok")
     if shown := [s for n, s in enumerate(SIDES) if sides[s] or n < len(output.split or ())]:
         say(f"Images by side: {', '.join(f'{sides[side]:,} {side}' for side in shown)}.")
@@ -76,7 +92,8 @@ def run_folder(
     say_list(f"Skipped {counted(len(skipped), 'file')} (not images):", [p.name for p in skipped])
     say_list(f"Skipped {counted(len(unlisted), 'image')} (not in the annotations):", unlisted)
     say_list(f"No image fits {counted(len(unpaired), 'mask')}:", [p.name for p in unpaired])
-    say_list("Left as you edited them, with the computer's masks under new names:", run.kept_edits)
+    edits = [path for run in runs for path in run.kept_edits]
+    say_list("Left as you edited them, with the computer's masks under new names:", edits)
     failures = workload.failures()
     say_list(f"{len(failures):,} failed:", failures, err=True)
     say(f"Open {output.folder / 'report.html'}")
@@ -90,7 +107,7 @@ def _leave_at_once(run: FolderRun) -> None:
         os._exit(INTERRUPTED if run.is_interrupted else 1)
 
 
-def _say_quality(rated: list[Rated], expected: Forecast | None) -> None:
+def _say_quality(rated: list[Rated]) -> None:
     if not rated:
         return
     resumed = sum(each.is_resumed for each in rated)
@@ -100,10 +117,11 @@ def _say_quality(rated: list[Rated], expected: Forecast | None) -> None:
     say("That is the computer's own estimate, not yet checked by anyone.")
     if problems := sum(bool(each.finding.problem) for each in rated):
         say(f"{counted(problems, 'mask')} with a problem, which results.csv names.")
-    if expected:
-        tasks = counted(sum(task is not None for task in expected.tasks), "task")
-        quality = expected.expected_quality
-        say(f"{tasks} suggested. Expected quality with the budget: {quality:.2f}.")
+
+
+def _say_tasks(expected: Forecast) -> None:
+    tasks = counted(sum(task is not None for task in expected.tasks), "task")
+    say(f"{tasks} suggested. Expected quality with the budget: {expected.expected_quality:.2f}.")
 
 
 def _say_exports(tallies: dict[str, Tally]) -> None:

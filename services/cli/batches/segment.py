@@ -3,13 +3,20 @@ from typing import Annotated
 import typer
 
 from ...common.choices import Method, Tool
+from ...common.errors import InvalidInput
 from .. import options as shared
+from . import wanted
 
 
 def segment(
     paths: shared.ImagePaths,
     out: shared.OutFolder,
     annotations: shared.Annotations = None,
+    examples: wanted.Examples = None,
+    classes: wanted.Classes = None,
+    detector: wanted.Detector = None,
+    finder: wanted.SavedFinder = None,
+    objects: wanted.ObjectsChoice = None,
     formats: shared.ExtraFormats = None,
     split: shared.Split = None,
     budget: shared.SuggestingBudget = None,
@@ -22,9 +29,10 @@ def segment(
     hourly_rate: shared.HourlyRate = None,
     jobs: shared.Jobs = None,
 ) -> None:
-    """Mask the most prominent object in each image, or the annotated ones, with no server.
+    """Mask objects like your examples, named ones, annotated ones or the most prominent one.
 
-    Writes masks/, results.csv, counts.csv, coco.json and report.html. Running it again resumes.
+    It needs no server, and writes masks/, results.csv, counts.csv, coco.json and report.html.
+    Running it again resumes.
     """
     from ...allocator.model.budgets import parse_budget
     from ...common.imaging.loading import parse_plane
@@ -41,5 +49,14 @@ def segment(
     allowance = None if budget is None else parse_budget(budget, hourly_rate)
     recipe = Recipe(method, tool, parse_plane(plane), model)
     output = Output.of(out, formats, split)
+    wish = wanted.Wish(annotations, examples, classes, detector, finder, objects)
+    if wish.is_search:
+        from .search_command import SearchCommand
+
+        search = SearchCommand(wish, paths, out, category, recipe)
+        run_folder("segment", search.workload, recipe, output, allowance, options, jobs, search)
+        return
+    if examples:
+        raise InvalidInput("--examples gives every object. Leave out --objects one.")
     workload = to_segment(paths, annotations, out, category, recipe.plane)
     run_folder("segment", workload, recipe, output, allowance, options, jobs)

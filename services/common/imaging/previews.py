@@ -28,6 +28,7 @@ class Shown(NamedTuple):
     mask: MaskPatch
     category: str | None = None
     quality: float | None = None
+    colour: Colour | None = None  # by default, one of its own
 
     @property
     def caption(self) -> str:
@@ -43,11 +44,15 @@ class Preview:
 
     @classmethod
     def of(cls, picture: Picture) -> Self:
-        blue_first = cv2.cvtColor(shrink(picture.working, SIDE), cv2.COLOR_RGB2BGR)
-        return cls(bytes(cv2.imencode(".jpg", blue_first, [cv2.IMWRITE_JPEG_QUALITY, 88])[1]))
+        return cls(as_jpeg(shrink(picture.working, SIDE)))
 
     def png(self, objects: Sequence[Shown]) -> bytes:
         return as_png(draw_objects(np.asarray(Image.open(io.BytesIO(self.jpeg))), objects))
+
+
+def as_jpeg(pixels: Pixels, quality: int = 88) -> bytes:
+    blue_first = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return bytes(cv2.imencode(".jpg", blue_first, [cv2.IMWRITE_JPEG_QUALITY, quality])[1])
 
 
 def as_png(pixels: Pixels) -> bytes:
@@ -66,7 +71,7 @@ def draw_objects(pixels: Pixels, objects: Sequence[Shown], side: int = SIDE) -> 
         part, left, top = shown.mask.render_part((canvas.shape[0], canvas.shape[1]))
         if not part.any():
             continue
-        colour = _colour(index)
+        colour = shown.colour or colour_of(index)
         window = canvas[top : top + part.shape[0], left : left + part.shape[1]]
         window[part] = window[part] * (1 - _TINT) + np.multiply(colour, _TINT)
         edges, _ = cv2.findContours(
@@ -100,6 +105,6 @@ def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(11)
 
 
-def _colour(index: int) -> Colour:
+def colour_of(index: int) -> Colour:
     red, green, blue = colorsys.hsv_to_rgb((0.14 + index * _GOLDEN_TURN) % 1, 0.7, 1)
     return round(255 * red), round(255 * green), round(255 * blue)

@@ -242,6 +242,9 @@ def _image_entry(image: Image, keeps_id: bool) -> Record:
         entry["maskwright_id"] = image.id
     if image.split and not side_named([entry.get("split")]):
         entry["maskwright_split" if "split" in entry else "split"] = image.split
+    if image.missed is not None:
+        entry["probably_missed"] = round(image.missed, 2)
+        entry["unlike_examples"] = image.is_unlike_examples
     if image.record:
         return entry
     is_one_object = len(image.items) == 1 and image.items[0].annotation is None

@@ -41,6 +41,7 @@ class Item:
     # What is known of the mask:
     error: str | None = None
     quality: float | None = None
+    interval: tuple[float, float] | None = None  # holds the true quality nine times in ten
     quality_basis: str | None = None  # such as "predicted" or "audited"
     problem: str | None = None  # what looks wrong with it
     source: str | None = None  # "auto", "given", or the kind of task that a person did
@@ -107,6 +108,9 @@ class Image:
     plane: Plane | None = None
     id: str | None = None  # on a server
     url: str | None = None  # where Label Studio can fetch the picture
+    # If the computer found its items:
+    missed: float | None = None  # how many objects they probably leave out
+    is_unlike_examples: bool = False
 
     @property
     def overall_status(self) -> Status:

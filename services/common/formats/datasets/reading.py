@@ -19,6 +19,7 @@ class Imported(Dataset):
     images: list[Image]
     format: str = ""
     unlisted: list[str] = field(default_factory=list)  # images of which the files say nothing
+    unlabelled: list[str] = field(default_factory=list)  # empty for want of a label file
     unpaired: list[Path] = field(default_factory=list)  # label images that fit no image
 
 

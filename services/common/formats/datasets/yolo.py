@@ -56,6 +56,7 @@ def read(source: Path, labels: list[Path], files: ImageFiles) -> Imported:
             del files.unclaimed[name]
             dataset.images.append(files.open(name, name))
             dataset.images[-1].split = side
+            dataset.unlabelled.append(name)
     return dataset
 
 
