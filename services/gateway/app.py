@@ -19,6 +19,7 @@ from .access.rate_limits import RateLimiter
 from .access.routes import blueprint as access
 from .access.tokens import Tokens
 from .batches.exports import blueprint as exports
+from .batches.imports import blueprint as imports
 from .batches.payments import blueprint as payments
 from .batches.routes import blueprint as batches
 from .context import backend as current_backend
@@ -42,6 +43,7 @@ _BLUEPRINTS = (
     batches,
     leases,
     crowd_links,
+    imports,
     exports,
     payments,
     sessions,

@@ -22,14 +22,6 @@ class Workload(Imported):
     primary: bool = False  # whether an image's only item is its most prominent object
     next_examples: list[str] = field(default_factory=list)  # the images that would teach the most
 
-    def failures(self) -> list[str]:
-        return [
-            f"{image.name}{f' #{item.annotation}' if item.annotation else ''}: {item.error}"
-            for image in self.images
-            for item in image.rows()
-            if item.status == "failed"
-        ]
-
 
 def to_segment(
     paths: list[Path], annotations: Path | None, out: Path, category: str, plane: Plane | None

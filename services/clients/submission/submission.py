@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ...allocator.model.options import BatchOptions
 from ...common.errors import InvalidInput, TooLarge
 from ...common.formats.datasets.model import Image
+from ...common.formats.requests import Body, bodies
 from ...common.imaging.loading import parse_plane
 from ...common.limits import MAX_BATCH_ITEMS
 from ...common.values import checked
@@ -15,7 +16,6 @@ from ...local.inputs import to_submit
 from ..arguments import Time, budget_of
 from ..http import Refused, batch_path
 from .journal import Journal
-from .requests import Body, bodies
 from .uploads import Uploads
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..errors import InvalidInput
 from ..imaging.rasters import open_raster
+from ..masks.geometry import Shape
 from .mask_names import comparable, without_suffix
 from .output_folder import written_files
 
@@ -27,6 +28,8 @@ _MASK_ENDINGS = (
 class Listing:
     images: dict[str, Path] = field(default_factory=dict)  # by name: the path within its folder
     skipped: list[Path] = field(default_factory=list)
+    shapes: dict[str, Shape] = field(default_factory=dict)  # by name, where the file is elsewhere
+    bounds: Path | None = None  # whatever a file points to, nothing outside this folder is read
 
 
 def list_images(paths: Iterable[Path], out: Path | None = None) -> Listing:

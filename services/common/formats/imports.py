@@ -41,7 +41,7 @@ def read_annotations(
     if not path.exists():
         raise InvalidInput(f"{path} does not exist.")
     path = Path(os.path.abspath(path))  # noqa: PTH100 (as the images' paths are made)
-    files = ImageFiles(images.images, plane)
+    files = ImageFiles(images.images, plane, images.shapes, images.bounds)
     if path.is_dir():
         dataset = _read_folder(path, files, out, as_one)
     else:
@@ -88,7 +88,7 @@ def _read_file(
 ) -> Imported:
     suffix = path.suffix.lower()
     if suffix in _YAML:
-        found = list_files(yolo.label_folders(path), out)
+        found = list_files(yolo.label_folders(path, files.bounds), out)
         return yolo.read(path, _label_files(found, files), files)
     if suffix == ".txt":
         return yolo.read(path.parent, [path], files)

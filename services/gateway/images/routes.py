@@ -36,6 +36,7 @@ class Image(BaseModel):
     name: str
     width: int
     height: int
+    digest: str = Field(description="The first 32 hex digits of its file's SHA-256")
     url: str
 
 
@@ -59,7 +60,7 @@ class Signature(BaseModel):
 
 
 def _describe(record: ImageRecord) -> Image:
-    return Image(**record.model_dump(), url=image_url(record.id))
+    return Image(**record.model_dump(), digest=record.digest, url=image_url(record.id))
 
 
 @blueprint.post("")

@@ -1,6 +1,7 @@
 """A request whose body waits on disk until there is room for what it will become."""
 
-from functools import cached_property, partial
+from collections.abc import Iterator
+from functools import cached_property
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
@@ -16,6 +17,19 @@ _PIECE_BYTES = 64 * 2**10
 # At least what a byte of JSON takes once it is parsed and validated, and what each mark adds.
 _WEIGHT_A_BYTE = 6
 _WEIGHTS = {b",": 56, b'"': 60, b"[": 200, b"{": 800}
+_UPLOADS = ("images.upload_image", "imports.read_import")
+
+
+def pieces(stream: IO[bytes], size: int = limits.MAX_UPLOAD_BYTES + 1) -> Iterator[bytes]:
+    """Up to `size` bytes, a few at a time."""
+    while piece := stream.read(min(size, _PIECE_BYTES)):
+        size -= len(piece)
+        yield piece
+
+
+def weight_of(text: bytes) -> int:
+    marks = sum(text.count(mark) * each for mark, each in _WEIGHTS.items())
+    return len(text) * _WEIGHT_A_BYTE + marks
 
 
 class BoundedRequest(Request):
@@ -24,7 +38,7 @@ class BoundedRequest(Request):
 
     @property
     def is_upload(self) -> bool:
-        return self.endpoint == "images.upload_image" and self.mimetype == "multipart/form-data"
+        return self.endpoint in _UPLOADS and self.mimetype == "multipart/form-data"
 
     @property
     def want_form_data_parsed(self) -> bool:
@@ -37,10 +51,9 @@ class BoundedRequest(Request):
     def _body(self) -> bytes:
         with self._get_file_stream() as file:  # so a slow sender holds no room
             weight = 0
-            for piece in iter(partial(self.stream.read, _PIECE_BYTES), b""):
+            for piece in pieces(self.stream):
                 file.write(piece)
-                weight += len(piece) * _WEIGHT_A_BYTE
-                weight += sum(piece.count(mark) * each for mark, each in _WEIGHTS.items())
+                weight += weight_of(piece)
             if weight > limits.MAX_PARSED_BYTES:
                 raise TooLarge("The body holds too many values. Send it in several requests.")
             hold_for_body(weight)

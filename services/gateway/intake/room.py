@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from flask import Flask, current_app, g
 
 from ...common import limits
-from ...common.errors import Unavailable
+from ...common.errors import TooLarge, Unavailable
 
 ROOM_BYTES = 256 * 2**20  # each for bodies, for the masks that they describe, and for exports
 _SMALL_BYTES = 2**20  # ordinary requests never wait behind large ones
 _WAIT_SECONDS = 20
 _EXPORT_WAIT_SECONDS = 600  # a download that has begun cannot be told to try again
 _BYTES_A_MASK_PIXEL = 4  # the mask, and the copies that cropping and packing make
+_BYTES_A_LABEL_PIXEL = 56  # at worst, when labels are colours
+_MOST_LABEL_PIXELS = 25_000_000
 
 
 class Room:
@@ -46,6 +48,20 @@ def share_memory(app: Flask) -> None:
 
 def hold_for_body(size: int) -> None:
     _hold(current_app.extensions["body_room"], size)
+
+
+def hold_for_label_images() -> None:
+    """From here on, the request's pixels are label images, which are decoded and sorted."""
+
+    def hold(pixels: int) -> None:
+        if pixels > _MOST_LABEL_PIXELS:
+            raise TooLarge(
+                f"The server reads label images of up to {_MOST_LABEL_PIXELS // 10**6} "
+                "megapixels. `maskwright submit` reads larger ones."
+            )
+        _hold(current_app.extensions["mask_room"], pixels * _BYTES_A_LABEL_PIXEL)
+
+    limits.before_pixels.set(hold)
 
 
 @contextmanager

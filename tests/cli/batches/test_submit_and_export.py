@@ -12,7 +12,7 @@ import typer
 from maskwright.cli.batches.submit import submit
 from maskwright.clients.client import Client
 from maskwright.clients.http import Refused
-from maskwright.clients.submission import requests
+from maskwright.common.formats import requests
 from maskwright.common.formats.datasets.coco import draw
 from maskwright.common.formats.datasets.model import FACTS
 from maskwright.common.formats.mask_files import load_mask

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from ...errors import InvalidInput
 from ...imaging.loading import Plane, read_shape
 from ...limits import MAX_IMAGE_ITEMS
+from ...masks.geometry import Shape
 from ..mask_names import comparable, without_suffix
 from .model import Image
 from .splits import side_named
@@ -28,8 +29,16 @@ class Wanted(NamedTuple):
 class ImageFiles:
     """The user's images, by name. Each is given to one annotation file."""
 
-    def __init__(self, paths: Mapping[str, Path], plane: Plane | None = None) -> None:
-        self.paths, self.plane = dict(paths), plane
+    def __init__(
+        self,
+        paths: Mapping[str, Path],
+        plane: Plane | None = None,
+        shapes: Mapping[str, Shape] | None = None,
+        bounds: Path | None = None,
+    ) -> None:
+        """`shapes` and `bounds` are as in a `Listing`."""
+        self.paths, self.plane, self.bounds = dict(paths), plane, bounds
+        self._shapes = shapes or {}
         self.unclaimed = dict(paths)
 
     def match(
@@ -64,7 +73,7 @@ class ImageFiles:
             return Image(wanted_name, status="failed", error=NO_IMAGE)
         image = Image(name, path=self.paths[name], plane=self.plane)
         try:
-            image.shape = read_shape(self.paths[name], self.plane)
+            image.shape = self._shapes.get(name) or read_shape(self.paths[name], self.plane)
         except InvalidInput as error:
             image.fail(error)
         return image

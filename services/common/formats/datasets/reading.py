@@ -22,6 +22,14 @@ class Imported(Dataset):
     unlabelled: list[str] = field(default_factory=list)  # empty for want of a label file
     unpaired: list[Path] = field(default_factory=list)  # label images that fit no image
 
+    def failures(self) -> list[str]:
+        return [
+            f"{image.name}{f' #{item.annotation}' if item.annotation else ''}: {item.error}"
+            for image in self.images
+            for item in image.rows()
+            if item.status == "failed"
+        ]
+
 
 @contextmanager
 def failing_alone(part: Image | Item, place: str = "") -> Iterator[None]:

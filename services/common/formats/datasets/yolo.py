@@ -37,7 +37,7 @@ def read(source: Path, labels: list[Path], files: ImageFiles) -> Imported:
     """`source` is a data.yaml, or the folder that holds the label files."""
     settings = _settings(source)
     names = _class_names(settings)
-    sides = _sides(source.parent if source.is_file() else source, settings)
+    sides = _sides(source.parent if source.is_file() else source, settings, files.bounds)
     root = source if source.is_dir() else source.parent
     wanted = [Wanted(_stem_within(root, path), _image_places(path)) for path in labels]
     dataset = Imported([], list(dict.fromkeys(names.values())), format="yolo")
@@ -60,10 +60,12 @@ def read(source: Path, labels: list[Path], files: ImageFiles) -> Imported:
     return dataset
 
 
-def label_folders(path: Path) -> list[Path]:
+def label_folders(path: Path, bounds: Path | None) -> list[Path]:
     """Where the labels of a data.yaml lie: beside it, and wherever else it points."""
     home = path.absolute().parent
-    places = {place if place.is_dir() else place.parent for place in _sides(home, _settings(path))}
+    sides = _sides(home, _settings(path), bounds)
+    places = {place if place.is_dir() else place.parent for place in sides}
+    places = {place for place in places if _lies_within(place, bounds)}
     outside = [place for place in sorted(places) if place.is_dir() and home not in place.parents]
     return list(dict.fromkeys([home, *outside]))
 
@@ -194,18 +196,27 @@ def _class_names(settings: dict[str, Any]) -> dict[int, str]:
     return dict(sorted((int(key), name) for key, name in names.items()))
 
 
-def _sides(home: Path, settings: dict[str, Any]) -> dict[Path, str]:
+def _lies_within(path: Path, bounds: Path | None) -> bool:
+    return bounds is None or Path(normpath(path)).is_relative_to(bounds)
+
+
+def _text(setting: object) -> str:
+    return setting.replace("\\", "/") if isinstance(setting, str) else ""
+
+
+def _sides(home: Path, settings: dict[str, Any], bounds: Path | None) -> dict[Path, str]:
     """The side of each folder of labels, or of each label file whose image is in a list."""
     home = home.absolute()
     sides: dict[Path, str] = {}
     for side in SIDES:
         entries = settings.get(side) or []
-        for entry in entries if isinstance(entries, list) else [entries]:
-            text = str(entry).replace("\\", "/")
+        for text in filter(None, map(_text, entries if isinstance(entries, list) else [entries])):
             # Roboflow writes ../train/images for what lies beside the file.
-            options = home / text.removeprefix("../"), home / str(settings.get("path", "")) / text
+            options = home / text.removeprefix("../"), home / _text(settings.get("path")) / text
             places = (Path(normpath(each)) for each in (*options, home / text))
-            place = next((each for each in places if each.exists()), None)
+            place = next(
+                (each for each in places if _lies_within(each, bounds) and each.exists()), None
+            )
             if place and place.is_file():
                 listed = [_label_place(place.parent / line) for line in read_lines(place) if line]
                 sides = dict.fromkeys(listed, side) | sides

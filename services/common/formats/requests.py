@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ...common.formats.datasets.model import Dataset, Image, Item, Record
+from .datasets.model import Dataset, Image, Item, Record
 
 Body = dict[str, Any]
 
