@@ -10,15 +10,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import httpx
 from pydantic import ValidationError
 
 from ...common.errors import InvalidInput, MaskwrightError, NotFound, Unavailable
+from ...common.masks.rle import Rle
 from ..client import Client
 from ..http import LOOPBACK, Refused, task_path
-from .answers import answer_from
+from .answers import Objects, answer_from
 from .api import OPEN, Declined, Json, LabelStudio, Project
 from .project import HeldTask, project_for, project_mark, task_for
 
@@ -164,7 +166,8 @@ class Bridge:
         note = {}
         if submitted:
             try:
-                status = self._deliver(min(submitted, key=lambda each: each["id"]), watch.held)
+                first = min(submitted, key=lambda each: each["id"])
+                status = self._deliver(first, watch.held, task["data"].get("objects", []))
             except InvalidInput as error:
                 status, note = "unusable", {"problem": str(error)}
                 self._report(f"Task {watch.id} in Label Studio will be asked again. {error}")
@@ -173,9 +176,10 @@ class Bridge:
         self._close(watch, status, task["data"] | note)
         del self._watches[watch.id]
 
-    def _deliver(self, annotation: Json, held: HeldTask) -> Status:
+    def _deliver(self, annotation: Json, held: HeldTask, objects: Objects) -> Status:
         try:
-            self._on_lease(held, "answer", answer_from(annotation, held))
+            answer = answer_from(annotation, held, objects, partial(self._assist, held))
+            self._on_lease(held, "answer", answer)
         except Refused as error:
             if error.status in _UNUSABLE:
                 raise InvalidInput(str(error)) from None
@@ -184,6 +188,15 @@ class Bridge:
             # An annotation that was edited between a crash and the restart has already counted.
             return "accepted" if error.code == "already_answered" else "late"
         return "accepted"
+
+    def _assist(self, held: HeldTask, prompt: Json) -> Rle | None:
+        try:
+            mask: Rle = self._on_lease(held, "assist", {"lease": held.lease, **prompt})["mask"]
+        except Refused as error:
+            if error.status not in _LOST:
+                raise
+            return None
+        return mask
 
     def _renew(self, watch: _Watch) -> None:
         try:

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from maskwright.clients.label_studio.answers import MAX_REGIONS, answer_from
+from maskwright.clients.label_studio.answers import answer_from
 from maskwright.clients.label_studio.project import CUT_OUT, OBJECT, HeldTask
+from maskwright.clients.label_studio.regions import MAX_REGIONS
 from maskwright.common.errors import InvalidInput
 from maskwright.common.formats import brush
 from maskwright.common.masks import rle
@@ -21,7 +22,7 @@ def answer(kind, annotation, shape=SHAPE, shown=SHAPE):
     held = HeldTask(
         task="t", lease="l", lease_seconds=1, kind=kind, shape=shape, shown=shown, linked_at=0
     )
-    return answer_from(annotation, held)
+    return answer_from(annotation, held, [], pytest.fail)
 
 
 def made_of(*result, **fields):
