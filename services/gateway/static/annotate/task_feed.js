@@ -70,7 +70,7 @@ export class TaskFeed {
 
   /** @returns {import("../editor/assistant.js").Assist} */
   assistFor(entry) {
-    return (question) => post(`/v1/tasks/${entry.task.id}/assist`, { lease: entry.task.lease, ...question });
+    return (question) => post(`/v1/tasks/${entry.task.id}/assist`, { lease: entry.task.lease, fresh: !question.mask, ...question });
   }
 
   answer(entry, answer) {

@@ -4,7 +4,7 @@
 import { pause } from "../shared/api.js";
 import { Mask } from "../shared/mask.js";
 
-/** Posts to an `assist` route. @typedef {(body: object) => Promise<{mask: any, parts?: any[]}>} Assist */
+/** Posts to an `assist` route. @typedef {(body: {clicks: number[][], mask?: any, [more: string]: any}) => Promise<{mask: any, parts?: any[]}>} Assist */
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
@@ -47,7 +47,7 @@ export class Assistant {
   /** @param {import("./sketch.js").Sketch["waiting"]} waiting */
   async #ask({ edit, question: { clicks, box, start, side, split } }) {
     const { mayBeEmpty, onChange, onFailure } = this.options;
-    const question = { clicks, box, split, mask: start?.toRle(), fresh: !start, object_side: side };
+    const question = { clicks, box, split, mask: start?.toRle(), object_side: side };
     const { reply, error } = await this.assist(question).then(
       (reply) => ({ reply, error: null }),
       (error) => ({ reply: null, error }),
