@@ -50,6 +50,20 @@ groups:
         annotations:
           summary: Questions take over half a second. Add lexicon workers.
 
+      - alert: ClicksUnserved
+        expr: maskwright_click_workers == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No worker answers clicks. Start `maskwright worker clicks`.
+
+      - alert: ClicksSlow
+        expr: histogram_quantile(0.95, sum by (le) (rate(maskwright_click_seconds_bucket[5m]))) > 0.25
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Masks follow clicks by over a quarter of a second. Add a clicks worker.
+
       - alert: QualityOverestimated
         expr: maskwright_quality{basis="predicted_of_audited"} - ignoring (basis) maskwright_quality{basis="audited"} > 0.15
         for: 10m

@@ -71,6 +71,9 @@ services:
   refine:
     <<: *worker
     command: [worker, refine, --alive-file, /tmp/alive]
+  clicks:
+    <<: *worker
+    command: [worker, clicks, --alive-file, /tmp/alive]
   predict:
     <<: *worker
     command: [worker, predict, --alive-file, /tmp/alive]

@@ -8,6 +8,7 @@ from redis import exceptions
 
 from .errors import Conflict, InvalidInput, MaskwrightError, NotFound, Unavailable
 from .jobs.broker import Broker
+from .jobs.click_line import ClickLine
 from .jobs.table import Jobs
 from .settings import Settings
 from .storage.blobs import BlobStore
@@ -53,6 +54,7 @@ class Backend:
         self.blobs = BlobStore(settings.blob_url or str(settings.data / "blobs"), self.redis)
         self.broker = Broker(url)
         self.jobs = Jobs(self.redis, self.broker)
+        self.clicks = ClickLine(self.redis)
         self.images = ImageRecords(self.redis, self.blobs)
         self.metrics = Metrics(self.redis)
 

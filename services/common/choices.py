@@ -14,6 +14,7 @@ ExportFormat = Literal["coco", "png", "csv", "counts", "label-studio", ExtraForm
 Objects = Literal["one", "all"]
 Side = Literal["train", "val", "test"]
 
+WORKERS: tuple[str, ...] = (*get_args(Queue), "clicks")  # clicks are not jobs, and have no queue
 KINDS: tuple[TaskKind, ...] = get_args(TaskKind)  # from the least effort to the most
 ITEM_KINDS = KINDS[:-1]  # those that ask about an item. A `find` asks about a view of an image
 ONE_OBJECT_KINDS: tuple[TaskKind, ...] = ("pick", "box", "outline", "draw")  # bought by default

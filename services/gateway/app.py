@@ -23,6 +23,7 @@ from .batches.imports import blueprint as imports
 from .batches.payments import blueprint as payments
 from .batches.routes import blueprint as batches
 from .context import backend as current_backend
+from .crowd.assist import blueprint as clicks
 from .crowd.leases import blueprint as leases
 from .crowd.links import blueprint as crowd_links
 from .failures import handle_errors
@@ -42,6 +43,7 @@ _BLUEPRINTS = (
     pages.blueprint,
     batches,
     leases,
+    clicks,
     crowd_links,
     imports,
     exports,

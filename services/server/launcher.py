@@ -15,6 +15,7 @@ from pydantic import SecretStr
 from redis import RedisError
 
 from ..common.backend import Backend
+from ..common.choices import WORKERS
 from ..common.errors import Conflict, InvalidInput, Unavailable
 from ..common.jobs.table import QUEUES
 from ..common.jobs.worker import presence_key
@@ -87,6 +88,7 @@ def serve(settings: Settings, on_ready: Callable[[Backend], None]) -> None:
         _start_services(supervisor, backend.settings)
         with httpx.Client(base_url=local_url(settings), trust_env=False) as http:
             _wait(supervisor, settings, lambda: http.get("/readyz").is_success)
+        _wait(supervisor, settings, lambda: bool(backend.clicks.workers()))
         on_ready(backend)
         while True:
             supervisor.restart_dead()
@@ -115,7 +117,7 @@ def _start_services(supervisor: Supervisor, settings: Settings) -> None:
     }
     program = [sys.executable, "-P", "-m", f"{__name__.partition('.')[0]}.cli"]
     supervisor.start("gateway", [*program, "gateway"], environment)
-    for queue in QUEUES:
+    for queue in WORKERS:
         supervisor.start(queue, [*program, "worker", queue], environment)
 
 

@@ -104,6 +104,36 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: maskwright_click_workers
+        values: 1x20 0x30
+    alert_rule_test:
+      - { alertname: ClicksUnserved, eval_time: 20m }
+      - alertname: ClicksUnserved
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: No worker answers clicks. Start `maskwright worker clicks`.
+
+  - interval: 1m
+    input_series:
+      - series: maskwright_click_seconds_bucket{le="0.25"}
+        values: 0+60x20 1200x30
+      - series: maskwright_click_seconds_bucket{le="1"}
+        values: 0+60x51
+      - series: maskwright_click_seconds_bucket{le="+Inf"}
+        values: 0+60x51
+    alert_rule_test:
+      - { alertname: ClicksSlow, eval_time: 20m }
+      - alertname: ClicksSlow
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Masks follow clicks by over a quarter of a second. Add a clicks worker.
+
+  - interval: 1m
+    input_series:
       - series: maskwright_quality{basis="predicted_of_audited"}
         values: 0.9x50
       - series: maskwright_quality{basis="audited"}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from maskwright.common.jobs.table import QUEUES
+from maskwright.common.choices import WORKERS
 from maskwright.server.private_redis import free_port
 from tests.deploy.programs import COMPOSE, DEPLOY, answers, running
 from tests.support import workload
@@ -43,7 +43,7 @@ def test_no_secret_has_a_default(name):
 
 
 def test_each_service_has_its_files_a_health_check_and_no_open_port(services):
-    assert set(services) == {"gateway", *QUEUES, "redis", "prometheus", "grafana"}
+    assert set(services) == {"gateway", *WORKERS, "redis", "prometheus", "grafana"}
     for service in services.values():
         assert service["healthcheck"]["test"]
         assert {port["host_ip"] for port in service.get("ports", [])} <= {"127.0.0.1"}
@@ -91,7 +91,7 @@ def test_the_commands_run_a_batch_and_pass_their_health_checks(services, tmp_pat
         command = ["sh", "-c", *words] if form == "CMD-SHELL" else words
         return subprocess.run(command, env=environment(name), capture_output=True).returncode == 0
 
-    names = ["redis", "gateway", *QUEUES]
+    names = ["redis", "gateway", *WORKERS]
     assert not any(map(is_healthy, names))
     with ExitStack() as stack:
         for name in names:

@@ -2,17 +2,19 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated, NoReturn, get_args
 
 import typer
 
-from ...common.choices import Queue
+from ...common.choices import WORKERS, Queue
+from ...common.errors import InvalidInput
 from .options import Host, Port, load_settings
 from .posix import need_posix
 
-QueueName = StrEnum("QueueName", {queue: queue for queue in get_args(Queue)})  # type: ignore[misc]
+QueueName = StrEnum("QueueName", {queue: queue for queue in WORKERS})  # type: ignore[misc]
 _BULK_NICENESS = 10
 
 
@@ -24,7 +26,7 @@ def gateway(port: Port = None, host: Host = None) -> None:
         # up for hours. A fixed threshold gives large blocks back. Both are read only at a start.
         tunables = "glibc.malloc.tcache_count=0:glibc.malloc.mmap_threshold=4194304"
         tuned = os.environ | {"GLIBC_TUNABLES": tunables}
-        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], tuned)
+        _start_again(tuned)
     from ...gateway.server import Server
     from ...server.startup import connect, ensure_token
 
@@ -34,10 +36,23 @@ def gateway(port: Port = None, host: Host = None) -> None:
     Server(settings).run()
 
 
+def _start_again(environment: Mapping[str, str]) -> NoReturn:
+    os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
+
+
+def _answer_clicks(alive_file: Path | None) -> NoReturn:
+    from ...segmenter.click_worker import ClickWorker
+    from ...segmenter.tasks import warm_up
+    from ...server.startup import connect
+
+    backend = connect(load_settings())
+    warm_up()
+    ClickWorker(backend).run(alive_file)
+    _start_again(os.environ)  # nothing else gives back all of the network's memory
+
+
 def worker(
-    queues: Annotated[
-        list[QueueName], typer.Argument(metavar="QUEUE...", help=", ".join(get_args(Queue)))
-    ],
+    queues: Annotated[list[QueueName], typer.Argument(metavar="QUEUE...", help=", ".join(WORKERS))],
     processes: Annotated[
         int | None, typer.Option(min=1, help="[default: one a core, up to 8, for segment; else 1]")
     ] = None,
@@ -47,6 +62,10 @@ def worker(
 ) -> None:
     """Run one worker alone, against MASKWRIGHT_REDIS_URL."""
     need_posix()
+    if "clicks" in queues:
+        if set(queues) != {"clicks"} or processes not in (None, 1):
+            raise InvalidInput("A clicks worker is one process of its own. Start more if need be.")
+        _answer_clicks(alive_file)
     from ...common.jobs.worker import run_worker
     from ...server.startup import connect
     from ...server.workers import load_tasks

@@ -12,7 +12,11 @@ from redis import Redis, RedisError
 
 CounterName = Literal["step_failures", "jobs_recovered", "http_requests"]
 HistogramName = Literal[
-    "step_wait_seconds", "step_work_seconds", "http_request_seconds", "session_answer_seconds"
+    "step_wait_seconds",
+    "step_work_seconds",
+    "http_request_seconds",
+    "session_answer_seconds",
+    "click_seconds",
 ]
 
 BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800)

@@ -11,7 +11,16 @@ from ..context import backend
 from .rate_limits import RateLimiter
 from .tokens import Caller, Role, Tokens, digest
 
-__all__ = ["Role", "allow", "authorize", "caller", "check_access", "csrf_token", "tokens"]
+__all__ = [
+    "Role",
+    "allow",
+    "authorize",
+    "caller",
+    "check_access",
+    "csrf_token",
+    "limit_rate",
+    "tokens",
+]
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -71,6 +80,11 @@ def check_access() -> None:
 
 def _limiter() -> RateLimiter:
     return cast(RateLimiter, current_app.extensions["rate_limiter"])
+
+
+def limit_rate(key: str, per_second: int) -> None:
+    """A route's own limit, beside the caller's."""
+    _limiter().spend(key, per_second)
 
 
 def authorize(*roles: Role, token: str | None = None) -> Caller:

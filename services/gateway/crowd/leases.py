@@ -25,6 +25,7 @@ from .schemas import (
     Renewal,
     TaskImage,
 )
+from .task_assists import encode_ahead
 
 blueprint = APIBlueprint("tasks", __name__, url_prefix="/v1/tasks")
 
@@ -94,6 +95,7 @@ def lease_task(wanted: LeaseRequest) -> LeasedTask | Response:
         wanted.worker, batch_id, wanted.kinds, request_id=_repeatable_id(), reclaim=wanted.reclaim
     )
     if leases:
+        encode_ahead(leases[0].terms)
         return _describe(leases[0])
     return Response(status=204, headers={_NO_TASK: "finished" if is_finished else "wait"})
 

@@ -28,6 +28,7 @@ _RECORDED = {
     "step_work_seconds": "Time that a worker spent on a step",
     "http_request_seconds": "Time until a reply's headers",
     "session_answer_seconds": "Time from an answer to the next question",
+    "click_seconds": "Time from a click to its mask",
 }
 
 
@@ -71,6 +72,8 @@ class RedisCollector(Collector):
         for index, (name, meaning) in enumerate(columns.items()):
             values = {queue: cast(float, state[index]) for queue, state in states.items()}
             yield _family(GaugeMetricFamily, name, meaning, "queue", values)
+        workers = len(self._backend.clicks.workers())
+        yield GaugeMetricFamily("maskwright_click_workers", "Those that listen", workers)
 
     def _people(self) -> Iterator[Metric]:
         totals = read_totals(self._backend.redis)
