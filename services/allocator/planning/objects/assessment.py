@@ -4,6 +4,8 @@ Panoptic quality is twice the matches' summed Jaccard index, over the objects fo
 ones. So gains are counted in that sum, and removing a false object gains half the present quality.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -23,6 +25,7 @@ from .audit import ViewAudit
 from .errors import ExpectedErrors
 from .views import Views
 
+TARGET_MARGIN = 0.015
 _NOTHING_THERE = 0.5  # of false masks. The others show part of an object, or two
 _POOR = 0.61  # the quality of a match that a person would turn down
 _OUTLINE_ERROR = 0.1
@@ -43,6 +46,7 @@ class ObjectAssessment:
         self.calibration = Calibration.of(table, control.trust, options)
         self.errors = ExpectedErrors.of(views, self.rows, control.trust, options)
         self.audit = ViewAudit(options, views, self.rows, self.errors)
+        self._left_ms = left_ms
         self.is_audited = self.audit.is_complete(left_ms)
         self._chance = self.rows["chance"].astype(float)
         own = Tally((self._chance > 0).sum(), self._chance.sum(), self.rows["counted"].sum())
@@ -85,6 +89,27 @@ class ObjectAssessment:
             **self.score._asdict(),
         )
 
+    @property
+    def masks_are_fixed(self) -> bool:
+        """While an audit is under way, and once it has found the target met."""
+        if self.is_audited:
+            return self.score.quality >= (self.options.target_quality or 0)
+        members = self.audit.members
+        return any(each.is_open for each in members) or bool(
+            members and self.audit.lacking(self._left_ms)
+        )
+
+    @property
+    def wanted_gain(self) -> float:
+        if self.options.target_quality is None:
+            return np.inf
+        aim = self.options.target_quality + TARGET_MARGIN
+        return (aim - self.score.quality - self.gain_under_way) * self.objects
+
+    @cached_property
+    def view_gains(self) -> Floats:
+        return self._find_gains(self.errors.false, self.errors.missed)
+
     def find_prices(self) -> Floats:
         """What looking over each view is expected to cost."""
         prices, errors = self.options.prices, self.errors
@@ -93,7 +118,7 @@ class ObjectAssessment:
             prices.ms("find") + prices.shown * 1000 * self.views.shown + prices.click_ms * actions
         )
 
-    def find_gains(self, false: Floats, missed: Floats) -> Floats:
+    def _find_gains(self, false: Floats, missed: Floats) -> Floats:
         half = min(self.score.quality, self.errors.clicked) / 2
         return (false * half + missed * (self.errors.clicked - half)) / (
             1 + self.errors.correction.overlooked
@@ -129,13 +154,14 @@ class ObjectAssessment:
         """The chance that each item is false."""
         return np.asarray(np.minimum((1 - self._chance) * self.errors.correction.false, 1))
 
+    @cached_property
     def gain_under_way(self) -> float:
         """What the open tasks are expected to add."""
         rows = np.flatnonzero(self.rows["pending"] != NO_TASK)
         gains = self.item_options(self.doubt)[1][rows, self.rows["pending"][rows]]
         finds = (survey.open_find for survey in self.views.surveys)
         expected = [each.expected for each in finds if each and each.purpose == "work"]
-        found = self.find_gains(*np.reshape(expected, (-1, 2)).T)
+        found = self._find_gains(*np.reshape(expected, (-1, 2)).T)
         return float(np.fmax(gains, 0).sum() + found.sum()) / self.objects
 
     def _score(self) -> Score:

@@ -7,8 +7,8 @@ import numpy as np
 from ...model.summaries import CLICKED, DRAWN
 from ...model.survey_summaries import FindSummary
 from ..control import QualityControl
-from .purchases import SurveyWave
 from .views import Views
+from .waves import SurveyWave
 
 _HIDDEN = 2
 _TEST_CLICKS = 15  # allowed for
@@ -53,6 +53,16 @@ class FindControl:
             return None
         is_staffed = bool(workforce - lookers - self._suspects) and not is_unstaffed
         return sorted(lookers | (self._suspects if is_staffed else set()))
+
+    def involved_in(self, place: int) -> list[str]:
+        """Those who have seen an image, provided that someone here has not."""
+        survey = self._views.surveys[place]
+        is_staffed = survey.unstaffed_at != self._control.situation.arrivals
+        return (
+            sorted(survey.workers)
+            if is_staffed and self._control.workforce - survey.workers
+            else []
+        )
 
     def second_looks(self) -> list[int]:
         """The views that another person must look over, whatever it is expected to gain."""

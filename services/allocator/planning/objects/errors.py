@@ -15,8 +15,8 @@ from ...quality_control.trust import Trust
 from .views import Views
 
 _PRIOR_ERRORS = 6  # what the computer's own word is worth
-_PRIOR_SHOWN = 1000  # that errors don't simply grow with the number of objects
-_OLDER_FINDER = 0.4  # the weight that an answer keeps with each refit
+_PRIOR_SHOWN = 300  # that errors don't simply grow with the number of objects
+_OLDER_FINDER = 0.5  # the weight that an answer keeps with each refit
 _PRIOR_ADDITIONS = 10
 # Errors that people leave for each that they mend: experts, an unknown workforce, and a crowd.
 _OVERLOOKED = (0.02, 0.08, 0.17)
