@@ -6,6 +6,7 @@ from functools import partial
 from typing import Protocol
 
 from ....allocator.items.change import Change
+from ....allocator.items.events import Events
 from ....allocator.model.items import Answer, Item, Purpose, Task
 from ....allocator.model.options import BatchOptions
 from ....allocator.model.plan import Plan, Refit, Situation
@@ -69,6 +70,14 @@ class ObjectSimulation(SimulatedStore):
         ]
         for image in self.images:
             self.edit(image, self._survey_events.begin)
+
+    def configure(self, options: BatchOptions, workforce: Workforce) -> None:
+        """Go on with another target, and other people."""
+        self.options, self.workforce, self._workers = options, workforce, list(workforce.people)
+        self.events, self._survey_events = (
+            Events(options, self.masks),
+            SurveyEvents(options, self.masks),
+        )
 
     @property
     def answered(self) -> list[Task]:
