@@ -9,7 +9,8 @@ from ..common.errors import InvalidInput
 from ..common.imaging.picture import Picture
 from ..common.messages.objects import Example, Found, Wanted
 from .detector.finder import NAMED, NamedFinder, learn_by_name
-from .finder.learned import MAGIC, LearnedFinder, learn_finder
+from .finder.learned import MAGIC, LearnedFinder
+from .finder.learning import learn_finder
 from .finder.look import look_of
 
 __all__ = ["Finder", "learn", "load_finder", "look_of"]
@@ -35,9 +36,9 @@ def learn(
 
 def load_finder(data: bytes) -> Finder:
     """Read what `Finder.to_bytes` gave."""
+    if not data.startswith(MAGIC + NAMED):
+        return LearnedFinder.from_bytes(data)
     try:
-        if data.startswith(MAGIC + NAMED):
-            return NamedFinder.model_validate_json(data.removeprefix(MAGIC))
-        return LearnedFinder.model_validate_json(data.removeprefix(MAGIC))
+        return NamedFinder.model_validate_json(data.removeprefix(MAGIC))
     except ValidationError as error:
         raise InvalidInput("This is not a saved finder.", code="invalid_finder") from error

@@ -1,84 +1,206 @@
-"""Predicts how deep each cell lies in an object from SAM's features, by ridge regression."""
+"""A finder that examples have taught, and how it goes through an image."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple, Self
 
-import cv2
 import numpy as np
-from scipy import ndimage
-from skimage.morphology import local_maxima
-from skimage.segmentation import watershed
+import safetensors.numpy
+from numpy.typing import NDArray
+from safetensors import SafetensorError
 
 from ...common.arrays import Singles
-from ...common.imaging.picture import Picture
+from ...common.errors import InvalidInput
+from ...common.imaging.picture import Picture, Pixels
+from ...common.limits import MAX_IMAGE_ITEMS
 from ...common.looks import squared_distances
 from ...common.masks.patch import MaskPatch
-from ...common.messages.objects import Example, Found, FoundObject, Wanted
+from ...common.messages.objects import Found, FoundObject, Wanted
 from ...common.messages.segmentation import Candidate
-from ...common.values import Array, Value
 from ..networks.sam import load_network
-from ..networks.sam_decoder import raster_order
-from .look import LOOK_LENGTH, look_of, stretched
+from .adapter import Adapter, no_adapter, see
+from .candidates import SAME, Candidates, propose
+from .canvas import GOOD_SIZE, Canvas, canvas_for, window
+from .categories import FEATURE_STRIDE, FEATURES, PLAIN, Classifier, appearances, coarse_features
+from .head import SHIPPED_HEAD
+from .look import LOOK_LENGTH, look_of
+from .maps import MAPS, STRIDE
+from .rater import KEPT_FROM, SHIPPED_RATER, Rater, Rating, fit_rater
+from .regions import Region, as_chances, typical_size
 
-GRID = 128
 MAGIC = b"maskwright finder\n"
+FORMAT = 1
+VISIBLE_SIZE = 0.45 * GOOD_SIZE  # at which objects are found well enough to be measured
+UNLIKE_AT = 0.55  # the squared distance from the nearest example's look
+MOST_RANKED = 4
 
 
-class LearnedFinder(Value):
+class Known(NamedTuple):
+    """The example images, one a row."""
+
+    looks: Singles
+    sizes: Singles  # of a typical object, in the image's pixels; 0 if it has none
+
+    def size_near(self, look: Singles) -> float:
+        """That of the likest example. If none has an object, nothing is zoomed in on."""
+        distances = squared_distances(look[None], self.looks[self.sizes > 0])[0]
+        return float(self.sizes[self.sizes > 0][distances.argmin()]) if len(distances) else np.inf
+
+    def unfamiliarity(self, look: Singles) -> float:
+        distance = squared_distances(look[None], self.looks).min(initial=100 * UNLIKE_AT)
+        return float(distance**2 / (distance**2 + UNLIKE_AT**2))
+
+
+class Mapped(NamedTuple):
+    canvas: Canvas
+    pixels: Pixels
+    maps: Singles
+    features: Singles  # at FEATURE_STRIDE, if there are categories to tell apart
+
+
+@dataclass(frozen=True)
+class LearnedFinder:
     wanted: Wanted
-    weights: Array  # from a cell's features to its depth and its share of each category
-    looks: Array
+    known: Known
+    adapter: Adapter
+    rater: Rater
+    classifier: Classifier
 
     def find(self, picture: Picture) -> Found:
-        maps = cv2.resize((_cells(picture) @ self.weights).reshape(GRID, GRID, -1), (512, 512))
-        depth, shares = cv2.GaussianBlur(maps[..., 0], (0, 0), 3), maps[..., 1:]
-        inside = shares.sum(axis=2) > 0.5
-        labels = watershed(-depth, ndimage.label(local_maxima(depth) & inside)[0], mask=inside)
-        objects = []
-        for number, window in enumerate(ndimage.find_objects(labels), 1):
-            own = labels[window] == number
-            real, share = float(np.clip(depth[window][own].max(), 0, 0.95)), shares[window][own]
-            if real > 0.4:
-                mask = MaskPatch.of(labels == number, picture.shape)
-                best = Candidate(mask=mask, origin="finder", quality=0.75, low=0.55, high=0.92)
-                category = self.wanted.categories[share.mean(axis=0).argmax()]
-                objects.append(FoundObject(category=category, real=real, ranked=[best]))
-        distance = squared_distances(look_of(picture)[None], self.looks).min(initial=1)
-        missed = sum(1 - each.real for each in objects)
-        return Found(objects=objects, missed=missed, unfamiliarity=float(distance))
+        look = look_of(picture)
+        canvas, pixels, maps, features = self._at_best_scale(picture, self.known.size_near(look))
+        candidates = propose(maps, canvas.tiles, lambda t: load_network().encode(pixels[window(t)]))
+        rating = self.rater.rate(candidates)
+        kept = [place for place in rating.chosen if rating.real[place] >= KEPT_FROM]
+        chances = np.ones((len(kept), 1))
+        if self.wanted.categories[1:]:
+            crops = [candidates.regions[place].enlarged() for place in kept]
+            chances = self.classifier.chances(appearances(crops, pixels, features, canvas.zoom))
+        objects = [
+            FoundObject(
+                category=self.wanted.categories[own.argmax()],
+                real=rating.real[place] * own.max(),
+                ranked=self._ranked(place, candidates, rating, canvas),
+            )
+            for place, own in zip(kept[:MAX_IMAGE_ITEMS], chances, strict=False)
+        ]
+        lost = rating.real[kept].sum() - sum(each.real for each in objects)
+        missed = self.rater.missed(rating) + max(lost, 0)
+        return Found(objects=objects, missed=missed, unfamiliarity=self.known.unfamiliarity(look))
+
+    def _at_best_scale(self, picture: Picture, expected_size: float) -> Mapped:
+        """A first, cheap look shows how large this image's own objects are."""
+        first = self._mapped(picture, canvas_for(picture.shape, expected_size, VISIBLE_SIZE))
+        cells = typical_size(first.maps)
+        size = cells * STRIDE / first.canvas.zoom if cells else expected_size
+        best = canvas_for(picture.shape, size)
+        return first if best == first.canvas else self._mapped(picture, best)
+
+    def _mapped(self, picture: Picture, canvas: Canvas) -> Mapped:
+        pixels, (rows, columns) = canvas.draw(picture), canvas.shape
+        width = FEATURES if self.wanted.categories[1:] else 0
+        maps = np.zeros((rows // STRIDE, columns // STRIDE, MAPS), np.float32)
+        features = np.zeros((rows // FEATURE_STRIDE, columns // FEATURE_STRIDE, width), np.float32)
+        for tile in canvas.tiles:
+            seen = see(pixels[window(tile)])
+            maps[window(tile, STRIDE)] += self.adapter.maps(seen) * canvas.share(tile, STRIDE)
+            if width:
+                share = canvas.share(tile, FEATURE_STRIDE)
+                features[window(tile, FEATURE_STRIDE)] += coarse_features(seen) * share
+        return Mapped(canvas, pixels, as_chances(maps), features)
+
+    def _ranked(
+        self, place: int, candidates: Candidates, rating: Rating, canvas: Canvas
+    ) -> list[Candidate]:
+        """A chosen mask, and then the likeliest distinct ones that may show the same object."""
+        overlaps, worth = candidates.overlaps, rating.real * rating.quality
+        rivals = [other for other, index in overlaps[place].items() if index > 0.3]
+        places = [place]
+        for other in sorted(rivals, key=lambda other: -worth[other]):
+            if len(places) < MOST_RANKED and all(overlaps[other].get(p, 0) < SAME for p in places):
+                places.append(other)
+        ranked = []
+        for other in places:
+            quality = float(rating.quality[other])
+            low, high = self.rater.ends(quality)
+            if other != place:
+                # If it is not the object, it still shares about this much with it.
+                short = rating.quality[place] * min(overlaps[place][other], 0.5)
+                share = min(rating.real[other] / rating.real[place], 1)
+                quality = min(share * quality + (1 - share) * short, rating.quality[place])
+                low, high = min(low, short, quality), max(high, quality)
+            region = candidates.regions[other]
+            origin = "finder-sam" if region.sam_score else "finder"
+            mask = _patch(region, canvas)
+            ranked.append(Candidate(mask=mask, origin=origin, quality=quality, low=low, high=high))
+        return sorted(ranked, key=lambda candidate: -candidate.quality)
 
     def to_bytes(self) -> bytes:
-        return MAGIC + self.model_dump_json().encode()
+        """MAGIC, a line of JSON, and the arrays as safetensors."""
+        header = {"format": FORMAT, "models": _shipped_digest(), "wanted": self.wanted.model_dump()}
+        arrays = {name: np.ascontiguousarray(array) for name, array in self._arrays().items()}
+        return MAGIC + json.dumps(header).encode() + b"\n" + bytes(safetensors.numpy.save(arrays))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """Every array must have the shape that is expected, and hold ordinary numbers."""
+        line, _, body = data.removeprefix(MAGIC).partition(b"\n")
+        try:
+            header = json.loads(line)
+            if (header["format"], header["models"]) != (FORMAT, _shipped_digest()):
+                raise InvalidInput(
+                    "This finder was saved by another release of Maskwright, whose models differ. "
+                    "Learn it again from its examples.",
+                    code="invalid_finder",
+                )
+            arrays, wanted = safetensors.numpy.load(body), Wanted.model_validate(header["wanted"])
+            blanks = _blank_parts(len(wanted.categories), len(arrays["Known.sizes"]))
+            return cls(wanted, *(_filled(blank, arrays) for blank in blanks))
+        except InvalidInput:
+            raise
+        except (ValueError, KeyError, TypeError, RecursionError, SafetensorError) as error:
+            message = "This is not a saved finder, or it is damaged."
+            raise InvalidInput(message, code="invalid_finder") from error
+
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        return {
+            f"{type(part).__name__}.{field}": array
+            for part in (self.known, self.adapter, self.rater, self.classifier)
+            for field, array in part._asdict().items()
+        }
 
 
-def learn_finder(
-    wanted: Wanted, examples: Sequence[Example], picture_of: Callable[[str], Picture]
-) -> LearnedFinder:
-    gram, moments = 30 * np.eye(353), np.zeros((353, 1 + len(wanted.categories)))
-    looks = []
-    for example in examples[-20:]:
-        picture = picture_of(example.image)
-        targets = np.zeros((GRID, GRID, moments.shape[1]), np.float32)
-        known = np.zeros((GRID, GRID), bool)
-        for view in example.complete:
-            known |= MaskPatch.of(np.ones((1, 1), bool), picture.shape, view).render(known.shape)
-        for each in [*example.objects, *example.removed]:
-            known |= each.mask.render(known.shape)
-        for each in example.objects:
-            if (mask := each.mask.render(known.shape)).any():
-                depth = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3)
-                targets[mask, 0] = depth[mask] / depth.max()
-                targets[mask, 1 + wanted.categories.index(each.category)] = 1
-        cells = _cells(picture)[known.ravel()]
-        gram += cells.T @ cells
-        moments += cells.T @ targets[known]
-        looks.append(look_of(picture))
-    weights = np.linalg.solve(gram, moments).astype(np.float32)
-    return LearnedFinder(wanted=wanted, weights=weights, looks=np.reshape(looks, (-1, LOOK_LENGTH)))
+def _blank_parts(categories: int, images: int) -> list[Any]:
+    def blank(*shape: int) -> NDArray[Any]:
+        return np.broadcast_to(np.float32(0), shape)
+
+    if not categories:
+        raise ValueError("no categories")
+    known = Known(blank(images, LOOK_LENGTH), blank(images))
+    classifier = Classifier(blank(FEATURES + PLAIN, categories), blank(categories))
+    return [known, no_adapter(), fit_rater([], np.zeros(0)), classifier]
 
 
-def _cells(picture: Picture) -> Singles:
-    embedding = load_network().encode(stretched(picture.working, picture))
-    order = raster_order(GRID // 4)
-    middle, fine = embedding.features[1][0, order[::2, ::2] // 4], embedding.features[2][0, order]
-    levels = [cv2.resize(part, (GRID, GRID)) for part in (*np.split(embedding.cells, 4, 2), middle)]
-    return np.dstack([*levels, fine, np.ones((GRID, GRID), np.float32)]).reshape(GRID**2, -1)
+def _filled(blank: Any, arrays: dict[str, NDArray[Any]]) -> Any:
+    own = [arrays[f"{type(blank).__name__}.{field}"] for field in blank._fields]
+    for array, expected in zip(own, blank, strict=True):
+        is_ordinary = array.dtype.kind == "f" and bool((np.abs(array) < 1e6).all())
+        if array.shape != expected.shape or not is_ordinary:
+            raise ValueError("an array is malformed")
+    return type(blank)(*own)
+
+
+def _patch(region: Region, canvas: Canvas) -> MaskPatch:
+    rows, columns = region.coverage.shape
+    cells = region.crop.left, region.crop.top, columns, rows
+    left, top, width, height = (STRIDE * each for each in cells)
+    window = canvas.in_image((left, top, width, height))
+    return MaskPatch(coverage=region.coverage, window=window, image_shape=canvas.image_shape)
+
+
+@cache
+def _shipped_digest() -> str:
+    """What was learned means nothing with other models than it was learned with."""
+    return hashlib.sha256(SHIPPED_HEAD.read_bytes() + SHIPPED_RATER.read_bytes()).hexdigest()[:16]

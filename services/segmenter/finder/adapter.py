@@ -1,0 +1,162 @@
+"""Corrects the head's maps, as the examples teach: a few small networks that look at one cell each.
+
+Each network is kept from one fold of the examples. That gives honest maps of the examples, to
+calibrate by. New images get the mean of them all.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from scipy.special import expit
+
+from ...common.arrays import Indices, Singles
+from ...common.imaging.picture import Pixels
+from ..networks.dino import GRID, dino_features
+from ..networks.sam import SIDE
+from .head import inputs_of, run_head
+from .maps import DEPTH, EDGE, INSIDE, MAPS
+
+CELLS = SIDE // 4  # along a tile's side
+FOLDS, HIDDEN = 4, 32
+OUTPUTS = 4 * MAPS  # a cell's, for its four quarters
+LEVEL_WIDTHS = (100, 128, 352, 384)
+LEVEL_GAINS = (1.0, 0.7, 0.35, 0.25)  # a wide, coarse level could learn a few images by heart
+SUREST = 6  # log odds; the head is never so sure that examples cannot overrule it
+STEPS, BATCH, RATE, DECAY, NOISE = 300, 384, 6e-3, 0.3, 0.0
+
+_ODDS = np.tile(np.arange(MAPS) <= EDGE, 4)
+_WORTH = np.tile(np.array([1, 1, 6, 3, 3], np.float32), 4)
+
+
+class Seen(NamedTuple):
+    """What the frozen networks make of a tile."""
+
+    maps: Singles  # (CELLS, CELLS, OUTPUTS), the head's
+    levels: list[Singles]  # (rows, columns, channels) at strides 4, 8, 16 and 32
+
+
+class Samples(NamedTuple):
+    """Cells of the examples, one a row."""
+
+    features: Singles
+    maps: Singles  # the head's
+    true: Singles
+    weights: Singles
+    folds: Indices
+
+
+class Adapter(NamedTuple):
+    first: Singles  # (features, FOLDS x HIDDEN)
+    first_bias: Singles
+    second: Singles  # (FOLDS, HIDDEN, OUTPUTS)
+
+    def maps(self, seen: Seen, folds: Indices | None = None) -> Singles:
+        """A tile's maps. Given each cell's fold, they come from the network that never saw it."""
+        parts = np.split(self.first, np.cumsum(LEVEL_WIDTHS)[:-1])
+        hidden = np.broadcast_to(self.first_bias, (1, 1, FOLDS * HIDDEN))
+        for level, weights in zip(seen.levels[::-1], parts[::-1], strict=True):
+            own = (level.reshape(-1, len(weights)) @ weights).reshape(*level.shape[:2], -1)
+            hidden = np.add(own, cv2.resize(hidden, level.shape[:2]), out=own)
+        hidden = np.maximum(hidden, 0, out=hidden).reshape(-1, FOLDS, HIDDEN)
+        if folds is None:
+            share = np.float32(1 / FOLDS)
+        else:
+            share, hidden = (
+                np.float32(1),
+                hidden * np.eye(FOLDS, dtype="f4")[folds.ravel(), :, None],
+            )
+        change = hidden.reshape(len(hidden), -1) @ (share * self.second.reshape(-1, OUTPUTS))
+        return from_cells(seen.maps + change.reshape(seen.maps.shape))
+
+
+def see(pixels: Pixels) -> Seen:
+    inputs = inputs_of(pixels)
+    maps, *hidden = run_head(inputs)
+    maps = np.where(_ODDS, SUREST * np.tanh(maps / SUREST), maps)
+    levels = [np.dstack(pair) for pair in zip(hidden, inputs[1:], strict=True)]
+    levels[0] = np.dstack([levels[0], maps])
+    return Seen(maps, [*levels, dino_features(pixels).patches.reshape(GRID, GRID, -1)])
+
+
+def to_cells(maps: Singles) -> Singles:
+    """Gather each 2 x 2 block of (rows, columns, channels) into one cell."""
+    blocks = maps.reshape(CELLS, 2, CELLS, 2, -1).swapaxes(1, 2)
+    return blocks.reshape(CELLS, CELLS, -1)
+
+
+def from_cells(cells: Singles) -> Singles:
+    return cells.reshape(CELLS, CELLS, 2, 2, -1).swapaxes(1, 2).reshape(2 * CELLS, 2 * CELLS, -1)
+
+
+def sample(
+    seen: Seen, true: Singles, weights: Singles, folds: Indices, count: int, rng: Generator
+) -> Samples:
+    """Draw a tile's cells, mostly where the head errs, and weigh them to make up for that.
+
+    `true` is shaped as the head's maps are, and `weights` and `folds` have a number a cell.
+    """
+    errors = np.abs(_slopes(seen.maps, true)).mean(axis=2)
+    appeal = (weights * (0.03 + errors)).ravel().astype(np.float64)
+    chances = np.minimum(count * appeal / appeal.sum(), 1)
+    rows, columns = places = np.divmod(np.flatnonzero(rng.random(len(chances)) < chances), CELLS)
+    features = np.hstack([_between(level, rows, columns) for level in seen.levels])
+    worth = weights[places] / chances.reshape(CELLS, CELLS)[places]
+    return Samples(features, seen.maps[places], true[places], worth.astype("f4"), folds[places])
+
+
+def no_adapter() -> Adapter:
+    shapes = (sum(LEVEL_WIDTHS), FOLDS * HIDDEN), (FOLDS * HIDDEN,), (FOLDS, HIDDEN, OUTPUTS)
+    return Adapter(*(np.zeros(shape, np.float32) for shape in shapes))
+
+
+def fit_adapter(samples: Samples, rng: Generator) -> Adapter:
+    """Adam, by hand: scikit-learn's networks take no offset, and mix no losses."""
+    features, count = samples.features, len(samples.features)
+    means, spreads = features.mean(axis=0), features.std(axis=0)
+    gains = np.repeat(np.array(LEVEL_GAINS, "f4"), LEVEL_WIDTHS) / (
+        spreads + 0.1 * spreads.mean() + 1e-3
+    )
+    features -= means
+    features *= gains
+    shares = (samples.folds[:, None] != np.arange(FOLDS)) * samples.weights[:, None]
+    shares /= samples.weights.mean() * BATCH
+    first, bias, second = fitted = no_adapter()
+    first += rng.standard_normal(first.shape, np.float32) / 25
+    moments = [(np.zeros_like(each), np.zeros_like(each)) for each in fitted]
+    for step in range(1, STEPS + 1):
+        batch = rng.integers(count, size=BATCH)
+        x = features[batch]
+        hidden = np.maximum(x @ first + bias, 0).reshape(BATCH, FOLDS, HIDDEN).swapaxes(0, 1)
+        slopes = _slopes(np.add(samples.maps[batch], hidden @ second), samples.true[batch])
+        slopes *= shares[batch].T[..., None]
+        back = (slopes @ second.swapaxes(1, 2) * (hidden > 0)).swapaxes(0, 1).reshape(BATCH, -1)
+        gradients = x.T @ back, back.sum(axis=0), hidden.swapaxes(1, 2) @ slopes
+        rate = RATE * min(step / 10, 1 - step / (STEPS + 1))
+        for values, gradient, (mean, square) in zip(fitted, gradients, moments, strict=True):
+            mean += 0.1 * (gradient - mean)
+            square += max(0.02, 1 / step) * (gradient**2 - square)
+            values -= rate * (mean / (np.sqrt(square) + 1e-6) + DECAY * values)
+    first *= gains[:, None]
+    return Adapter(first, bias - means @ first, second)
+
+
+def _slopes(maps: Singles, true: Singles) -> Singles:
+    """Of the loss: cross-entropy for the odds, and within objects squared error for the rest."""
+    inside = np.repeat(true[..., INSIDE::MAPS], MAPS, axis=-1)
+    weights = _WORTH * np.where(np.arange(OUTPUTS) % MAPS < DEPTH, 1, 0.1 + 0.9 * inside)
+    return np.asarray((np.where(_ODDS, expit(maps), maps) - true) * weights)
+
+
+def _between(level: Singles, rows: Indices, columns: Indices) -> Singles:
+    """A level's values at the centres of these cells, interpolated."""
+    side = len(level)
+    if side == CELLS:
+        return level[rows, columns]
+    places = np.clip((np.array([rows, columns], "f4") + 0.5) * side / CELLS - 0.5, 0, side - 1.001)
+    (top, left), (down, across) = places.astype(int), (places % 1)[..., None]
+    upper, lower = (
+        level[row, left] * (1 - across) + level[row, left + 1] * across for row in (top, top + 1)
+    )
+    return np.asarray(upper * (1 - down) + lower * down)
