@@ -112,7 +112,8 @@ class _Shipped:
 
 def _definition(weights: Mapping[str, Singles], ops: Ops, *inputs: Tensor) -> list[Tensor]:
     standard = (
-        (x + ops.constant(-weights[f"{name}.mean"])) * ops.constant(np.reciprocal(weights[f"{name}.spread"]))
+        (x + ops.constant(-weights[f"{name}.mean"]))
+        * ops.constant(np.reciprocal(weights[f"{name}.spread"]))
         for name, x in zip(INPUTS, inputs, strict=True)
     )
     outputs = define(_Shipped(ops, weights), *(x.permute(0, 3, 1, 2) for x in standard))

@@ -26,7 +26,9 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def lay_out(rng: Generator, side: int, radius: float, is_soft: bool, is_crowded: bool = False) -> Layout:
+def lay_out(
+    rng: Generator, side: int, radius: float, is_soft: bool, is_crowded: bool = False
+) -> Layout:
     """Soft objects squeeze each other where they meet, and hard ones hide each other."""
     outline = _family(rng, is_soft)
     spread = rng.uniform(0.12, 0.35) if is_soft else log_uniform(rng, 0.04, 0.55)
@@ -34,7 +36,11 @@ def lay_out(rng: Generator, side: int, radius: float, is_soft: bool, is_crowded:
     clinging = rng.choice([0.1, 0.4, 0.8, 0.97])
     allowed = rng.uniform(0.03, 0.45) if is_soft else log_uniform(rng, 0.01, 0.4)
     if is_crowded:
-        cover, clinging, allowed = rng.uniform(0.25, 1.4), rng.uniform(0.6, 1), rng.uniform(0.3, 0.7)
+        cover, clinging, allowed = (
+            rng.uniform(0.25, 1.4),
+            rng.uniform(0.6, 1),
+            rng.uniform(0.3, 0.7),
+        )
     taken = np.zeros((side, side), bool)
     shapes: list[Crop] = []
     count = int(np.clip(cover * side**2 / (np.pi * radius**2), rng.integers(1, 8), MOST))

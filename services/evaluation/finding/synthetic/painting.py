@@ -162,7 +162,9 @@ def photographed(rng: Generator, image: Singles, most_noise: float = 0.055) -> P
     side = len(image)
     coarse = round(side / rng.choice([1, 1, 1.4, 2]))
     image = cv2.resize(image.astype(np.float32), (coarse, coarse), interpolation=cv2.INTER_AREA)
-    noise = rng.standard_normal((coarse, coarse, 1), np.float32) * log_uniform(rng, 0.003, most_noise)
+    noise = rng.standard_normal((coarse, coarse, 1), np.float32) * log_uniform(
+        rng, 0.003, most_noise
+    )
     image = np.clip(image + noise * np.sqrt(np.abs(image) + 0.2), 0, 1) ** rng.uniform(0.8, 1.25)
     pixels = (image * 255).astype(np.uint8)
     if rng.random() < 0.4:
