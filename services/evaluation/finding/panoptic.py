@@ -80,17 +80,17 @@ def tally(
 def score(tallies: Iterable[Tally]) -> Scores:
     found, true, matches, summed = np.array(list(tallies), float).reshape(-1, 4).T
     return Scores(
-        pq=_ratio(2 * summed, found + true),
-        f1=_ratio(2 * matches, found + true),
-        precision=_ratio(matches, found),
-        recall=_ratio(matches, true),
-        jaccard=_ratio(summed, matches),
+        pq=ratio(2 * summed, found + true),
+        f1=ratio(2 * matches, found + true),
+        precision=ratio(matches, found),
+        recall=ratio(matches, true),
+        jaccard=ratio(summed, matches),
         images=len(found),
         objects=int(true.sum()),
     )
 
 
-def _ratio(above: np.ndarray, below: np.ndarray) -> Estimate:
+def ratio(above: np.ndarray, below: np.ndarray) -> Estimate:
     """A ratio of sums, with its error by the delta method."""
     count, total = len(below), below.sum()
     if not total:

@@ -7,8 +7,8 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -88,3 +88,13 @@ def keep_features(
     folder: Path | None, most_bytes: int | None = None, only: tuple[str, ...] = ("",)
 ) -> None:
     _CACHE.folder, _CACHE.most_bytes, _CACHE.only = folder, most_bytes, only
+
+
+@contextmanager
+def keeping_nothing() -> Iterator[None]:
+    """For experiments. It holds for every thread."""
+    folder, _CACHE.folder = _CACHE.folder, None
+    try:
+        yield
+    finally:
+        _CACHE.folder = folder

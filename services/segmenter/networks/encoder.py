@@ -6,7 +6,6 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,7 +15,7 @@ from ...common.arrays import Singles
 from ...common.imaging.picture import Pixels, shrink
 from ...common.settings import Settings
 from .batcher import Batcher
-from .cache import FeatureCache, feature_cache
+from .cache import feature_cache
 from .tensors import Engine, Tensor
 
 Features = Sequence[Singles]  # an encoder's outputs for one image, each with a batch axis of one
@@ -35,7 +34,6 @@ class Encoder:
 
         `model` tells its results from any other encoder's in the cache.
         """
-        self.disk_cache: Path | None = None  # a folder to use in place of the process's cache
         self._name = f"{__version__} {model} {engine.precision}"
         self._definition, self._engine = definition, engine
         self._batchers: dict[int, Batcher] = {}
@@ -46,11 +44,10 @@ class Encoder:
         """Squeeze an image into a square and encode it. Many threads may call this at once."""
         squeezed = square(pixels, side)
         key = hashlib.sha1(squeezed.data, usedforsecurity=False).hexdigest()
-        shared = FeatureCache(self.disk_cache) if self.disk_cache else feature_cache()
-        features = self._recent.get(key) or shared.load(f"{self._name} {key}")
+        features = self._recent.get(key) or feature_cache().load(f"{self._name} {key}")
         if not features:
             features = self._batcher(side).run(standardise(squeezed))
-            shared.save(f"{self._name} {key}", features)
+            feature_cache().save(f"{self._name} {key}", features)
         with self._lock:
             self._recent[key] = features
             self._recent.move_to_end(key)
