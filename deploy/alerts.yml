@@ -9,7 +9,7 @@ groups:
           summary: The gateway is down or cannot reach Redis.
 
       - alert: QueueUnserved
-        expr: maskwright_queue_served == 0
+        expr: maskwright_queue_served == 0 unless maskwright_queue_depth{queue="notify"} == 0
         for: 2m
         labels: { severity: critical }
         annotations:
@@ -70,6 +70,13 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Audits find masks much worse than predicted. Fit a quality model to these images.
+
+      - alert: WebhooksFailing
+        expr: sum(increase(maskwright_webhook_attempts_total{outcome!="delivered"}[30m])) > 3
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A webhook's receiver keeps failing. The notify worker's log names its batch or session.
 
       - alert: RedisMemoryHigh
         expr: maskwright_redis_memory_bytes / maskwright_redis_memory_limit_bytes > 0.7

@@ -14,6 +14,7 @@ x-service: &service
     MASKWRIGHT_MAX_SOCKETS:
     MASKWRIGHT_REQUESTS_PER_SECOND:
     MASKWRIGHT_LINK_REQUESTS_PER_SECOND:
+    MASKWRIGHT_WEBHOOK_ALLOW:
     MASKWRIGHT_SAM_MODEL:
     MASKWRIGHT_DINO_MODEL:
     MASKWRIGHT_QUALITY_MODEL:
@@ -83,6 +84,9 @@ services:
   lexicon:
     <<: *worker
     command: [worker, lexicon, --alive-file, /tmp/alive]
+  notify:
+    <<: *worker
+    command: [worker, notify, --alive-file, /tmp/alive]
 
   redis:
     image: redis:7.0

@@ -32,6 +32,7 @@ from .store.entries import EntryRecords
 from .store.item_edits import Event, ItemEdits
 from .store.items import ItemRecords
 from .store.leases import TaskRecords
+from .store.notices import tell_of_stuck_batches
 from .store.payloads import BeginBatch, PlanBatch, PurgeBatch, TakeAnswer
 
 # Images of one batch that wait for their first masks at a time; each that ends starts another.
@@ -154,3 +155,4 @@ def purge_batch(backend: Backend, job: Job[PurgeBatch]) -> PurgeBatch | None:
 def sweep_batches(backend: Backend, now: float) -> None:
     # Deadlines follow Redis's clock, so that machines whose clocks differ still agree.
     BatchRecords(backend).sweep(ahead_seconds=now - time.time())
+    tell_of_stuck_batches(backend)

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, FilePath, SecretStr, ValidationError
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from .choices import Method
 from .errors import InvalidInput, Unauthorized
+from .hosts import HostRule, parse_hosts
 from .resources import usable_cores, usable_memory
 
 _MOST_AT_ONCE = 8  # more threads mostly wait for the interpreter
@@ -33,6 +34,7 @@ class Settings(BaseSettings):
     max_sockets: int = Field(600, ge=1)
     requests_per_second: int = Field(2000, ge=1)
     link_requests_per_second: int = Field(100, ge=1)
+    webhook_allow: str = ""
 
     sam_model: str = "facebook/sam2.1-hiera-tiny"
     dino_model: str = "facebook/dinov2-small"
@@ -50,6 +52,16 @@ class Settings(BaseSettings):
         except ValidationError as error:
             faults = (f"MASKWRIGHT_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors())
             raise InvalidInput(" ".join(faults)) from None
+
+    @field_validator("webhook_allow")
+    @classmethod
+    def _names_hosts(cls, text: str) -> str:
+        parse_hosts(text)
+        return text
+
+    @property
+    def webhook_hosts(self) -> list[HostRule]:
+        return parse_hosts(self.webhook_allow)
 
     @property
     def token_file(self) -> Path:

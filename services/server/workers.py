@@ -12,6 +12,7 @@ _SERVICES: dict[Queue, str] = {
     "predict": "predictor",
     "allocate": "allocator",
     "lexicon": "lexicon",
+    "notify": "notifier",
 }
 
 

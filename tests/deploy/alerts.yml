@@ -174,3 +174,34 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: Redis is not writing its append-only file, so paid work could be lost.
+
+  - interval: 1m
+    input_series:
+      - series: maskwright_webhook_attempts_total{outcome="delivered"}
+        values: 0+5x50
+      - series: maskwright_webhook_attempts_total{outcome="retried"}
+        values: 1x20 2 4 5 6x30
+    alert_rule_test:
+      - { alertname: WebhooksFailing, eval_time: 20m }
+      - alertname: WebhooksFailing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: A webhook's receiver keeps failing. The notify worker's log names its batch or session.
+
+  # A deployment that uses no webhooks needs no worker for them.
+  - interval: 1m
+    input_series:
+      - series: maskwright_queue_served{queue="notify"}
+        values: 0x50
+      - series: maskwright_queue_depth{queue="notify"}
+        values: 0x20 1x30
+    alert_rule_test:
+      - { alertname: QueueUnserved, eval_time: 20m }
+      - alertname: QueueUnserved
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { severity: critical, queue: notify }
+            exp_annotations:
+              summary: No worker serves this queue.

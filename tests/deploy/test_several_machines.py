@@ -19,7 +19,7 @@ HUB = "10.77.0.1"
 MACHINES = {
     "a": ["segment", "refine"],
     "b": ["segment"],
-    "c": ["predict", "allocate", "lexicon"],
+    "c": ["predict", "allocate", "lexicon", "notify"],
 }
 
 

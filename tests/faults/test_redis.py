@@ -16,6 +16,7 @@ from maskwright.server import backups, launcher, startup
 from maskwright.server.private_redis import free_port
 from tests.deploy.programs import running
 from tests.support.batch_rig import Rig, error_of
+from tests.support.players import Player, never_wait
 from tests.support.system import MASKWRIGHT, claim_next, wait_for
 
 TOKEN_REQUEST = {"name": "a", "role": "crowd"}
@@ -82,6 +83,29 @@ def test_deleting_a_large_batch_frees_a_full_redis_even_after_a_restart(backend,
         assert operator.delete(f"{batch.path}?images=true").status_code == 200
         with allocator(backend):
             wait_for(lambda: not backend.redis.keys("image*") + backend.redis.keys("batch:*"), 60)
+
+
+def test_sessions_and_payments_can_be_read_and_deleted_on_a_full_redis(
+    backend, client, monkeypatch
+):
+    never_wait(monkeypatch)
+    rig = Rig(backend, client)
+    paid = rig.batch([0.5])
+    rig.work()
+    client.delete(paid.path)
+    rig.batch([0.5])
+    task = rig.lease()
+    players = [
+        Player(client, backend, image=rig.images([0.5])[0]),
+        Player(client, backend, task=task["id"], lease=task["lease"]),
+    ]
+    with configured(backend.redis, "maxmemory", 1):
+        assert len(client.get("/v1/sessions").json["sessions"]) == 2
+        for player in players:
+            assert client.get(f"{player.path}/log").status_code == 200
+            assert client.delete(f"{player.path}?images=true").status_code == 204
+        assert client.delete(f"/v1/payments/{paid.id}").status_code == 204
+    assert backend.redis.keys("session*") + backend.redis.keys("payments*") == ["session-states"]
 
 
 def test_a_full_redis_uses_up_none_of_a_jobs_attempts(backend):

@@ -1,5 +1,6 @@
 """schemathesis makes requests from the OpenAPI document, and checks the replies against it."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from tests.support import workload
 from tests.support.system import running_server
 
+HOOKS = Path(__file__).parents[1] / "support/contract_hooks.py"
 CHECKS = (
     "not_a_server_error",
     "status_code_conformance",
@@ -59,4 +61,5 @@ def test_no_request_gives_a_server_error_or_departs_from_the_document(tmp_path, 
             "--suppress-health-check",
             "all",
         ]
-        assert subprocess.run([*command, *options], cwd=tmp_path).returncode == 0
+        environment = os.environ | {"SCHEMATHESIS_HOOKS": str(HOOKS)}
+        assert subprocess.run([*command, *options], cwd=tmp_path, env=environment).returncode == 0

@@ -46,6 +46,7 @@ class Batch(Value):
     started: bool
     done: bool
     cancelled: bool = False
+    has_webhook: bool = False
 
     budget_ms: int
     reserved_ms: int = 0

@@ -11,9 +11,12 @@ from ...common.backend import Backend
 from ...common.errors import Conflict, NotFound
 from ...common.jobs.table import Job
 from ...common.messages.step import Step
+from ...common.webhooks.model import Webhook
+from ...common.webhooks.records import to_tell
 from ..model.batches import Batch
 from ..model.budgets import Budget
 from ..model.items import Item
+from ..model.news import news_of_plan
 from ..model.options import BatchOptions
 from ..model.plan import Plan, Report, Ruling
 from .additions import Addition, Additions, begin_job, check_size, counts_in
@@ -47,6 +50,7 @@ class BatchRecords:
         addition: Addition,
         *,
         start: bool,
+        webhook: Webhook | None = None,
     ) -> None:
         """Nobody sees the batch until it is whole. A repeat with the same id adds nothing."""
         check_size(addition.images, addition.categories)
@@ -75,6 +79,7 @@ class BatchRecords:
             **counts,
         }
         call = additions.describe(addition)
+        call["webhook"] = webhook.stored() if webhook else None
         self._scripts.run("publish", batch=batch_id, fields=fields, job=begin_job(batch_id), **call)
 
     def get(self, batch_id: str) -> Batch:
@@ -125,8 +130,11 @@ class BatchRecords:
 
     def store_plan(self, batch: Batch, plan: Plan) -> None:
         """`batch` is what the plan was made from: it is done only if nothing has changed since."""
+        news, milestones = news_of_plan(batch, plan) if batch.has_webhook else ([], [])
         self._scripts.run(
             "store_plan",
+            news=to_tell(batch_key(batch.id), batch.created_at, news),
+            milestones=to_tell(batch_key(batch.id), batch.created_at, milestones),
             batch=batch.id,
             changes=batch.changes,
             done=bool(plan.done),

@@ -57,10 +57,8 @@ class EarningRecords:
         return DeletedBatch.model_validate_json(kept), self._read(f"payments:{batch_id}")
 
     def forget(self, batch_id: str) -> None:
-        pipeline = self._redis.pipeline()
-        pipeline.hdel("payments", batch_id)
-        pipeline.unlink(f"payments:{batch_id}")
-        if not pipeline.execute()[0]:
+        self._redis.unlink(f"payments:{batch_id}")  # in no transaction, which a full Redis refuses
+        if not self._redis.hdel("payments", batch_id):
             raise refusal("unknown_payments")
 
     def _read(self, key: str) -> dict[str, Earnings]:

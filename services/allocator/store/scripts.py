@@ -23,6 +23,7 @@ batch:<id>:rulings         hash: worker -> whether the operator has barred or re
 batch:<id>:tried           set of workers who have been offered what is in doubt since they answered
 batch:<id>:top-ups         set of the requests that have added to the budget
 batch:<id>:links           list of its crowd links
+batch:<id>:receipts        sorted set of the lease receipts that name its tasks, by expiry
 task:<id>                  hash: a task's terms and state, each lease that it has had, who was paid
 leases                     sorted set of the leased tasks, by expiry
 leases:lapsed              sorted set of the places in late reserves, by when each is freed
@@ -41,6 +42,7 @@ from ...common.backend import Backend
 from ...common.choices import KINDS
 from ...common.errors import Conflict, Forbidden, InvalidInput, MaskwrightError, NotFound
 from ...common.jobs.table import ENQUEUE_LUA
+from ...common.webhooks.records import WEBHOOKS_LUA
 from ..model.items import PURPOSES
 
 Reply = dict[str, Any]
@@ -54,6 +56,7 @@ _PARTS = ("shared", "late", "batches", "entries", "items", "leases", "answers", 
 _SOURCE = "\n".join(
     [
         ENQUEUE_LUA,
+        WEBHOOKS_LUA,
         _lua_list("KINDS", KINDS),
         _lua_list("PURPOSES", PURPOSES),
         *((files(__package__) / f"lua/{part}.lua").read_text() for part in _PARTS),

@@ -16,6 +16,7 @@ from .posix import need_posix
 
 QueueName = StrEnum("QueueName", {queue: queue for queue in WORKERS})  # type: ignore[misc]
 _BULK_NICENESS = 10
+_CALLS_AT_ONCE = 4  # so that one slow receiver delays no other webhook
 
 
 def gateway(port: Port = None, host: Host = None) -> None:
@@ -54,7 +55,10 @@ def _answer_clicks(alive_file: Path | None) -> NoReturn:
 def worker(
     queues: Annotated[list[QueueName], typer.Argument(metavar="QUEUE...", help=", ".join(WORKERS))],
     processes: Annotated[
-        int | None, typer.Option(min=1, help="[default: one a core, up to 8, for segment; else 1]")
+        int | None,
+        typer.Option(
+            min=1, help="[default: one a core, up to 8, for segment; 4 for notify; else 1]"
+        ),
     ] = None,
     alive_file: Annotated[
         Path | None, typer.Option(help="Touch this each second, for health checks.")
@@ -78,5 +82,6 @@ def worker(
             tasks.warm_up()
     if names == ["segment"]:
         os.nice(_BULK_NICENESS)  # people who are waiting come first
-    default = settings.images_at_once if "segment" in names else 1
+    light = _CALLS_AT_ONCE if names == ["notify"] else 1
+    default = settings.images_at_once if "segment" in names else light
     run_worker(backend, names, processes or default, alive_file)

@@ -34,6 +34,13 @@ class StepFailed(Exception):
     """Tells Celery of a failure that has been logged, and that the job table will see to."""
 
 
+class Postponed(Exception):
+    """A step asks to run again later. That is no failure, and holds no worker meanwhile."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+
 def task(handler: Handler) -> Handler:
     """Make a Celery task of a function `plan_batch(backend, job: Job[PlanBatch])`."""
     (step,) = get_args(get_type_hints(handler)["job"])
@@ -60,6 +67,8 @@ def run_step(backend: Backend, queue: Queue, step: str, job_id: str) -> bool:
         started = time.perf_counter()
         try:
             _attempt(backend, claim)
+        except Postponed as later:
+            backend.jobs.extend(claim, later.seconds, refund=True)
         except Exception as error:
             backend.metrics.count("step_failures", step=step)
             _handle_failure(backend, claim, error)

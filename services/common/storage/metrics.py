@@ -10,7 +10,7 @@ from typing import Literal, cast
 
 from redis import Redis, RedisError
 
-CounterName = Literal["step_failures", "jobs_recovered", "http_requests"]
+CounterName = Literal["webhook_attempts", "step_failures", "jobs_recovered", "http_requests"]
 HistogramName = Literal[
     "step_wait_seconds",
     "step_work_seconds",

@@ -3,9 +3,12 @@
 from apiflask import APIBlueprint
 
 from ...allocator.store.batches import BatchRecords
+from ...allocator.store.notices import delays
+from ...allocator.store.scripts import batch_key
 from ..access.guard import Role, allow
 from ..context import backend
 from ..idempotency import idempotent, request_id
+from ..webhooks import WebhookReply, admitted, describe_webhook
 from .additions import read_addition
 from .images import blueprint as image_routes
 from .items import blueprint as item_routes
@@ -35,8 +38,11 @@ blueprint.register_blueprint(worker_routes)
 def create_batch(wanted: BatchRequest) -> BatchReply:
     """Create a batch from uploaded images"""
     records, batch_id, options = BatchRecords(backend()), request_id(), wanted.options
+    webhook = admitted(wanted.webhook)
     addition = read_addition(wanted, options)
-    records.create(batch_id, wanted.name, options, wanted.budget, addition, start=wanted.start)
+    records.create(
+        batch_id, wanted.name, options, wanted.budget, addition, start=wanted.start, webhook=webhook
+    )
     return BatchReply.of(records.get(batch_id))
 
 
@@ -57,11 +63,10 @@ def list_batches(query: BatchQuery) -> BatchPage:
 @blueprint.output(BatchReply)
 def get_batch(batch_id: str) -> BatchReply:
     """Read a batch's state, spending and quality"""
-    reply = BatchReply.of(BatchRecords(backend()).get(batch_id))
-    is_waiting = reply.counts.pending and reply.state != "cancelled"
-    if is_waiting and (cause := backend().jobs.delay("segment")):
-        reply.notices.append(f"The computer's work is delayed, and will go on by itself. {cause}")
-        reply.notice_codes.append("model_unavailable")
+    reply = BatchReply.of(batch := BatchRecords(backend()).get(batch_id))
+    for notice in delays(backend(), batch):
+        reply.notices.append(notice.message)
+        reply.notice_codes.append(notice.code)
     return reply
 
 
@@ -80,6 +85,14 @@ def get_plan(batch_id: str) -> PlanReply:
         pending=batch.pending,
         expected_quality=report.expected_quality,
     )
+
+
+@blueprint.get("/<batch_id>/webhook")
+@allow()
+@blueprint.output(WebhookReply)
+def get_batch_webhook(batch_id: str) -> WebhookReply:
+    """Read the recent deliveries to a batch's webhook"""
+    return describe_webhook(batch_key(BatchRecords(backend()).get(batch_id).id))
 
 
 @blueprint.post("/<batch_id>/start")

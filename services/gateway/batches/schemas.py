@@ -11,6 +11,7 @@ from ...allocator.model.options import BatchOptions, Control
 from ...allocator.model.plan import CurvePoint, QualityReport
 from ...common.choices import ExportFormat, Method, Objects, Strategy, TaskKind, Tool
 from ...common.values import Choice
+from ...common.webhooks.model import Webhook
 from .image_schemas import ImagesRequest
 
 
@@ -18,6 +19,7 @@ class BatchRequest(ImagesRequest, BatchOptions):
     budget: Budget
     name: str = Field("", max_length=200)
     start: bool = Field(True, description="False: find masks and plan, but buy nothing yet")
+    webhook: Webhook | None = None
 
     @model_validator(mode="after")
     def _has_images(self) -> Self:
@@ -111,6 +113,7 @@ class BatchReply(BaseModel):
     created_at: float
     state: State
     started: bool
+    has_webhook: bool
     objects: Objects
     category: str = Field(description="Of the items that name none")
     categories: list[str]
@@ -151,6 +154,7 @@ class BatchReply(BaseModel):
             created_at=batch.created_at,
             state=batch.state,
             started=batch.started,
+            has_webhook=batch.has_webhook,
             objects=options.objects,
             category=options.category,
             categories=batch.categories,

@@ -24,6 +24,7 @@ _RECORDED = {
     "step_failures": "Attempts at a step that raised an error",
     "jobs_recovered": "Jobs queued again after a worker died or an attempt failed",
     "http_requests": "Replies by route and status",
+    "webhook_attempts": "Calls of webhooks: delivered, retried, or failed for good",
     "step_wait_seconds": "Time that a job waited for a worker",
     "step_work_seconds": "Time that a worker spent on a step",
     "http_request_seconds": "Time until a reply's headers",

@@ -14,6 +14,8 @@ from .prometheus import RedisCollector
 
 blueprint = APIBlueprint("operations", __name__)
 
+_NEEDED = [queue for queue in QUEUES if queue != "notify"]  # only webhooks need that one
+
 
 class Health(BaseModel):
     status: str = "ok"
@@ -31,13 +33,13 @@ def alive() -> Health:
 @allow(Role.PUBLIC)
 @blueprint.output(Health)
 def ready() -> Health:
-    """Say that Redis and the blob store take writes and that every queue has a worker"""
+    """Say that Redis and the blob store take writes and that workers are listening"""
     redis = backend().redis
     # Anyone may ask, so the blob store is tried at most once a second.
     if not redis.exists("blobs-ready"):
         backend().blobs.put("health", b"ready")
         redis.set("blobs-ready", 1, ex=1)
-    if unserved := [queue for queue in QUEUES if not redis.exists(presence_key(queue))]:
+    if unserved := [queue for queue in _NEEDED if not redis.exists(presence_key(queue))]:
         raise Unavailable(f"No worker serves: {', '.join(unserved)}.", code="no_worker")
     return Health()
 

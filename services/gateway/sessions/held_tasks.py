@@ -4,6 +4,8 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from redis.exceptions import OutOfMemoryError
+
 from ...allocator.model.items import Item
 from ...allocator.store.batches import BatchRecords
 from ...allocator.store.crowd_links import CrowdLinkRecords
@@ -95,5 +97,5 @@ def tend_lease(record: SessionRecord, move: Move) -> None:
 
 def release_lease(record: SessionRecord) -> None:
     if (task := record.setup.task) and not record.is_final:
-        with suppress(*_LEASE_ENDED):
+        with suppress(*_LEASE_ENDED, OutOfMemoryError):  # then it lapses, and deleting goes on
             task_records().release(task.id, task.lease)

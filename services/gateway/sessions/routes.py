@@ -12,11 +12,13 @@ from ...common.errors import Conflict, Forbidden, NotFound
 from ...common.masks.hints import check_hint
 from ...lexicon.dialogue.sessions import SessionRecord, Setup
 from ...lexicon.model.moves import Accept, GiveUp, Move, Practise, Proceed, Reply, StartOver, Undo
+from ...lexicon.store.sessions import session_key
 from ..access.guard import Role, allow, caller, tokens
 from ..access.tokens import digest
 from ..batches.schemas import DeleteQuery
 from ..context import backend, public_url
 from ..idempotency import idempotent, request_id
+from ..webhooks import WebhookReply, admitted, describe_webhook
 from .changes import SessionChanges
 from .held_tasks import hold_task, release_lease
 from .play import PLAYERS, opened, play, records, settled
@@ -54,6 +56,7 @@ def create_session(wanted: SessionRequest) -> NewSession:
 
     A lease has one session, so asking again resumes it. Crowd callers can only give a task.
     """
+    webhook = admitted(wanted.webhook)
     if wanted.task and wanted.lease:
         task, terms, suggestions = hold_task(wanted.task, wanted.lease)
         image_id, options = terms.image, wanted.options.model_copy(update={"hint": terms.hint})
@@ -74,7 +77,7 @@ def create_session(wanted: SessionRequest) -> NewSession:
         task=task,
         categories=wanted.categories,
     )
-    records().create(session_id, setup, suggestions)
+    records().create(session_id, setup, suggestions, webhook)
     record = settled(session_id, _FIRST_QUESTION_SECONDS)
     return NewSession(**dict(describe(record)), link=_link(record, SessionLinkRequest()))
 
@@ -104,6 +107,14 @@ def get_session(session_id: str) -> Session:
     The WebSocket `/v1/sessions/{session_id}/stream` sends the same object at every change.
     """
     return describe(opened(session_id))
+
+
+@blueprint.get("/v1/sessions/<session_id>/webhook")
+@allow()
+@blueprint.output(WebhookReply)
+def get_session_webhook(session_id: str) -> WebhookReply:
+    """Read the recent deliveries to a session's webhook"""
+    return describe_webhook(session_key(records().get(session_id).id))
 
 
 @blueprint.delete("/v1/sessions/<session_id>")

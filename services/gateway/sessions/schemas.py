@@ -12,6 +12,7 @@ from ...common.masks.geometry import Box, Shape
 from ...common.masks.patch import MaskPatch
 from ...common.messages.payloads import TaskStatus
 from ...common.storage.image_records import ImageRecord
+from ...common.webhooks.model import Webhook
 from ...lexicon.dialogue.practice import Cue
 from ...lexicon.dialogue.sessions import Outcome, SessionRecord, State
 from ...lexicon.model.ellipses import Letters
@@ -40,6 +41,7 @@ class SessionRequest(NullMeansDefault, Options):
     categories: list[Category] = Field(
         [], max_length=MAX_CATEGORIES, description="What the page offers to keep an object as"
     )
+    webhook: Webhook | None = Field(None, description="Only an admin may name one")
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:

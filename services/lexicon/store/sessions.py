@@ -26,6 +26,8 @@ from ...common.jobs.table import ENQUEUE_LUA, Job
 from ...common.messages.payloads import TaskStatus
 from ...common.messages.step import Step
 from ...common.messages.windows import WindowCandidates
+from ...common.webhooks.model import Event, Webhook
+from ...common.webhooks.records import WEBHOOKS_LUA, to_tell
 from ..dialogue.sessions import Refinement, Screen, SessionRecord, Setup, State
 from ..model.moves import Move, Turn
 from .payloads import FreeSession, Think
@@ -33,7 +35,7 @@ from .payloads import FreeSession, Think
 CHANGES_CHANNEL = "session-changes"
 _SNAPSHOT_SECONDS = 3600
 _SUGGESTIONS: TypeAdapter[WindowCandidates | None] = TypeAdapter(WindowCandidates | None)
-_SCRIPT = ENQUEUE_LUA + (files(__package__) / "lua/sessions.lua").read_text()
+_SCRIPT = ENQUEUE_LUA + WEBHOOKS_LUA + (files(__package__) / "lua/sessions.lua").read_text()
 
 
 def session_owner(session_id: str) -> str:
@@ -64,13 +66,22 @@ class SessionRecords:
         self._script = backend.redis.register_script(_SCRIPT)
 
     def create(
-        self, session_id: str, setup: Setup, suggestions: WindowCandidates | None = None
+        self,
+        session_id: str,
+        setup: Setup,
+        suggestions: WindowCandidates | None = None,
+        webhook: Webhook | None = None,
     ) -> None:
         """Does nothing if the session exists. A task's session has only the suggestions given."""
         self._backend.images.hold([setup.image], session_owner(session_id))
         suggested = _SUGGESTIONS.dump_json(suggestions) if setup.task else b""
         self._run_then_think(
-            "create", session_id, setup.model_dump_json(), Screen().model_dump_json(), suggested
+            "create",
+            session_id,
+            setup.model_dump_json(),
+            Screen().model_dump_json(),
+            suggested,
+            webhook.stored() if webhook else "",
         )
 
     def get(self, session_id: str) -> SessionRecord:
@@ -78,7 +89,7 @@ class SessionRecords:
 
     def newest(self, before: float, count: int) -> list[SessionRecord]:
         ids = self._redis.zrevrangebyscore("sessions", f"({before}", "-inf", 0, count)
-        pipeline = self._redis.pipeline()
+        pipeline = self._redis.pipeline(transaction=False)
         for session_id in cast(list[str], ids):
             pipeline.hgetall(session_key(session_id))
         found = zip(cast(list[str], ids), pipeline.execute(), strict=True)
@@ -106,14 +117,9 @@ class SessionRecords:
             )
 
     def history(self, session_id: str) -> History:
-        pipeline = self._redis.pipeline()
-        pipeline.hgetall(session_key(session_id))
-        pipeline.lrange(f"session-log:{session_id}", 0, -1)
-        pipeline.lrange(f"session-candidates:{session_id}", 0, -1)
-        pipeline.hgetall(f"session-refinements:{session_id}")
-        pipeline.get(f"session-snapshot:{session_id}")
-        pipeline.get(f"session-suggestions:{session_id}")
-        fields, turns, candidate_keys, refinements, snapshot, suggested = pipeline.execute()
+        stored = self._run("history", session_id)
+        fields, turns, candidate_keys, refinements, snapshot, suggested = stored
+        fields, refinements = _paired(fields), _paired(refinements)
         return History(
             _read(session_id, fields),
             [Turn.model_validate_json(turn) for turn in turns],
@@ -130,10 +136,15 @@ class SessionRecords:
         """Replace the screen of `record` if it is still current, and queue its task's answer."""
         state: State = "done" if screen.outcome else "asking"
         arguments = [record.turn, record.state, state, screen.model_dump_json(exclude_none=True)]
+        arguments.append(
+            json.dumps(to_tell(session_key(record.id), record.created_at, _news(record, screen)))
+        )
         jobs = [delivery] if delivery else []
         waited = self._run("show", record.id, *arguments, *(job.to_json() for job in jobs))
         if waited and not screen.outcome:
             self._backend.metrics.observe("session_answer_seconds", float(waited))
+        if screen.outcome:
+            self._backend.jobs.dispatch("notify")
         for job in jobs:
             self._backend.jobs.dispatch(job.step.queue)
 
@@ -186,6 +197,21 @@ class SessionRecords:
         result = self._run(operation, session_id, *arguments, job.to_json())
         self._backend.jobs.dispatch("lexicon")
         return result
+
+
+def _news(record: SessionRecord, screen: Screen) -> list[Event]:
+    facts = {
+        "id": record.id,
+        "image": record.setup.image,
+        "outcome": screen.outcome,
+        "turn": record.turn,
+        "answers": screen.answers,
+    }
+    return [Event("session.done", record.turn, facts)] if screen.outcome else []
+
+
+def _paired(flat: list[str]) -> dict[str, str]:
+    return dict(zip(flat[::2], flat[1::2], strict=True))
 
 
 def _read(session_id: str, fields: dict[str, str]) -> SessionRecord:

@@ -63,6 +63,7 @@ def test_repeatable_requests_keep_no_mask_or_name(backend, client):
     assert "fingerprint" in kept
     assert "Ann's" not in kept
     assert "counts" not in kept
+    assert backend.redis.keys("*receipt*") == []
     assert error_of(client.post("/v1/batches", json=request, headers=key)) == (409, "deleted")
 
 

@@ -35,6 +35,8 @@ function operations.publish(call)
   set(batch, 'id', batch, 'created_at', now)
   for field, value in pairs(call.fields) do set(batch, field, value) end
   set_options(batch, call.fields.options)
+  if call.webhook then set(batch, 'has_webhook', 1) end
+  set_webhook(key(batch), call.webhook)
   describe(call)
   redis.call('SET', key(batch, 'live'), 1)
   redis.call('ZADD', 'batches', now, batch)
@@ -105,6 +107,10 @@ function operations.wants_plan(call)
   return {wanted = exists(call.batch) and wants_plan(call.batch)}
 end
 
+function operations.tell_webhook(call)
+  if tell(key(call.batch), call.news) then queues_to_dispatch.notify = true end
+end
+
 function operations.store_plan(call)
   local batch = call.batch
   if not exists(batch) or call.changes < number(batch, 'planned') then return end
@@ -116,6 +122,8 @@ function operations.store_plan(call)
     for _, worker in ipairs(call[group]) do redis.call('SADD', key(batch, group), worker) end
   end
   if not call.done or call.changes == number(batch, 'changes') then set_done(batch, call.done) end
+  operations.tell_webhook(call)
+  if call.changes == number(batch, 'changes') then operations.tell_webhook({batch = batch, news = call.milestones}) end
   plan_if_wanted(batch)
 end
 
@@ -128,6 +136,7 @@ function operations.delete(call)
   end
   redis.call('DEL', key(call.batch))
   redis.call('ZREM', 'batches', call.batch)
+  forget_webhook(key(call.batch))
   stop_serving(call.batch)
   start_job(call.job)
 end
@@ -150,6 +159,8 @@ end
 
 function operations.purge_rest(call)
   local batch = call.batch
+  for _, receipt in ipairs(redis.call('ZRANGE', key(batch, 'receipts'), 0, -1)) do redis.call('UNLINK', receipt) end
+  redis.call('UNLINK', key(batch, 'receipts'))
   for _, link in ipairs(redis.call('LRANGE', key(batch, 'links'), 0, -1)) do
     redis.call('UNLINK', 'link:' .. link)
   end

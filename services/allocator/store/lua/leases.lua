@@ -201,6 +201,17 @@ local function reclaim(call)
   end
 end
 
+-- A receipt holds its tasks' terms, so each batch lists those that must go when it does.
+local function keep_receipt(receipt, leases)
+  local seconds, now = math.ceil(leases[1].seconds), clock()
+  redis.call('SET', receipt, cjson.encode(leases), 'EX', seconds)
+  for _, lease in ipairs(leases) do
+    local receipts = key(cjson.decode(lease.terms).batch, 'receipts')
+    redis.call('ZREMRANGEBYSCORE', receipts, '-inf', now - 1)
+    redis.call('ZADD', receipts, now + seconds, receipt)
+  end
+end
+
 function operations.lease(call)
   local link = call.link ~= '' and read_link(call.link, call.worker)
   if link and link.is_closed then return {refused = 'link_revoked'} end
@@ -225,7 +236,7 @@ function operations.lease(call)
     end
   end
   if #leases == 0 then return {finished = is_finished(call.batch, call.worker)} end
-  if receipt then redis.call('SET', receipt, cjson.encode(leases), 'EX', math.ceil(leases[1].seconds)) end
+  if receipt then keep_receipt(receipt, leases) end
   return {leases = leases}
 end
 

@@ -18,11 +18,12 @@ end
 
 local function announce() redis.call('PUBLISH', 'session-changes', id) end
 
-function operations.create(setup, screen, suggested, job)
+function operations.create(setup, screen, suggested, webhook, job)
   if field('state') then return end
   if suggested ~= '' then redis.call('SET', suggestions, suggested) end
   local now = string.format('%.6f', clock())
   redis.call('HSET', session, 'setup', setup, 'screen', screen, 'turn', 1, 'created_at', now)
+  set_webhook(session, webhook)
   redis.call('ZADD', 'sessions', now, id)
   set_state('thinking')
   enqueue(job)
@@ -40,12 +41,13 @@ end
 
 -- Takes effect only if nothing has happened since the worker read the session. Returns the seconds
 -- since the move that this follows, if it follows one.
-function operations.show(number, was, state, screen, job)
+function operations.show(number, was, state, screen, news, job)
   if field('turn') ~= number or field('state') ~= was then return nil end
   if was == state and field('screen') == screen then return nil end
   redis.call('HSET', session, 'screen', screen)
   if was == 'thinking' then redis.call('HSET', session, 'asked_at', clock()) end
   set_state(state)
+  tell(session, cjson.decode(news))
   if job then
     redis.call('HSET', session, 'task_status', 'sending')
     enqueue(job)
@@ -97,9 +99,23 @@ function operations.keep_snapshot(snapshot, seconds)
   if field('state') then redis.call('SET', 'session-snapshot:' .. id, snapshot, 'EX', seconds) end
 end
 
+-- Reads at one moment, as a transaction would. A full Redis refuses those.
+function operations.history()
+  return {
+    redis.call('HGETALL', session),
+    redis.call('LRANGE', log, 0, -1),
+    redis.call('LRANGE', candidates, 0, -1),
+    redis.call('HGETALL', 'session-refinements:' .. id),
+    redis.call('GET', 'session-snapshot:' .. id),
+    redis.call('GET', suggestions),
+  }
+end
+
+-- A full Redis lets a script go on if its first write frees memory.
 function operations.delete(job)
-  set_state(nil)
   redis.call('ZREM', 'sessions', id)
+  set_state(nil)
+  forget_webhook(session)
   redis.call('DEL', session, log, candidates, suggestions, 'session-refinements:' .. id, 'session-snapshot:' .. id)
   enqueue(job)
   announce()
