@@ -39,7 +39,9 @@ UNCONFIRMED = 0.4  # how much of a mask's predicted quality counts against "no o
 _IMPLAUSIBLE, _PLAUSIBLE = 0.45, 0.75  # the predictor's rating of a drawing
 BY_HAND = ("person", "consensus")
 JUDGEMENTS: tuple[TaskKind, ...] = ("check", "pick")
-AFTER_FOUND_BOX = 0.8
+# For a found mask: the best that a task gives, and how much of the way there it goes. What is hard
+# for the finder is hard for SAM too.
+_MENDING: dict[TaskKind, tuple[float, float]] = {"box": (0.85, 0.4), "outline": (0.9, 0.6)}
 _PICKED_SHARE = 0.3  # of the way to its interval's top, for the best of several masks
 _TIGHT_FIT = 0.85
 _DISTINCT = 0.95
@@ -66,7 +68,8 @@ class Versions:
         """A finder's mask. What a `check` of it would gain is for the planner to say."""
         is_sound = found.ranked[0].quality >= _SOUND
         best, *others = map(self._keep, found.ranked[: 1 if is_sound else MOST_CHOICES])
-        prospects = first_prospects(self.options, {"check": best.quality, "box": AFTER_FOUND_BOX})
+        hoped = {k: best.quality + share * (top - best.quality) for k, (top, share) in _MENDING.items()}
+        prospects = first_prospects(self.options, hoped | {"check": best.quality})
         if others:
             prospects["pick"] = best.quality + (best.high - best.quality) * _PICKED_SHARE
         candidates = [best, *others] if others else []

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ...allocator.model.items import Answer
 from ...allocator.model.options import BatchOptions
 from ...clients.client import Client
 from ...clients.http import batch_path
@@ -57,7 +58,10 @@ def answer_body(
 ) -> dict[str, Any]:
     """What a simulated worker sends for a leased task."""
     shown = [masks.put(rle.decode_patch(mask)) for mask in task["candidates"]]
-    answer = workforce.answer(worker, image, task["kind"], shown, masks)
+    return body_of(workforce.answer(worker, image, task["kind"], shown, masks), masks)
+
+
+def body_of(answer: Answer, masks: MemoryMasks) -> dict[str, Any]:
     if answer.no_object:
         return {"no_object": True}
     if answer.mask:

@@ -24,6 +24,7 @@ class SurveyWave:
         # A search may replace an image's items, and a find has them on screen. A test does neither.
         is_tested = [bool(s.open_find and s.open_find.purpose == "gold") for s in views.surveys]
         self.holds_items: Flags = ~self.free & ~np.array(is_tested, bool)
+        self.has_finds = any(s.open_find and s.open_find.purpose != "gold" for s in views.surveys)
 
     def keep_off(self, places: list[int]) -> None:
         """Buy nothing on these surveys, nor on the items that any survey holds."""
@@ -57,6 +58,7 @@ class SurveyWave:
         if not (self.free[place] and is_affordable and "find" in self._options.kinds):
             return 0
         self.items.left_ms -= most_ms
+        self.has_finds |= purpose != "gold"
         terms |= {"most_ms": most_ms, "allowance_ms": int(allowance_ms)}
         self.direct(place, "find", view=view, purpose=purpose, **terms)
         return most_ms

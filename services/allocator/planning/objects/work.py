@@ -17,7 +17,7 @@ from .learning import Learning
 from .waves import SurveyWave
 
 _UNAIDED_CLICKS = 60  # allowed for, in a view that no finder has searched
-_SPARE_CLICKS = 12  # beyond twice those that are expected
+_SPARE_CLICKS = 20  # beyond three times those that are expected
 _MOST_CLICKS = 100
 _LEAST_WAVE_CLICKS = 40
 _WAVE_SHARE = 0.2  # of what has been spent
@@ -130,14 +130,17 @@ class Work:
         avoid = self._finds.kept_from(view)
         if avoid is None or self._has_busy_item[view]:
             return False
-        clicks = 2 * (errors.false[view] + errors.clicks * errors.missed[view]) + _SPARE_CLICKS
+        clicks = 3 * (errors.false[view] + errors.clicks * errors.missed[view]) + _SPARE_CLICKS
         if not views.survey_of(view).finder or self.learning.lacks_examples:
             clicks = max(clicks, _UNAIDED_CLICKS)
+        allowance_ms = min(clicks, _MOST_CLICKS) * self.options.prices.click_ms
+        if allowance_ms > self.money_ms and self._survey_wave.has_finds:
+            return False  # those will give back what they don't use, and a cut one ends unfinished
         reserved_ms = self._survey_wave.buy(
             int(views.survey[view]),
             views.each[view].box,
             views.shown[view],
-            min(clicks, _MOST_CLICKS) * self.options.prices.click_ms,
+            allowance_ms,
             self.money_ms,
             "redundancy" if views.seen[view] else "work",
             workers=avoid,

@@ -12,12 +12,12 @@ from ....allocator.model.options import BatchOptions
 from ....allocator.model.plan import Plan, Refit, Situation
 from ....allocator.model.summaries import Table
 from ....allocator.model.survey_summaries import read_surveys, summarise_survey
-from ....allocator.model.surveys import Addition, FindAnswer, Survey, SurveyedImage
+from ....allocator.model.surveys import Addition, FindAnswer, Survey, SurveyedImage, box_of
 from ....allocator.planning.objects.planner import ObjectPlanner
 from ....allocator.surveys.events import SurveyChange, SurveyEvents
 from ....allocator.surveys.examples import example_of
 from ....common.arrays import Singles
-from ....common.choices import TaskKind
+from ....common.choices import KINDS, TaskKind
 from ....common.masks.patch import MaskPatch
 from ....common.messages.clicks import ClickRequest
 from ....common.messages.objects import Example, Found, MarkedObject, Wanted
@@ -26,6 +26,8 @@ from ...simulation.batch import Workforce
 from ...simulation.store import SimulatedStore
 from ..panoptic import Scores, Tally, score, tally
 from .people import Labelled, Labeller
+
+LEARNING = BatchOptions(objects="all", learns=True, kinds=list(KINDS))
 
 SurveyEvent = Callable[[SurveyedImage], SurveyChange | None]
 
@@ -147,7 +149,7 @@ class ObjectSimulation(SimulatedStore):
         if task.kind == "check":
             return Answer.of_verdict(labeller.check(shown), worker)
         if task.kind != "click":
-            return labeller.other(shown, task.kind, task.candidates, self.masks)
+            return labeller.other(shown.category, box_of(item), task.kind, task.candidates, self.masks)
         if not (clicked := labeller.click(shown)):
             return Answer(worker=worker, no_object=True)
         return Answer(

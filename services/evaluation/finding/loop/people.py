@@ -86,12 +86,15 @@ class Labeller:
             return Clicked([], shown.mask, index)
         return self._click(meant, ClickRequest(mask=shown.mask))
 
-    def other(
-        self, shown: MarkedObject, kind: TaskKind, keys: Sequence[str], masks: MaskStore
-    ) -> Answer:
-        """A pick, box, outline or drawing. `keys` are the masks that it offers."""
-        meant, index = self._meant(shown)
-        if meant is None or index < POOR:
+    def other(self, category: str, hint: Box, kind: TaskKind, keys: Sequence[str], masks: MaskStore) -> Answer:
+        """A pick, box, outline or drawing, of the object at `hint`. `keys` are the masks on offer."""
+        fits = [
+            (float(box_overlaps(hint, extent(each.mask))), place)
+            for place, each in enumerate(self._image.objects)
+            if each.category == category
+        ]
+        fit, meant = max(fits, default=(0, 0))
+        if fit < POOR:
             return Answer(worker=self._worker, no_object=True)
         one = _Meant(f"{self._image.name} {meant}", self._image.objects[meant].mask)
         return self._workforce.answer(self._worker, one, kind, keys, masks)
