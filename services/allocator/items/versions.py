@@ -68,7 +68,9 @@ class Versions:
         """A finder's mask. What a `check` of it would gain is for the planner to say."""
         is_sound = found.ranked[0].quality >= _SOUND
         best, *others = map(self._keep, found.ranked[: 1 if is_sound else MOST_CHOICES])
-        hoped = {k: best.quality + share * (top - best.quality) for k, (top, share) in _MENDING.items()}
+        hoped = {
+            k: best.quality + share * (top - best.quality) for k, (top, share) in _MENDING.items()
+        }
         prospects = first_prospects(self.options, hoped | {"check": best.quality})
         if others:
             prospects["pick"] = best.quality + (best.high - best.quality) * _PICKED_SHARE

@@ -10,7 +10,12 @@ from .options import RESULTS, ResultsFolder, Seed
 
 # Each part's module in `evaluation.finding`. Its `report` takes the data, the results' folder and
 # the seed.
-PARTS = {"baseline": "baseline", "names": "by_name"}
+PARTS = {
+    "baseline": "baseline",
+    "names": "by_name",
+    "loop": "loop.experiment",
+    "served": "loop.served",
+}
 
 # Typer takes a repeated choice only as an enumeration.
 Part = StrEnum("Part", {name: name for name in PARTS})  # type: ignore[misc]

@@ -149,7 +149,9 @@ class ObjectSimulation(SimulatedStore):
         if task.kind == "check":
             return Answer.of_verdict(labeller.check(shown), worker)
         if task.kind != "click":
-            return labeller.other(shown.category, box_of(item), task.kind, task.candidates, self.masks)
+            return labeller.other(
+                shown.category, box_of(item), task.kind, task.candidates, self.masks
+            )
         if not (clicked := labeller.click(shown)):
             return Answer(worker=worker, no_object=True)
         return Answer(

@@ -89,7 +89,9 @@ def present(runs: dict[str, dict[str, Run]], out: Path) -> None:
         ["", *SETS, "geometric mean"],
         ([label, *row, float(np.prod(row) ** (1 / len(row)))] for label, row in shares.items()),
     )
-    stops = [(label, name, stop) for label in runs for name in SETS for stop in runs[label][name].stops]
+    stops = [
+        (label, name, stop) for label in runs for name in SETS for stop in runs[label][name].stops
+    ]
     print_table(
         "The stated PQ when the budget ends",
         ["", "set", "budget", "true", "stated", "audits", "that cover", "half width", "seconds"],
@@ -98,9 +100,13 @@ def present(runs: dict[str, dict[str, Run]], out: Path) -> None:
     gaps = [abs(stop.stated.mean - stop.true) for _, _, stop in stops if stop.stated]
     covered = [each for _, _, stop in stops for each in _covered(stop)]
     share, error = mean_and_error(covered)
-    print(f"Stated against true: {np.mean(gaps):.3f} apart on average, and {max(gaps):.3f} at most.")
+    print(
+        f"Stated against true: {np.mean(gaps):.3f} apart on average, and {max(gaps):.3f} at most."
+    )
     print(f"Of {len(covered)} audits, {share:.0%} ± {error:.0%} cover the true PQ.")
-    figures = {label: {n: _figures(each) for n, each in sets.items()} for label, sets in runs.items()}
+    figures = {
+        label: {n: _figures(each) for n, each in sets.items()} for label, sets in runs.items()
+    }
     save_results(out, "finding-loop", figures, [_panel(name, runs) for name in SETS])
 
 

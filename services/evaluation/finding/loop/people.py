@@ -86,8 +86,10 @@ class Labeller:
             return Clicked([], shown.mask, index)
         return self._click(meant, ClickRequest(mask=shown.mask))
 
-    def other(self, category: str, hint: Box, kind: TaskKind, keys: Sequence[str], masks: MaskStore) -> Answer:
-        """A pick, box, outline or drawing, of the object at `hint`. `keys` are the masks on offer."""
+    def other(
+        self, category: str, hint: Box, kind: TaskKind, keys: Sequence[str], masks: MaskStore
+    ) -> Answer:
+        """A pick, box, outline or drawing, of the object at `hint`. `keys` are its masks."""
         fits = [
             (float(box_overlaps(hint, extent(each.mask))), place)
             for place, each in enumerate(self._image.objects)

@@ -4,7 +4,7 @@ import secrets
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from os import environ
@@ -38,11 +38,15 @@ def report(data: Path, out: Path, seed: int) -> None:
     labelled = load_set(data, SET).part("reported")
     images, workforce = labelled.images[:IMAGES], Workforce({"expert": EXPERT}, seed)
     options = LEARNING.model_copy(update={"seed": seed})
-    simulation = ObjectSimulation(images, labelled.categories, RealMachine(labelled), options, workforce)
+    simulation = ObjectSimulation(
+        images, labelled.categories, RealMachine(labelled), options, workforce
+    )
     *_, last = simulation.plans(BUDGET_SECONDS)
     assert last.report.quality
     stated = last.report.quality.mean
-    rows = {"simulated": (simulation.seconds, simulation.scores().pq, stated, len(simulation.finders))}
+    rows = {
+        "simulated": (simulation.seconds, simulation.scores().pq, stated, len(simulation.finders))
+    }
 
     workforce = workforce.afresh()
     with _own_server() as client:
@@ -59,7 +63,12 @@ def report(data: Path, out: Path, seed: int) -> None:
                 found[item["image"]].append(_marked(item))
         true = score(tally(found[id], image.objects) for id, image in by_id.items()).pq
         done = client.batch(batch)
-    rows["over HTTP"] = done["spent_seconds"], true, done["quality"]["mean"], done["finder"]["revision"]
+    rows["over HTTP"] = (
+        done["spent_seconds"],
+        true,
+        done["quality"]["mean"],
+        done["finder"]["revision"],
+    )
     header = ["", "seconds", "true PQ", "stated PQ", "refits"]
     title = f"{IMAGES} images of {SET}, with a simulated expert"
     print_table(title, header, ([name, *row] for name, row in rows.items()))
@@ -108,8 +117,17 @@ def _own_server() -> Iterator[Client]:
     port, token = free_port(), secrets.token_urlsafe()
     settings = {name: value for name, value in environ.items() if not name.endswith("_URL")}
     with tempfile.TemporaryDirectory() as data:
-        serve = [sys.executable, "-m", "maskwright.cli", "serve", f"--port={port}", f"--data={data}"]
-        with subprocess.Popen(serve, env=settings | {"MASKWRIGHT_TOKEN": token}, stdout=subprocess.PIPE) as server:
+        serve = [
+            sys.executable,
+            "-m",
+            "maskwright.cli",
+            "serve",
+            f"--port={port}",
+            f"--data={data}",
+        ]
+        with subprocess.Popen(
+            serve, env=settings | {"MASKWRIGHT_TOKEN": token}, stdout=subprocess.PIPE
+        ) as server:
             try:
                 assert server.stdout
                 server.stdout.readline()  # it says when it is ready
