@@ -5,20 +5,28 @@ from collections.abc import Callable
 from functools import partial
 
 from ..common.backend import Backend
-from ..common.errors import Conflict, Forbidden, NotFound
+from ..common.errors import Conflict, Forbidden, NotFound, TooLarge
 from ..common.jobs.runner import sweep, task
 from ..common.jobs.table import Job
+from ..common.limits import MAX_BATCH_ITEMS
 from ..common.masks.patch import MaskPatch
 from ..common.messages.annotations import Results
+from ..common.messages.objects import Found, Wanted
 from ..common.messages.payloads import (
     AnswerTask,
     FailEntry,
     FailItem,
+    FailRefit,
+    FailSearch,
     ForEntry,
     ForItem,
+    ForSurvey,
+    LearnFinder,
     NoteDelivery,
+    TakeFinder,
     TakeRanking,
     TakeResults,
+    TakeSearch,
 )
 from ..common.messages.segmentation import Ranking
 from .items.change import Change
@@ -28,16 +36,29 @@ from .model.plan import Situation
 from .planning.planner import plan
 from .store.batches import BatchRecords
 from .store.earnings import EarningRecords
+from .store.edits.items import Event, ItemEdits
+from .store.edits.lanes import Lanes
+from .store.edits.surveys import SurveyEdits, SurveyEvent
 from .store.entries import EntryRecords
-from .store.item_edits import Event, ItemEdits
+from .store.finders import FinderRecords
 from .store.items import ItemRecords
 from .store.leases import TaskRecords
 from .store.notices import tell_of_stuck_batches
-from .store.payloads import BeginBatch, PlanBatch, PurgeBatch, TakeAnswer
+from .store.payloads import (
+    BeginBatch,
+    GatherExamples,
+    PlanBatch,
+    PurgeBatch,
+    TakeAnswer,
+    TakeFind,
+    TakeVerdicts,
+)
+from .surveys.events import SurveyEvents
 
 # Images of one batch that wait for their first masks at a time; each that ends starts another.
 # So a huge batch neither fills the queue nor keeps a small one waiting.
 LANES = 256
+_TAKE_BACK = ("withdraw", "give_up")
 
 
 def _edits(backend: Backend, batch_id: str) -> ItemEdits:
@@ -53,12 +74,14 @@ def _end_job(
     # After the edit, so that images which join meanwhile are begun either here or by their job.
     if ended.job_number == 1:
         [item] = ItemRecords(backend, batch).load([ended.index])
-        edits.begin([item.entry + LANES], LANES)
+        Lanes(backend, batch, LANES).advance([item.entry])
 
 
 def _end_entry(backend: Backend, ended: ForEntry, results: Results, cause: str) -> None:
     """An item of which `results` say nothing fails with `cause`."""
-    edits, entry = _edits(backend, ended.batch), EntryRecords(backend, ended.batch).get(ended.entry)
+    batch = BatchRecords(backend).get(ended.batch)
+    edits, entries = ItemEdits(backend, batch), EntryRecords(backend, batch.id)
+    entry = entries.get(ended.entry)
 
     def event(place: int) -> Event:
         events, job_number = edits.events, ended.job_number
@@ -70,14 +93,24 @@ def _end_entry(backend: Backend, ended: ForEntry, results: Results, cause: str) 
         )
 
     places = range(entry.count) if ended.only is None else [ended.only]
-    edits.edit_all([(entry.first + place, event(place)) for place in places])
+    edits.edit_all({entry.first + place: event(place) for place in places})
+    if batch.options.learns and (first := entries.of_images([entry.key])[0][0]) != entry:
+        SurveyEdits(backend, batch).edit(first.number, SurveyEvents.search_again)
     if ended.job_number == 1:
-        edits.begin([entry.number + LANES], LANES)
+        Lanes(backend, batch, LANES).advance([entry.number])
+
+
+def _end_search(backend: Backend, ended: ForSurvey, event: SurveyEvent, outcome: str) -> None:
+    batch = BatchRecords(backend).get(ended.batch)
+    if SurveyEdits(backend, batch).edit(ended.survey, event):
+        backend.metrics.count("searches", outcome=outcome)
+    if ended.job_number == 1:
+        Lanes(backend, batch, LANES).advance([ended.survey])
 
 
 @task
 def begin_batch(backend: Backend, job: Job[BeginBatch]) -> None:
-    _edits(backend, job.step.batch).open_lanes(job.step.first, LANES)
+    Lanes(backend, BatchRecords(backend).get(job.step.batch), LANES).open(job.step.first)
 
 
 @task
@@ -105,6 +138,68 @@ def fail_entry(backend: Backend, job: Job[FailEntry]) -> None:
 
 
 @task
+def take_search(backend: Backend, job: Job[TakeSearch]) -> None:
+    step, ended = job.step, job.step.recipient
+    found = Found.model_validate_json(backend.blobs.get(step.found)) if step.found else None
+    if found and BatchRecords(backend).get(ended.batch).listed_items >= MAX_BATCH_ITEMS:
+        raise TooLarge(f"A batch holds at most {MAX_BATCH_ITEMS:,} items. Start another.")
+    event = partial(
+        SurveyEvents.searched,
+        job_number=ended.job_number,
+        look=step.look,
+        finder=ended.revision,
+        found=found,
+    )
+    _end_search(backend, ended, event, "ok")
+
+
+@task
+def fail_search(backend: Backend, job: Job[FailSearch]) -> None:
+    event = partial(SurveyEvents.failure, job_number=job.step.job_number, cause=job.step.cause)
+    _end_search(backend, job.step, event, "failed")
+
+
+@task
+def gather_examples(backend: Backend, job: Job[GatherExamples]) -> LearnFinder:
+    step, batch = job.step, BatchRecords(backend).get(job.step.recipient.batch)
+    examples = FinderRecords(backend, batch.id).examples(batch, step.distrusted)
+    lines = "\n".join(example.model_dump_json() for example in examples)
+    return LearnFinder(
+        recipient=step.recipient,
+        wanted=Wanted(categories=batch.category_names, detector=batch.detector),
+        examples=backend.blobs.put(job.scratch, lines.encode()),
+    )
+
+
+@task
+def take_finder(backend: Backend, job: Job[TakeFinder]) -> None:
+    step, ended = job.step, job.step.recipient
+    FinderRecords(backend, ended.batch).take(ended, backend.blobs.get(step.finder), step.wanted)
+
+
+@task
+def fail_refit(backend: Backend, job: Job[FailRefit]) -> None:
+    FinderRecords(backend, job.step.batch).fail(job.step, job.step.cause)
+
+
+@task
+def take_find(backend: Backend, job: Job[TakeFind]) -> None:
+    step, edits = job.step, SurveyEdits(backend, BatchRecords(backend).get(job.step.batch))
+    edits.edit(step.survey, partial(SurveyEvents.answer, number=step.number, answer=step.answer))
+
+
+@task
+def take_verdicts(backend: Backend, job: Job[TakeVerdicts]) -> None:
+    step, edits = job.step, _edits(backend, job.step.batch)
+    edits.edit_all(
+        {
+            index: partial(edits.events.answer, number=step.numbers[index], answer=answer)
+            for index, answer in step.answers.items()
+        }
+    )
+
+
+@task
 def take_answer(backend: Backend, job: Job[TakeAnswer]) -> None:
     step, edits = job.step, _edits(backend, job.step.batch)
     edits.edit(step.index, partial(edits.events.answer, number=step.number, answer=step.answer))
@@ -128,9 +223,10 @@ def plan_batch(backend: Backend, job: Job[PlanBatch]) -> None:
     if not batches.wants_plan(job.step.batch):
         return
     batch = batches.get(job.step.batch)
-    edits = ItemEdits(backend, batch)
+    edits, survey_edits = ItemEdits(backend, batch), SurveyEdits(backend, batch)
     if batch.cancelled:
         edits.withdraw_waiting()
+        survey_edits.withdraw_waiting()
     situation = Situation(
         budget_ms=batch.committed_ms if batch.cancelled else batch.budget_ms,
         committed_ms=batch.committed_ms,
@@ -139,9 +235,17 @@ def plan_batch(backend: Backend, job: Job[PlanBatch]) -> None:
         rulings=batches.rulings(batch),
         stalled=batch.stalled > batch.planned,
         arrivals=batch.arrivals,
+        finder=batch.finder,
+        refit=batch.refit,
+        is_refitting=batch.refitting,
     )
-    decided = plan(batch.options, situation, ItemRecords(backend, batch).summaries())
+    records = ItemRecords(backend, batch)
+    decided = plan(batch.options, situation, records.summaries(), records.surveys.summaries())
+    following = ("reconsider",) if batch.cancelled else ("reconsider", "search", "find")
+    # What is taken back may pay for what is bought.
+    survey_edits.follow([each for each in decided.survey_directives if each.action in _TAKE_BACK])
     edits.follow(decided.directives)
+    survey_edits.follow([each for each in decided.survey_directives if each.action in following])
     batches.store_plan(batch, decided)
 
 

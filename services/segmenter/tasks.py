@@ -1,31 +1,43 @@
 """The segmenter's tasks, served on the `segment` and `refine` queues."""
 
+from functools import lru_cache, partial
+
 from ..common.backend import Backend
 from ..common.errors import each_alone
 from ..common.jobs.runner import sweep, task
 from ..common.jobs.table import Job
 from ..common.messages.annotations import ITEMS_AT_ONCE, Annotations, Results
+from ..common.messages.objects import Example
 from ..common.messages.payloads import (
     CutOut,
     Display,
     FailImage,
     JoinCandidates,
+    LearnFinder,
+    LoadFinder,
     Predict,
     PredictEach,
     Propose,
+    Search,
     Segment,
     SegmentEach,
+    TakeFinder,
+    TakeSearch,
 )
 from ..common.messages.segmentation import CandidateSet
 from ..common.messages.step import Step
 from ..common.settings import Settings
+from ..common.storage.blobs import BlobStore
 from .cut_outs import cut_out_png
+from .finding import Finder, learn, look_of
+from .finding import load_finder as read_finder
 from .networks.cache import feature_cache, keep_features
 from .proposals.propose import propose as propose_candidates
 from .requests import find_candidates, find_for_each
 from .stored_pictures import stored_picture
 
 _TRIM_SECONDS = 30
+_FINDERS_KEPT = 4
 
 
 def warm_up() -> None:
@@ -65,6 +77,34 @@ def segment_each(backend: Backend, job: Job[SegmentEach]) -> PredictEach:
     return PredictEach(
         segment=step.model_copy(update={"left": left[ITEMS_AT_ONCE:]}), candidates=key
     )
+
+
+@task
+def search(backend: Backend, job: Job[Search]) -> TakeSearch:
+    step, picture = job.step, stored_picture(backend, job.step.image)
+    found = _finder(backend.blobs, step.finder).find(picture) if step.finder else None
+    key = backend.blobs.put(job.scratch, found.model_dump_json().encode()) if found else None
+    return TakeSearch(recipient=step.recipient, look=look_of(picture), found=key)
+
+
+@task
+def learn_finder(backend: Backend, job: Job[LearnFinder]) -> TakeFinder:
+    step = job.step
+    examples = list(map(Example.model_validate_json, backend.blobs.get(step.examples).splitlines()))
+    finder = learn(step.wanted, examples, partial(stored_picture, backend))
+    key = backend.blobs.put(job.scratch, finder.to_bytes())
+    return TakeFinder(recipient=step.recipient, finder=key, wanted=finder.wanted)
+
+
+@task
+def load_finder(backend: Backend, job: Job[LoadFinder]) -> TakeFinder:
+    wanted = _finder(backend.blobs, job.step.finder).wanted
+    return TakeFinder(recipient=job.step.recipient, finder=job.step.finder, wanted=wanted)
+
+
+@lru_cache(_FINDERS_KEPT)
+def _finder(blobs: BlobStore, key: str) -> Finder:
+    return read_finder(blobs.get(key))
 
 
 @task

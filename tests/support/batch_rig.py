@@ -137,9 +137,12 @@ class Rig:
         names = [
             name for start in ("batch", "task", "link", "lease") for name in redis.keys(f"{start}*")
         ]
-        return {name: redis.dump(name) for name in names}, sorted(
-            self.backend.blobs.keys("batches")
-        )
+        # A hash's dump changes its order while Redis resizes it.
+        records = {
+            name: redis.hgetall(name) if redis.type(name) == "hash" else redis.dump(name)
+            for name in names
+        }
+        return records, sorted(self.backend.blobs.keys("batches"))
 
 
 class Handle:

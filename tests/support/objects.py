@@ -22,6 +22,10 @@ def runs(box):
     return rle.encode(rectangle(box))
 
 
+def _box_of(shown):
+    return CAT if shown["category"] == "cat" else DOG
+
+
 class Objects(Rig):
     """Each image shows a cat and a dog."""
 
@@ -66,7 +70,15 @@ class Objects(Rig):
         return Ranking(ranked=[rated(mask, quality)], shortlist=[0])
 
     def answer(self, task):
-        box = CAT if task["category"] == "cat" else DOG
+        if task["kind"] == "check":
+            verdicts = {
+                each["id"]: "good" if each["mask"] == runs(_box_of(each)) else "poor"
+                for each in task["objects"]
+            }
+            return self.on(task, "answer", verdicts=verdicts)
+        box = _box_of(task)
+        if task["kind"] == "click":
+            return self.on(task, "answer", mask=runs(box), clicks=[[*box[:2], 1]] * 2)
         if task["kind"] == "pick":
             shown = task["candidates"]
             return self.on(

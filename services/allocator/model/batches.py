@@ -9,7 +9,7 @@ from ...common.values import Value
 from .correction import read_weights
 from .items import PURPOSES, Purpose
 from .options import BatchOptions
-from .plan import Notice, QualityReport, Report
+from .plan import Notice, QualityReport, Refit, Report
 from .tally import Tally
 
 State = Literal["running", "planned", "done", "cancelled"]
@@ -25,6 +25,11 @@ _LATE_RESERVE_FULL = Notice(
 def payment(cost: float, unpriced_ms: int, first_rate: float | None) -> float | None:
     """Work that was done before there was an hourly rate is paid at the first one."""
     return round(cost + unpriced_ms * first_rate / 3.6e6, 2) if first_rate else None
+
+
+def size_of(options: BatchOptions, items: int, images: int) -> int:
+    """Until objects are found, an image counts as one."""
+    return max(items, images) if options.learns else items
 
 
 class Timing(NamedTuple):
@@ -55,12 +60,28 @@ class Batch(Value):
     late_reserve_full: bool = False
     images: int  # those that have a file
     entries: int
-    items: int
+    items: int  # all that it has had, which is the next free index
     categories: Json[list[str]] = []
     pending: int = 0  # items
     ok: int = 0
     failed: int = 0
     accepted: int = 0
+    removed: int = 0
+    dropped: int = 0
+
+    images_pending: int = 0  # surveys
+    images_failed: int = 0
+    images_example: int = 0
+    images_unlike: int = 0
+    searching: int = 0
+
+    finder: int = 0  # its revision
+    finder_blob: str | None = None
+    finder_detector: str | None = None
+    refit: Json[Refit] | None = None
+    refits: int = 0  # that have been ordered
+    refitting: bool = False
+    refit_error: str | None = None
 
     waiting: int = 0  # tasks
     leased: int = 0
@@ -71,7 +92,7 @@ class Batch(Value):
     first_rate: float | None = None
     changes: int = 0
     planned: int = 0  # `changes` as the latest plan saw it
-    grown: int = 0  # `changes` when images last joined
+    grown: int = 0  # `changes` when images last joined, or a survey or the finder changed
     stalled: int = 0  # `changes` when patience last ran out
     arrivals: int = 0  # top-ups, and workers who came while a doubt lacked anyone to settle it
 
@@ -79,9 +100,34 @@ class Batch(Value):
     def state(self) -> State:
         if self.cancelled:
             return "cancelled"
+        if self.refitting or self.searching:
+            return "running"
         if not self.started and self.planned >= max(self.grown, 1):
             return "planned"
         return "done" if self.done else "running"
+
+    @property
+    def listed_items(self) -> int:
+        return self.items - self.dropped
+
+    @property
+    def size(self) -> int:
+        """What a share is taken of."""
+        return size_of(self.options, self.listed_items, self.images)
+
+    @property
+    def category_names(self) -> list[str]:
+        return self.categories or [self.options.category]
+
+    @property
+    def detector(self) -> str | None:
+        return self.options.detector or self.finder_detector
+
+    def counted_by(self, trait: Literal["category", "problem"]) -> dict[str, int]:
+        """Its objects."""
+        prefix = f"{trait}:"
+        fields = sorted(field for field in self.model_extra or {} if field.startswith(prefix))
+        return {f.removeprefix(prefix): count for f in fields if (count := self._count(f))}
 
     @property
     def spent_ms(self) -> dict[Purpose, int]:
@@ -117,7 +163,12 @@ class Batch(Value):
     @property
     def notices(self) -> list[Notice]:
         is_stuck = self.late_reserve_full and self.leased
-        return [*self.headline.notices, *([_LATE_RESERVE_FULL] if is_stuck else [])]
+        notices = [*self.headline.notices, *([_LATE_RESERVE_FULL] if is_stuck else [])]
+        if self.refit_error:
+            fault = "learn from the latest answers" if self.finder else "look for these objects"
+            message = f"The computer could not {fault}. {self.refit_error}"
+            notices.insert(0, Notice(code="refit_failed", message=message))
+        return notices
 
     @property
     def timings(self) -> dict[TaskKind, Timing]:

@@ -12,7 +12,7 @@ from ...common.masks.hints import Hint
 from ...common.masks.patch import MaskPatch
 from ...common.messages.annotations import Annotation, Annotations
 from ...common.values import Value
-from .items import Item
+from .items import GIVEN, Item, MaskVersion
 
 
 class Entry(Value):
@@ -24,7 +24,9 @@ class Entry(Value):
     shape: Shape = (0, 0)
     first: int  # the index of its first item
     count: int = 1
-    annotations: str | None = None  # a blob; without it, the item is the most prominent object
+    annotations: str | None = (
+        None  # a blob; without it, its items are the operator's or the most prominent
+    )
     split: str | None = None
     error: str | None = None  # why it has no file
     replaces: str | None = None  # the key that the image had while its file was missing
@@ -32,6 +34,10 @@ class Entry(Value):
     @property
     def image(self) -> str | None:
         return None if self.error else self.key
+
+    @property
+    def body(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
 
     @property
     def indices(self) -> range:
@@ -51,6 +57,8 @@ class NewImage:
     split: str | None = None
     error: str | None = None
     replaces: str | None = None  # the key that it would have if its file were missing
+    is_example: bool = False
+    first_entry: int | None = None  # the number of its first, if the batch has it already
 
     @property
     def count(self) -> int:
@@ -105,7 +113,18 @@ class NewImage:
             fields["hint"] = Hint(box=box) if box else Hint(point=annotation.point)
         if error := annotation.error or self.error:
             return fields | {"imported": "fault", "error": error, "job_number": 1}
+        if annotation.score is not None and not self.is_example:
+            fields["real"] = annotation.score
         return fields | {"imported": "mask" if annotation.mask else "hint"}
+
+
+def take_as_right(item: Item, mask: str) -> None:
+    """An example's mask, which needs no rating and nobody's time."""
+    sure = MaskVersion(
+        mask=mask, origin=GIVEN, source=GIVEN, evidence="particular", quality=1, low=1, high=1
+    )
+    item.stand(sure)
+    item.accepted, item.real, item.first_problem = True, 1, None
 
 
 def _identity(annotation: Annotation) -> str:

@@ -39,8 +39,8 @@ class Control(Choice):
 NO_CONTROL = Control(second_opinions=False, score_workers=False, gold_share=0)
 
 
-class BatchOptions(Choice):
-    """Everything about a batch that is the same for each item and never changes."""
+class ChosenOptions(Choice):
+    """Those that are kept as the operator gave them."""
 
     objects: Objects = Field(default="one", description="In an image. With annotations: all")
     kinds: list[TaskKind] = Field(
@@ -49,8 +49,6 @@ class BatchOptions(Choice):
         max_length=20,
         description="Tasks that may be bought",
     )
-    learns: bool = Field(default=False, description="The computer finds the objects itself")
-    detector: str | None = Field(default=None, description="Finds the categories by name")
     strategy: Strategy = "adaptive"
     method: Method | None = Field(default=None, description="neural; classic for coarse and fine")
     tool: Tool | None = Field(default=None, description="sam; grabcut for coarse, lankton for fine")
@@ -83,6 +81,13 @@ class BatchOptions(Choice):
     seed: int = Field(
         default=0, ge=0, lt=2**32, description="Fixes the random spot checks and audit"
     )
+
+
+class BatchOptions(ChosenOptions):
+    """Everything about a batch that is the same for each item and never changes."""
+
+    learns: bool = Field(default=False, description="The computer finds the objects itself")
+    detector: str | None = Field(default=None, description="Finds the categories by name")
 
     @property
     def has_surveys(self) -> bool:

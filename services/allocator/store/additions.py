@@ -2,24 +2,36 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from ...common.backend import Backend
 from ...common.errors import NotFound, TooLarge
 from ...common.jobs.table import Job
 from ...common.limits import MAX_BATCH_ITEMS, MAX_CATEGORIES, MAX_IMAGE_ITEMS
+from ...common.masks import rle
 from ..model.batches import Batch
-from ..model.entries import Entry, NewImage
+from ..model.entries import Entry, NewImage, take_as_right
 from ..model.items import Item
+from ..model.options import BatchOptions
+from ..model.surveys import Survey
 from .entries import EntryRecords
-from .item_forms import counts_of, stored_form
+from .forms import counts_of, stored_form, survey_counts, survey_form
 from .items import CHUNK
-from .masks import MaskBlobs, batch_owner
+from .masks import MaskBlobs, MaskPack, batch_owner
 from .payloads import BeginBatch
 from .scripts import Scripts, batch_key, refusal
 
-Placed = tuple[Entry, list[Item]]
+
+class Placed(NamedTuple):
+    entry: Entry
+    items: list[Item]
+    survey: Survey | None
+
+    def moved(self, places: int) -> "Placed":
+        items = [item.model_copy(update={"index": item.index + places}) for item in self.items]
+        entry = self.entry.model_copy(update={"first": self.entry.first + places})
+        return Placed(entry, items, self.survey)
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,7 @@ class Addition:
     images: Sequence[NewImage]
     categories: Sequence[str] = ()  # in order, those of its annotations included
     fields: str | None = None  # the JSON of a file's own fields, for the export
+    finder: bytes | None = None  # a saved one, for a new batch
 
 
 def check_size(images: Sequence[NewImage], categories: Iterable[str], held: int = 0) -> None:
@@ -52,29 +65,21 @@ def begin_job(batch_id: str, first: int = 0) -> str:
     return Job(f"{step.name}:{batch_id}:{first}", step, guard=batch_key(batch_id, "live")).to_json()
 
 
-def counts_in(placed: Iterable[Placed]) -> Counter[str]:
-    counts = Counter[str]()
-    for entry, items in placed:
-        counts.update(entries=1, items=entry.count)
-        for item in items:
-            counts.update(counts_of(item))
-    return counts
-
-
 class Additions:
-    def __init__(self, backend: Backend, batch_id: str) -> None:
-        self._backend, self._batch_id = backend, batch_id
+    def __init__(self, backend: Backend, batch_id: str, options: BatchOptions) -> None:
+        self._backend, self._batch_id, self._options = backend, batch_id, options
         self._scripts = Scripts(backend)
         self._entries = EntryRecords(backend, batch_id)
         self._masks = MaskBlobs(backend.blobs, batch_id)
         self._missing: set[str] = set()  # the keys of images whose files have now come
+        self._no_annotations: str | None = None  # the blob that most images of a finder's share
 
     def place(
         self, images: Iterable[NewImage], number: int = 0, first: int = 0
     ) -> Iterator[list[Placed]]:
         """Number the images and their items, and store their blobs, a script's worth at a time."""
         chunk: list[Placed] = []
-        start = first
+        start, masks = first, MaskPack(self._masks)
         for image in images:
             entry = Entry(
                 number=number,
@@ -83,20 +88,57 @@ class Additions:
                 shape=image.shape,
                 first=first,
                 count=image.count,
-                annotations=self._entries.put(image.annotations) if image.annotations else None,
+                annotations=self._put_annotations(image),
                 split=image.split,
                 error=image.error,
                 replaces=image.replaces if image.replaces in self._missing else None,
             )
-            chunk.append((entry, items := image.items(entry)))
-            if image.gold:
-                items[0].gold = self._masks.put(image.gold)
+            chunk.append(self._placed(image, entry, masks))
             number, first = number + 1, first + entry.count
             if max(first - start, len(chunk)) >= CHUNK:
+                masks.write()
                 yield chunk
-                chunk, start = [], first
+                chunk, start, masks = [], first, MaskPack(self._masks)
         if chunk:
+            masks.write()
             yield chunk
+
+    def counts_in(self, placed: Iterable[Placed]) -> Counter[str]:
+        counts = Counter[str]()
+        for entry, items, survey in placed:
+            counts.update(survey_counts(survey) if survey else {}, entries=1, items=entry.count)
+            for item in items:
+                counts.update(counts_of(item, self._options))
+        return counts
+
+    def _put_annotations(self, image: NewImage) -> str | None:
+        if not image.annotations:
+            return None
+        if image.annotations.items or image.annotations.record:
+            return self._entries.put(image.annotations)
+        self._no_annotations = self._no_annotations or self._entries.put(image.annotations)
+        return self._no_annotations
+
+    def _placed(self, image: NewImage, entry: Entry, masks: MaskPack) -> Placed:
+        items, survey = image.items(entry), None
+        if image.gold:
+            items[0].gold = self._masks.put(image.gold)
+        if self._options.has_surveys and entry.image and image.annotations:
+            number = entry.number if image.first_entry is None else image.first_entry
+            for item, annotation in zip(items, image.annotations.items, strict=True):
+                item.survey = number
+                if image.is_example and annotation.mask and not item.error:
+                    take_as_right(item, masks.put(rle.decode_patch(annotation.mask)))
+                    item.job_number = 1
+            if image.first_entry is None:
+                survey = Survey(
+                    number=number,
+                    image=entry.key,
+                    name=image.name,
+                    shape=image.shape,
+                    is_example=image.is_example,
+                )
+        return Placed(entry, items, survey)
 
     def to_draft(self, chunk: Sequence[Placed]) -> None:
         self._scripts.run("draft_entries", **self._call(chunk))
@@ -122,16 +164,24 @@ class Additions:
         """False if another request has added something meanwhile."""
         entries, items = self._entries.totals()
         images = list(self._lacking(batch, addition.images))
-        check_size(images, [*batch.categories, *addition.categories], max(entries, items))
+        check_size(
+            images, [*batch.categories, *addition.categories], max(entries, items - batch.dropped)
+        )
         self._scripts.run("describe", batch=batch.id, **self.describe(addition))
-        for chunk in self.place(images, entries, items):
-            job = begin_job(batch.id, chunk[0][0].number)
-            call = self._call(chunk) | {"counts": counts_in(chunk), "job": job}
-            if refused := self._scripts.attempt("append_entries", **call).get("refused"):
-                if refused == "stale":
-                    return False
+        return all(map(self._append_chunk, self.place(images, entries, items)))
+
+    def _append_chunk(self, chunk: Sequence[Placed]) -> bool:
+        job, counts = begin_job(self._batch_id, chunk[0].entry.number), self.counts_in(chunk)
+        while True:
+            # A finder takes indices too, so these are settled at the last moment.
+            first = self._entries.totals()[1]
+            moved = [each.moved(first - chunk[0].entry.first) for each in chunk]
+            call = self._call(moved) | {"counts": counts, "job": job, "first": first}
+            refused = self._scripts.attempt("append_entries", **call).get("refused")
+            if refused in (None, "stale"):
+                return not refused
+            if refused != "moved":
                 raise refusal(refused)
-        return True
 
     def _lacking(self, batch: Batch, images: Sequence[NewImage]) -> Iterator[NewImage]:
         for start in range(0, len(images), CHUNK):
@@ -147,7 +197,7 @@ class Additions:
                     if batch.options.objects == "one":
                         raise refusal("has_its_object", f" It is {image.name}.")
                     check_image_size(image.name, len(known) + added.count)
-                    yield added
+                    yield replace(added, first_entry=entries[0].number)
 
     def _call(self, chunk: Sequence[Placed]) -> dict[str, Any]:
         entries = [
@@ -155,9 +205,10 @@ class Additions:
                 "number": entry.number,
                 "key": entry.key,
                 "has_file": bool(entry.image),
-                "body": entry.model_dump_json(exclude_defaults=True),
-                "items": list(map(stored_form, items)),
+                "body": entry.body,
+                "items": [stored_form(item, self._options) for item in items],
             }
-            for entry, items in chunk
+            | ({"survey": survey_form(survey)} if survey else {})
+            for entry, items, survey in chunk
         ]
         return {"batch": self._batch_id, "holder": batch_owner(self._batch_id), "entries": entries}

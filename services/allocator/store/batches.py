@@ -13,15 +13,17 @@ from ...common.jobs.table import Job
 from ...common.messages.step import Step
 from ...common.webhooks.model import Webhook
 from ...common.webhooks.records import to_tell
-from ..model.batches import Batch
+from ..model.batches import Batch, size_of
 from ..model.budgets import Budget
 from ..model.items import Item
 from ..model.news import news_of_plan
 from ..model.options import BatchOptions
 from ..model.plan import Plan, Report, Ruling
-from .additions import Addition, Additions, begin_job, check_size, counts_in
+from ..model.surveys import Survey
+from .additions import Addition, Additions, begin_job, check_size
 from .earnings import DeletedBatch
-from .item_forms import task_id
+from .finders import FinderRecords
+from .forms import find_id, task_id
 from .items import CHUNK
 from .masks import MaskBlobs, batch_owner
 from .payloads import PlanBatch, PurgeBatch
@@ -33,6 +35,19 @@ _ID = re.compile(r"[\w-]+")
 
 def batch_job(step: PlanBatch | PurgeBatch, guard: str | None = None) -> Job[Step]:
     return Job(f"{step.name}:{step.batch}", step, guard=guard)
+
+
+def _item_tasks(batch_id: str, body: str) -> list[str]:
+    item = Item.model_validate_json(body)
+    return [task_id(batch_id, item, task) for task in item.tasks]
+
+
+def _survey_tasks(batch_id: str, body: str) -> list[str]:
+    survey = Survey.model_validate_json(body)
+    return [find_id(batch_id, survey.number, task) for task in survey.tasks]
+
+
+_TASKS_OF = {"items": _item_tasks, "surveys": _survey_tasks}
 
 
 class BatchRecords:
@@ -56,12 +71,12 @@ class BatchRecords:
         check_size(addition.images, addition.categories)
         purge = batch_job(PurgeBatch(batch=batch_id))
         self._scripts.run("draft", batch=batch_id, seconds=DRAFT_SECONDS, purge_job_id=purge.id)
-        additions = Additions(self._backend, batch_id)
+        additions = Additions(self._backend, batch_id, options)
         counts = Counter(entries=0, items=0, images=sum(not i.error for i in addition.images))
         try:
             for chunk in additions.place(addition.images):
                 additions.to_draft(chunk)
-                counts.update(counts_in(chunk))
+                counts.update(additions.counts_in(chunk))
         except NotFound:
             self.discard_draft(batch_id)
             raise
@@ -70,7 +85,9 @@ class BatchRecords:
             "options": options.model_dump_json(),
             "headline": "{}",
             "started": int(start),
-            "budget_ms": options.budget_ms(budget, counts["items"]),
+            "budget_ms": options.budget_ms(
+                budget, size_of(options, counts["items"], counts["images"])
+            ),
             "lease_seconds": options.lease_seconds,
             "late_share": options.late_share,
             "least_late_ms": options.least_late_ms,
@@ -80,6 +97,8 @@ class BatchRecords:
         }
         call = additions.describe(addition)
         call["webhook"] = webhook.stored() if webhook else None
+        if addition.finder is not None:
+            call["refit"] = FinderRecords(self._backend, batch_id).adopt(addition.finder)
         self._scripts.run("publish", batch=batch_id, fields=fields, job=begin_job(batch_id), **call)
 
     def get(self, batch_id: str) -> Batch:
@@ -100,7 +119,7 @@ class BatchRecords:
         self, batch: Batch, budget: Budget | None, changes: Mapping[str, float | None]
     ) -> None:
         """`budget` replaces the batch's own, and `changes` are to its options."""
-        budget_ms = batch.options.budget_ms(budget, batch.items) if budget else None
+        budget_ms = batch.options.budget_ms(budget, batch.size) if budget else None
         options = _changed(batch.options, changes)
         self._scripts.run("start", batch=batch.id, budget_ms=budget_ms, options=options)
 
@@ -110,7 +129,7 @@ class BatchRecords:
         self._scripts.run(
             "top_up",
             batch=batch.id,
-            ms=batch.options.budget_ms(more, batch.items),
+            ms=batch.options.budget_ms(more, batch.size),
             options=_changed(batch.options, changes),
             request=request_id,
         )
@@ -143,6 +162,7 @@ class BatchRecords:
             barred=plan.report.barred,
             cleared=plan.cleared,
             wants_newcomer=bool(plan.wants_newcomer),
+            refit=plan.refit and FinderRecords(self._backend, batch.id).order(batch, plan.refit),
             report=plan.report.model_dump_json(),
             headline=plan.report.model_dump_json(exclude={"curve", "workers"}),
         )
@@ -170,19 +190,22 @@ class BatchRecords:
 
     def purge(self, batch_id: str, *, with_images: bool) -> bool:
         """Free one chunk of what a deleted batch held. Returns whether that was the last."""
-        items_key, images_key = batch_key(batch_id, "items"), batch_key(batch_id, "indices")
+        images_key = batch_key(batch_id, "indices")
         if images := cast(list[str], self._redis.hrandfield(images_key, CHUNK)):
             self._backend.images.release(images, batch_owner(batch_id))
             for image in images if with_images else ():
                 with suppress(Conflict, NotFound):  # something else holds it, or it is gone
                     self._backend.images.delete(image)
             self._scripts.run("purge_images", batch=batch_id, images=images)
-        if indices := cast(list[str], self._redis.hrandfield(items_key, CHUNK)):
-            bodies = cast(list[str | None], self._redis.hmget(items_key, indices))
-            items = [Item.model_validate_json(body) for body in bodies if body]
-            tasks = [task_id(batch_id, item, task) for item in items for task in item.tasks]
-            self._scripts.run("purge_items", batch=batch_id, indices=indices, tasks=tasks)
-        if self._redis.exists(items_key, images_key):
+        for part, tasks_of in _TASKS_OF.items():
+            if fields := cast(list[str], self._redis.hrandfield(batch_key(batch_id, part), CHUNK)):
+                bodies = cast(
+                    list[str | None], self._redis.hmget(batch_key(batch_id, part), fields)
+                )
+                tasks = [task for body in bodies if body for task in tasks_of(batch_id, body)]
+                call = {"part": part, "fields": fields, "tasks": tasks}
+                self._scripts.run("purge_records", batch=batch_id, **call)
+        if self._redis.exists(images_key, *(batch_key(batch_id, part) for part in _TASKS_OF)):
             return False
         self._scripts.run("purge_rest", batch=batch_id)
         MaskBlobs(self._backend.blobs, batch_id).delete_all()

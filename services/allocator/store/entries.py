@@ -39,7 +39,7 @@ class EntryRecords:
         entries = {e.number: e for e in self.load(number for each in numbers for number in each)}
         return [[entries[number] for number in each if number in entries] for each in numbers]
 
-    def images(self, numbers: range) -> list[list[Entry]]:
+    def images(self, numbers: Sequence[int]) -> list[list[Entry]]:
         """All the entries of each image that joined the batch as one of these."""
         entries = self.load(numbers)
         if len(entries) < len(numbers):

@@ -1,21 +1,27 @@
 """Reading a batch's items from Redis."""
 
+import hashlib
 import re
-from collections.abc import Iterator, Sequence
-from typing import Literal, cast
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
 from ...common.backend import Backend
+from ...common.masks.geometry import Shape
 from ..model.batches import Batch
 from ..model.correction import EVIDENCE
+from ..model.entries import Entry
 from ..model.items import Evidence, Item, Status
+from ..model.surveys import Survey
 from .entries import EntryRecords
-from .item_forms import lane_of
+from .forms import Filter, lane_of
 from .masks import MaskBlobs
 from .scripts import batch_key, refusal
+from .surveys import SurveyRecords
 
-Listing = Literal["given", "worst"]
+Listing = Literal["given", "worst", "doubtful"]
 
 CHUNK = 250  # items in one call, so that Redis is never held for long
 
@@ -24,6 +30,8 @@ def _lanes(listing: Listing, status: Status | None) -> list[tuple[str, int, Evid
     """The runs of `places` that a listing merges: each one's prefix, group and kind of quality."""
     if listing == "given":
         return [(f"given.{status}." if status else "all.", 0, "particular")]
+    if listing == "doubtful":
+        return [("doubtful.", 0, "particular")] if status in (None, "ok") else []
     groups: list[tuple[Status, bool]] = [
         ("failed", False),
         ("ok", False),
@@ -33,9 +41,37 @@ def _lanes(listing: Listing, status: Status | None) -> list[tuple[str, int, Evid
     return [
         (lane_of(state, accepted, evidence), group, evidence)
         for group, (state, accepted) in enumerate(groups)
-        for evidence in (EVIDENCE if state == "ok" else EVIDENCE[-1:])
-        if status in (None, state)
+        for evidence in EVIDENCE
+        if status in (None, state) and (state == "ok" or evidence == "particular")
     ]
+
+
+def version_of(items: Iterable[Item]) -> str:
+    """Changes whenever what an image shows does."""
+    shown = sorted((i.index, i.category, i.versions[-1].mask) for i in items if i.is_present)
+    return hashlib.sha256(repr(shown).encode()).hexdigest()[:16]
+
+
+class StoredImage(NamedTuple):
+    entries: Sequence[Entry]
+    survey: Survey | None
+    items: list[Item]  # those of each entry in turn, and then the survey's own
+
+    @property
+    def id(self) -> str:
+        return self.entries[0].key
+
+    @property
+    def name(self) -> str:
+        return self.entries[0].name
+
+    @property
+    def shape(self) -> Shape:
+        return self.entries[0].shape
+
+    @property
+    def listed(self) -> list[Item]:
+        return [item for item in self.items if not item.dropped]
 
 
 class ItemRecords:
@@ -44,23 +80,59 @@ class ItemRecords:
         self.batch = batch
         self.masks = MaskBlobs(backend.blobs, batch.id)
         self.entries = EntryRecords(backend, batch.id)
+        self.surveys = SurveyRecords(backend.redis, batch)
         self.correction = batch.headline.correction
 
     def find(self, name: str) -> Item:
         """By its own id, or by its image's if it is the only item there."""
         if match := re.fullmatch(rf"{self.batch.id}-([0-9]{{1,9}})", name):
-            indices = [index for index in [int(match[1])] if index < self.batch.items]
+            items = self.load([index for index in [int(match[1])] if index < self.batch.items])
         else:
-            indices = [i for entry in self.entries.of_images([name])[0] for i in entry.indices]
-        if len(indices) != 1:
-            raise refusal("several_items" if indices else "unknown_item")
-        return self.load(indices)[0]
+            images = self.images([each for each in self.entries.of_images([name]) if each])
+            items = [item for image in images for item in image.items]
+        if len(items := [item for item in items if not item.dropped]) != 1:
+            raise refusal("several_items" if items else "unknown_item")
+        return items[0]
+
+    def image(self, image_id: str) -> StoredImage:
+        [entries] = self.entries.of_images([image_id])
+        if not (entries and entries[0].image):
+            raise refusal("not_in_batch")
+        return next(self.images([entries]))
+
+    def images(self, entries: Sequence[Sequence[Entry]]) -> Iterator[StoredImage]:
+        """From the entries of each."""
+        found = self.surveys.load([each[0].number for each in entries])
+        surveys = [found.get(each[0].number) for each in entries]
+        indices = [
+            [index for entry in each for index in entry.indices] + (survey.made if survey else [])
+            for each, survey in zip(entries, surveys, strict=True)
+        ]
+        items = self.each([index for own in indices for index in own])
+        for each, survey, own in zip(entries, surveys, indices, strict=True):
+            yield StoredImage(each, survey, list(islice(items, len(own))))
+
+    def missed(self, survey: Survey) -> float | None:
+        """How many objects its image probably still lacks, once anyone can say."""
+        if survey.status != "ok":
+            return None
+        tally, counts = survey.tally, self.correction.counts
+        return round(counts.missed * tally.missed + counts.overlooked * tally.mended_missed, 2)
 
     def page(
-        self, listing: Listing, status: Status | None, limit: int, cursor: str | None
+        self,
+        listing: Listing,
+        status: Status | None,
+        limit: int,
+        cursor: str | None,
+        only: Filter | None = None,
     ) -> tuple[list[Item], str | None]:
         """Some items, and the cursor for those after them."""
-        lanes = _lanes(listing, status)
+        only = only or Filter()
+        options = self.batch.options
+        if (options.objects, options.category, []) == ("one", only.category, self.batch.categories):
+            only = only._replace(category=None)  # every item has it
+        lanes = [(only.prefix + name, group, kind) for name, group, kind in _lanes(listing, status)]
         marks = [*(cursor or "").split("-"), *[""] * len(lanes)][: len(lanes)]
         pipeline = self._redis.pipeline()
         for (prefix, _, _), mark in zip(lanes, marks, strict=True):

@@ -1,7 +1,7 @@
 """Human tasks in Redis: their leases and answers."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 from pydantic import Json
@@ -9,33 +9,16 @@ from pydantic import Json
 from ...common.backend import Backend
 from ...common.choices import KINDS, TaskKind
 from ...common.jobs.table import Job, new_id
-from ...common.masks.geometry import Shape
-from ...common.masks.hints import Hint
 from ...common.masks.patch import MaskPatch
 from ...common.values import Value
-from ..model.answers import AnswerBody, CheckedAnswer, is_unchanged
-from ..model.items import Answer, Task
+from ..model.answers import AnswerBody
+from ..model.items import Answer, Item, Task
+from ..model.surveys import FindAnswer
+from .answers import Receiver
+from .forms import task_id
 from .masks import MaskBlobs
-from .payloads import TakeAnswer
 from .scripts import Reply, Scripts, batch_key, refusal
-
-
-class TaskTerms(Value):
-    """All that it takes to show a task and to check its answer. Its purpose stays secret."""
-
-    id: str
-    batch: str
-    index: int
-    number: int
-    kind: TaskKind
-    price_ms: int
-    pick_ms: int | None = None  # the price of a mere judgement; format 1 charged them in full
-    image: str
-    shape: Shape
-    hint: Hint | None
-    candidates: list[str]
-    instruction: str
-    category: str
+from .terms import TaskTerms
 
 
 class Lease(Value):
@@ -53,21 +36,6 @@ class Leased(NamedTuple):
 class Late(NamedTuple):
     reason: str  # the code of a refusal
     is_payable: bool
-
-
-def task_fields(terms: TaskTerms, task: Task) -> dict[str, Any]:
-    """A new task's hash."""
-    return {
-        "id": terms.id,
-        "batch": terms.batch,
-        "kind": task.kind,
-        "purpose": task.purpose,
-        "price_ms": task.price_ms,
-        "precedence": task.precedence,
-        "excluded": json.dumps(task.excluded),
-        "only": json.dumps(task.only),
-        "terms": terms.model_dump_json(),
-    }
 
 
 class TaskRecords:
@@ -131,50 +99,51 @@ class TaskRecords:
         """
         found = self._on_lease("inspect", task_id, lease)
         terms = TaskTerms.model_validate_json(found["terms"])
-        if isinstance(given, MaskPatch):
-            checked = CheckedAnswer.from_mask(given, terms.kind)
-        else:
-            checked = given.read(terms.kind, terms.shape, len(terms.candidates))
-        masks = MaskBlobs(self._backend.blobs, terms.batch)
+        signed = Answer(worker=found["worker"] or worker or "", seconds=seconds)
         can_be_kept = "fingerprint" not in found and found.get("lost") != "lease_released"
-        start = terms.candidates[0] if terms.kind == "draw" and terms.candidates else None
-        answer = Answer(
-            worker=found["worker"] or worker or "",
-            seconds=seconds,
-            choice=checked.choice,
-            box=checked.box,
-            mask=masks.put(checked.mask) if checked.mask and can_be_kept else None,
-            no_object=checked.no_object,
-            unchanged=bool(start and checked.mask and is_unchanged(checked.mask, masks.get(start))),
-        )
+        received = Receiver(self._backend, terms, signed, can_be_kept).receive(given)
         reply = self._scripts.attempt(
             "answer",
             task=task_id,
             lease=lease,
-            worker=answer.worker,
+            worker=signed.worker,
             seconds=seconds,
-            price_ms=answer.price_ms(terms.price_ms, terms.pick_ms or terms.price_ms),
-            fingerprint=checked.fingerprint,
-            answer=answer.model_dump_json(),
-            job=_answer_job(terms, answer).to_json(),
+            price_ms=received.price_ms,
+            units=received.units,
+            fingerprint=received.fingerprint,
+            answer=received.stored,
+            job=Job(f"answer:{terms.id}", received.step, guard=batch_key(terms.batch)).to_json(),
         )
-        if reply.get("refused") == "unknown_task":
-            masks.delete_all()  # the batch was deleted while the mask was being stored
+        if reply.get("refused") == "unknown_task":  # it was deleted while masks were being stored
+            MaskBlobs(self._backend.blobs, terms.batch).delete_all()
         if "refused" in reply:
             raise refusal(reply["refused"])
         return Late(reply["late"], not reply.get("unpaid")) if "late" in reply else None
 
-    def late_answers(self, task_id: str) -> list[Answer]:
+    def terms(self, task_id: str) -> TaskTerms:
+        if not (stored := self._backend.redis.hget(f"task:{task_id}", "terms")):
+            raise refusal("unknown_task")
+        return TaskTerms.model_validate_json(str(stored))
+
+    def waiting(self, batch_id: str, kinds: Sequence[TaskKind]) -> Iterator[str]:
+        """The ids of the tasks that nobody holds."""
+        for kind in kinds:
+            queue = batch_key(batch_id, f"waiting:{kind}")
+            yield from (task for task, _ in self._backend.redis.zscan_iter(queue, count=250))
+
+    def late_answers(self, batch_id: str, item: Item, task: Task) -> list[Answer]:
+        kept = self._late(task_id(batch_id, item, task))
+        return [
+            Answer.model_validate(each[str(item.index)] if task.grid else each) for each in kept
+        ]
+
+    def late_finds(self, task_id: str) -> list[FindAnswer]:
+        return list(map(FindAnswer.model_validate, self._late(task_id)))
+
+    def _late(self, task_id: str) -> list[Any]:
         fields = cast(dict[str, str], self._backend.redis.hgetall(f"task:{task_id}"))
         leases = (json.loads(fields[name]) for name in fields if name.startswith("lease:"))
-        return [Answer.model_validate_json(lease["answer"]) for lease in leases if "late" in lease]
+        return [json.loads(lease["answer"]) for lease in leases if "late" in lease]
 
     def _on_lease(self, operation: str, task_id: str, lease: str) -> Reply:
         return self._scripts.run(operation, task=task_id, lease=lease, link=self._link)
-
-
-def _answer_job(terms: TaskTerms, answer: Answer) -> Job[TakeAnswer]:
-    step = TakeAnswer(
-        batch=terms.batch, task=terms.id, index=terms.index, number=terms.number, answer=answer
-    )
-    return Job(f"answer:{terms.id}", step, guard=batch_key(terms.batch))

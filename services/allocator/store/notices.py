@@ -13,7 +13,8 @@ _LOOKED_AT = 10  # running batches a sweep, at random, and as many of the newest
 
 
 def delays(backend: Backend, batch: Batch) -> list[Notice]:
-    if batch.pending and not batch.cancelled and (cause := backend.jobs.delay("segment")):
+    is_waiting = batch.pending or batch.searching or batch.refitting
+    if is_waiting and not batch.cancelled and (cause := backend.jobs.delay("segment")):
         message = f"The computer's work is delayed, and will go on by itself. {cause}"
         return [Notice(code="model_unavailable", message=message)]
     return []

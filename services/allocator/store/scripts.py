@@ -10,10 +10,13 @@ batch:<id>                 hash: options, the ledger, counts and the planner's m
 batch:<id>:live            exists until it is cancelled; guards its bulk machine work
 batch:<id>:items           hash: index -> Item
 batch:<id>:summaries       hash: index -> what the planner needs of the item
+batch:<id>:surveys         hash: the number of an image's first entry -> Survey
+batch:<id>:survey-summaries  hash: that number -> what the planner needs of the survey
+batch:<id>:touched         set of the surveys that a finder may have something to learn from
 batch:<id>:entries         hash: number -> Entry, which is an image and the items that came with it
 batch:<id>:indices         hash: image id -> the numbers of its entries
 batch:<id>:fields          sorted set of the blobs that hold imported files' own fields, by arrival
-batch:<id>:places          set sorted by name, which holds each order that items are listed in
+batch:<id>:places          set sorted by name, which holds each order of items and images listed
 batch:<id>:waiting:<kind>  sorted set of the tasks that nobody holds, by turn
 batch:<id>:report          the latest plan's Report
 batch:<id>:workers         hash: worker -> what they did and earned
@@ -52,7 +55,17 @@ def _lua_list(name: str, words: tuple[str, ...]) -> str:
     return f"local {name} = {{{', '.join(map(repr, words))}}}"
 
 
-_PARTS = ("shared", "late", "batches", "entries", "items", "leases", "answers", "links")
+_PARTS = (
+    "shared",
+    "late",
+    "finders",
+    "batches",
+    "entries",
+    "commits",
+    "leases",
+    "answers",
+    "links",
+)
 _SOURCE = "\n".join(
     [
         ENQUEUE_LUA,
@@ -70,6 +83,8 @@ _REFUSALS: dict[str, tuple[type[MaskwrightError], str]] = {
     "unknown_image": (NotFound, "One of the images has just been deleted."),
     "several_items": (Conflict, "That image has several items. Name one of them by its id."),
     "has_its_object": (Conflict, "The batch has one object an image, and an image has its own."),
+    "not_in_batch": (NotFound, "The batch has no image with that id."),
+    "no_finder": (NotFound, "The batch has no finder yet."),
     "unknown_task": (NotFound, "There is no task with that id."),
     "unknown_link": (NotFound, "The batch has no link with that id."),
     "unknown_worker": (NotFound, "Nobody of that name has come to this batch."),

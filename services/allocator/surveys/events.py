@@ -12,6 +12,7 @@ from ...common.masks.geometry import Box, Shape, centre, holds
 from ...common.masks.overlap import box_overlaps
 from ...common.messages.objects import Found
 from ..items.versions import Versions
+from ..model.entries import take_as_right
 from ..model.items import Item, MaskStore
 from ..model.options import BatchOptions
 from ..model.plan import SurveyDirective
@@ -88,7 +89,26 @@ class SurveyEvents:
         if not image.survey.error or image.survey.busy:
             return None
         image.survey.revision += 1
+        image.survey.error = None
         return self._search(image)
+
+    def search_again(self, image: SurveyedImage) -> SurveyChange | None:
+        """Annotations have joined it, which may show objects that the finder has too."""
+        if not image.survey.finder or image.survey.busy or image.survey.is_example:
+            return None
+        image.survey.revision += 1
+        return self._search(image)
+
+    def take_as_example(self, image: SurveyedImage) -> SurveyChange:
+        """Its annotations are now complete and right, so nothing else is listed."""
+        image.survey.is_example = True
+        image.survey.revision += 1
+        for item in image.items.values():
+            item.revision += 1
+            item.real, item.dropped = 1, not item.imported
+            if item.imported == "mask" and item.versions and not (item.accepted or item.busy):
+                take_as_right(item, item.versions[0].mask)
+        return SurveyChange()
 
     def follow(self, image: SurveyedImage, directive: SurveyDirective) -> SurveyChange | None:
         survey = image.survey

@@ -75,8 +75,8 @@ class Finds:
         """After any change to which answers count."""
         seen: set[int] = set()
         for task in self._image.survey.tasks:
-            if task.is_applied:
-                seen.update(task.added)
+            if task.is_applied and task.answer:
+                seen.update(task.added, task.answer.relabel)
             if task.is_finished:
                 shown = (self._image.items[each.item] for each in task.shown)
                 seen.update(item.index for item in shown if holds(task.view, centre(box_of(item))))

@@ -19,7 +19,11 @@ class Neighbours:
 
     def __init__(self, items: Sequence[Item], masks: MaskStore) -> None:
         self._items, self._masks = [item for item in items if item.last_outlined], masks
-        self._boxes = np.reshape([box_of(item) for item in self._items], (-1, 4))
+        self._boxes = np.reshape(list(map(self._box, self._items)), (-1, 4))
+
+    def _box(self, item: Item) -> Box:
+        version, is_point = item.last_outlined, item.hint and item.hint.point
+        return extent(self._masks.get(version.mask)) if version and is_point else box_of(item)
 
     def closest(self, mask: MaskPatch) -> tuple[Item | None, float]:
         """The item that it overlaps most, and their Jaccard index."""

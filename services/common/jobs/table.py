@@ -51,7 +51,8 @@ class Job(Generic[StepT]):
         return scratch_of(self.id, self.owner)
 
     def then(self, step: Step) -> "Job[Step]":
-        return Job(self.id, step, self.owner, self.guard)
+        """A job that has waited its turn does not lag again. One that goes ahead stays ahead."""
+        return Job(self.id, step, self.owner, self.guard, min(self.lag_seconds, 0))
 
     def to_json(self) -> str:
         return json.dumps(vars(self) | {"step": self.step.model_dump(mode="json")})

@@ -1,5 +1,7 @@
 """Masks, shapes, boxes and points."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,9 @@ Mask = NDArray[np.bool_]
 Shape = tuple[int, int]  # height, width
 Box = tuple[float, float, float, float]  # x, y, width, height
 Point = tuple[float, float]  # x, y
+
+_REACH = 0.8  # from the middle of an object's surroundings, in its own longer sides
+_LEAST_REACH = 12  # pixels
 
 
 def bounding_box(mask: Mask) -> tuple[int, int, int, int]:
@@ -32,6 +37,19 @@ def clip_box(box: Box, shape: Shape) -> Box | None:
     left, top = max(box[0], 0), max(box[1], 0)
     right, bottom = min(box[0] + box[2], shape[1]), min(box[1] + box[3], shape[0])
     return (left, top, right - left, bottom - top) if right > left and bottom > top else None
+
+
+def surroundings(boxes: Sequence[Box], shape: Shape) -> tuple[int, int, int, int]:
+    """Whole pixels that show these boxes with a margin, or else the image."""
+    if not (shown := np.reshape([box for box in boxes if box[2]], (-1, 4))).size:
+        return 0, 0, shape[1], shape[0]
+    start, end = shown[:, :2].min(axis=0), (shown[:, :2] + shown[:, 2:]).max(axis=0)
+    reach = max(_REACH * (end - start).max(), _LEAST_REACH)
+    left, top = (
+        np.clip((start + end) / 2 - reach, 0, np.array(shape[::-1]) - 1).astype(int).tolist()
+    )
+    right, bottom = np.minimum(np.ceil((start + end) / 2 + reach), shape[::-1]).astype(int).tolist()
+    return left, top, max(right - left, 1), max(bottom - top, 1)
 
 
 def check_mask_shape(found: Shape, expected: Shape | None) -> None:

@@ -103,9 +103,11 @@ def checked(rle: Mapping[str, Any], shape: Shape | None = None) -> Rle:
     return encode_crop(decode_crop(rle), size)
 
 
-def area_and_box(rle: Mapping[str, Any]) -> tuple[int, tuple[int, int, int, int]]:
+def area_and_box(
+    rle: Mapping[str, Any], shape: Shape | None = None
+) -> tuple[int, tuple[int, int, int, int]]:
     """The pixel count and the tight box, without decoding."""
-    runs, (height, _) = _read_runs(rle, None)
+    runs, (height, _) = _read_runs(rle, shape)
     lengths = runs[1::2]
     last = (np.cumsum(runs)[1::2] - 1)[lengths > 0]
     if not last.size:

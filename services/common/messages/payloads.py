@@ -5,7 +5,8 @@ from typing import Literal
 from ..choices import Method, Queue
 from ..logs import LOGGED_IDS
 from ..masks.patch import MaskPatch
-from ..values import Value
+from ..values import Array, Value
+from .objects import Wanted
 from .segmentation import MaskRequest
 from .step import FallibleStep, Step
 from .windows import WindowRequest
@@ -139,6 +140,85 @@ class TakeResults(ForEntry, FallibleStep):
 
 
 class FailEntry(ForEntry, Step):
+    queue: Queue = "allocate"
+    cause: str
+
+
+# An image's look, and the objects that its batch's finder finds in it.
+
+
+class ForSurvey(Value):
+    batch: str
+    survey: int
+    job_number: int
+    revision: int  # of the finder
+
+
+class SearchStep(FallibleStep):
+    recipient: ForSurvey
+
+    def on_failure(self, cause: str) -> Step:
+        return FailSearch(**dict(self.recipient), cause=cause)
+
+    def logged_ids(self) -> dict[str, str]:
+        return super().logged_ids() | {"batch": self.recipient.batch}
+
+
+class Search(SearchStep):
+    queue: Queue = "segment"
+    image: str
+    finder: str | None  # a blob
+
+
+class TakeSearch(SearchStep):
+    queue: Queue = "allocate"
+    look: Array
+    found: str | None  # a blob
+
+
+class FailSearch(ForSurvey, Step):
+    queue: Queue = "allocate"
+    cause: str
+
+
+# A batch's next finder: learned from its examples, or saved from another batch.
+
+
+class ForRefit(Value):
+    batch: str
+    number: int
+    ordered_at: float
+    is_saved: bool = False
+
+
+class RefitStep(FallibleStep):
+    recipient: ForRefit
+
+    def on_failure(self, cause: str) -> Step:
+        return FailRefit(**dict(self.recipient), cause=cause)
+
+    def logged_ids(self) -> dict[str, str]:
+        return {"batch": self.recipient.batch}
+
+
+class LearnFinder(RefitStep):
+    queue: Queue = "segment"
+    wanted: Wanted
+    examples: str  # a blob, with a line for each
+
+
+class LoadFinder(RefitStep):
+    queue: Queue = "segment"
+    finder: str  # a blob
+
+
+class TakeFinder(RefitStep):
+    queue: Queue = "allocate"
+    finder: str  # a blob
+    wanted: Wanted
+
+
+class FailRefit(ForRefit, Step):
     queue: Queue = "allocate"
     cause: str
 

@@ -57,9 +57,9 @@ class BlobStore:
             else:
                 files.pipe_file(path, data)
 
-    def get(self, key: str) -> bytes:
+    def get(self, key: str, start: int | None = None, end: int | None = None) -> bytes:
         with self._at(key) as (files, path):
-            return bytes(files.cat_file(path))
+            return bytes(files.cat_file(path, start=start, end=end))
 
     def delete(self, key: str) -> None:
         """Do this after the record has stopped naming the blob."""

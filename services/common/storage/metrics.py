@@ -10,13 +10,16 @@ from typing import Literal, cast
 
 from redis import Redis, RedisError
 
-CounterName = Literal["webhook_attempts", "step_failures", "jobs_recovered", "http_requests"]
+CounterName = Literal[
+    "webhook_attempts", "step_failures", "jobs_recovered", "http_requests", "refits", "searches"
+]
 HistogramName = Literal[
     "step_wait_seconds",
     "step_work_seconds",
     "http_request_seconds",
     "session_answer_seconds",
     "click_seconds",
+    "refit_seconds",
 ]
 
 BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800)

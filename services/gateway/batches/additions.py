@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import Any
 
 from ...allocator.model.entries import NewImage
@@ -30,9 +31,15 @@ def read_addition(
     for annotation in wanted.annotations or ():
         marked[annotation.image].append(annotation)
     _check_names(wanted, ids, marked)
-    if options.objects == "all" and wanted.images and wanted.annotations is None:
+    if wanted.examples and not options.learns:
         raise InvalidInput(
-            "A batch of all objects takes them from `annotations`. If these images hold none, "
+            "This batch does not look for objects, so it takes no examples. Make one with "
+            "`objects: all` and `examples`."
+        )
+    needs_annotations = options.objects == "all" and not options.learns
+    if needs_annotations and wanted.images and wanted.annotations is None:
+        raise InvalidInput(
+            "This batch takes its objects from `annotations`. If these images hold none, "
             "send an empty list.",
             code="needs_annotations",
         )
@@ -47,9 +54,15 @@ def read_addition(
         check_fields(wanted.file_fields)
     placed = [(image.after, _missing(image)) for image in wanted.missing_images]
     placed += enumerate(_image(record, marked[record.id], wanted, options) for record in records)
-    images = [image for _, image in sorted(placed, key=lambda pair: pair[0])]
-    named = (each.category for each in wanted.annotations or () if each.category)
-    categories = list(dict.fromkeys([*wanted.categories, *named]))
+    examples = set(wanted.examples)
+    images = [
+        replace(image, is_example=True) if image.key in examples else image
+        for _, image in sorted(placed, key=lambda pair: pair[0])
+    ]
+    # Where people and finders choose among the categories, the default is one of them.
+    default = options.category if options.has_surveys else None
+    named = (each.category or default for each in wanted.annotations or ())
+    categories = list(dict.fromkeys(filter(None, [*wanted.categories, *named])))
     return Addition(images, categories, _text(wanted.file_fields))
 
 
@@ -57,6 +70,8 @@ def _check_names(wanted: ImagesRequest, ids: list[str], marked: dict[str, list[M
     for commonest, times in Counter(ids).most_common(1):
         if times > 1:
             raise InvalidInput(f"The image {commonest} is listed twice.", code="repeated_image")
+    if strangers := set(wanted.examples).difference(ids):
+        raise InvalidInput(f"The example {min(strangers)} is not in images.")
     if strangers := {*wanted.hints, *wanted.gold, *wanted.image_details, *marked}.difference(ids):
         raise InvalidInput(
             f"{min(strangers)[:64]!r} has an annotation, details, a hint or a gold mask, but is "
@@ -72,7 +87,7 @@ def _image(
     if marked or options.objects == "all":
         if hint or gold:
             raise InvalidInput(
-                f"The objects of {record.name} are its annotations, so it takes no hint or gold "
+                f"The objects of {record.name} are annotated or found, so it takes no hint or gold "
                 "mask. An item that you accept can serve as gold."
             )
         items = [_annotation(each, record.shape) for each in marked]

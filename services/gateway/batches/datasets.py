@@ -1,15 +1,13 @@
 """A batch as a data set for the writers, read an image at a time."""
 
 import json
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator
 from math import prod
 
 from ...allocator.model import items as stored
 from ...allocator.model.batches import Batch
-from ...allocator.model.entries import Entry
-from ...allocator.store.item_forms import item_id
-from ...allocator.store.items import CHUNK, ItemRecords
+from ...allocator.store.forms import is_removed, item_id, traits_of
+from ...allocator.store.items import CHUNK, ItemRecords, StoredImage
 from ...common.formats.datasets.coco import merge_fields
 from ...common.formats.datasets.model import Dataset, Image, Item, Record
 from ...common.imaging.loading import parse_plane
@@ -46,23 +44,29 @@ class BatchDataset:
         replaced = {entry.replaces for chunk in may_be_replaced for entry in store.load(chunk)}
         for chunk in chunks:
             images = [each for each in store.images(chunk) if each[0].key not in replaced]
-            items = self._records.each([i for each in images for e in each for i in e.indices])
-            for entries in images:
-                size = prod(entries[0].shape) * _BYTES_A_PIXEL.get(self._format, 1)
+            for stored_image in self._records.images(images):
+                size = prod(stored_image.shape) * _BYTES_A_PIXEL.get(self._format, 1)
                 with room_for_export(size):
-                    yield self._image(entries, items)
+                    yield self._image(stored_image)
 
-    def _image(self, entries: Sequence[Entry], items: Iterator[stored.Item]) -> Image:
-        first = entries[0]
+    def _image(self, held: StoredImage) -> Image:
+        first, given = held.entries[0], dict[int, Annotation]()
         image = Image(first.name, split=first.split, id=first.image)
-        for entry in entries:
-            given = self._records.entries.annotations(entry)
-            image.record = image.record or _record(given.record)
-            own = list(islice(items, entry.count))
-            annotations = given.items if entry.annotations else [None]
-            # The item that stands for a failed image has no annotation, and is left out.
-            for item, annotation in zip(own, annotations, strict=False):
+        for entry in held.entries:
+            annotations = self._records.entries.annotations(entry)
+            image.record = image.record or _record(annotations.record)
+            given.update(zip(entry.indices, annotations.items, strict=False))
+        is_many = self._batch.options.objects == "all"
+        for item in held.listed:
+            annotation = given.get(item.index)
+            # The item that stands for a failed image has no annotation either, and is left out.
+            if annotation or not (item.imported or (is_many and is_removed(item))):
                 image.items.append(self._item(item, annotation, len(image.items) + 1))
+        if survey := held.survey:
+            image.status = survey.status
+            image.error = survey.error if survey.status == "failed" else None
+            image.missed = self._records.missed(survey)
+            image.is_unlike_examples = "unlike" in traits_of(survey)
         if first.image is None:
             image.status, image.error = "failed", first.error
             return image
@@ -77,7 +81,7 @@ class BatchDataset:
         assert item.status != "dropped"
         written = Item(
             status=item.status,
-            id=item_id(self._batch.id, item),
+            id=item_id(self._batch.id, item.index),
             category=item.category or self._batch.options.category,
             review=item.review,
             error=item.error,
@@ -88,6 +92,8 @@ class BatchDataset:
             written.record, written.position = _record(annotation.record), annotation.position
             if written.record and "category_id" in written.record:
                 written.category = item.category
+        elif self._batch.options.objects == "all":
+            written.annotation, written.score = str(number), item.chance
         if version := item.result:
             as_given = annotation.mask if annotation and version.origin == stored.GIVEN else None
             written.mask = as_given or rle.encode(self._records.masks.get(version.mask))

@@ -3,9 +3,10 @@
 import json
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, Field, Strict, model_validator
+from pydantic import AfterValidator, Field, Strict, model_validator
 
-from ...allocator.model.answers import GivenMask, Ring
+from ...allocator.model.answers import Ring
+from ...allocator.model.changes import GivenMask, Name
 from ...common.choices import Side
 from ...common.limits import MAX_CATEGORIES, MAX_IMAGE_ITEMS, MAX_REQUEST_IMAGES
 from ...common.masks.geometry import Box, Point
@@ -16,7 +17,6 @@ from ..nulls import NullMeansDefault
 MAX_GOLD_IMAGES = 1000
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
-Name = Annotated[str, Field(min_length=1, max_length=200)]
 Cause = Annotated[str, Field(min_length=1, max_length=2000)]
 
 
@@ -83,6 +83,9 @@ class ImagesRequest(NullMeansDefault, Choice):
     annotations: list[GivenAnnotation] | None = Field(
         None, description="The objects. A box or point gets a mask, and a mask is kept"
     )
+    examples: list[Id] = Field(
+        [], max_length=MAX_REQUEST_IMAGES, description="Whose annotations are complete and right"
+    )
     categories: list[Name] = Field([], max_length=MAX_CATEGORIES)
     hints: dict[str, Hint] = Field({}, description="Which object is meant, by image id")
     gold: dict[str, GivenMask] = Field(
@@ -93,24 +96,3 @@ class ImagesRequest(NullMeansDefault, Choice):
     file_fields: Record | None = Field(
         None, description="A COCO file's own fields, such as licenses and categories"
     )
-
-
-class MemberQuery(BaseModel):
-    limit: int = Field(100, ge=1, le=500)
-    cursor: str = Field("", pattern=r"^[0-9]{0,9}$")
-
-
-class Member(BaseModel):
-    id: str
-    name: str
-    width: int
-    height: int
-    plane: str | None
-    digest: str = Field(description="The first 32 hex digits of its file's SHA-256")
-    split: str | None
-    items: int
-
-
-class MemberPage(BaseModel):
-    images: list[Member]
-    next: str | None

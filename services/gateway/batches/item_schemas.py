@@ -1,16 +1,20 @@
-"""The requests and replies of the routes for a batch's items."""
+"""The requests and replies of the routes for a batch's items and images."""
 
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ...allocator.model.items import Basis, Purpose, Review, Source, Status, TaskState
+from ...allocator.model.changes import Changes
+from ...allocator.model.items import Basis, Purpose, Review, Source, TaskState
 from ...allocator.store.items import Listing
 from ...common.choices import TaskKind
 from ...common.masks.geometry import Box
 from ...common.masks.hints import Hint
 from ...common.masks.rle import Rle
 from ...common.values import Choice
+from ..nulls import NullMeansDefault
+
+Status = Literal["pending", "ok", "failed"]
 
 
 class MaskQuery(BaseModel):
@@ -18,7 +22,14 @@ class MaskQuery(BaseModel):
 
 
 class ItemQuery(MaskQuery):
-    order: Listing = Field("given", description="worst: failed, by quality, accepted, pending")
+    order: Listing = Field(
+        "given",
+        description="worst: failed, by quality, accepted, pending. "
+        "doubtful: only those that may be no object, lowest score first",
+    )
+    category: str = Field("", max_length=200)
+    problem: str = Field("", max_length=200, description="A problem's name, or `any`")
+    removed: bool = Field(False, description="Only those that people say are no object")
     status: Status | Literal["all"] = "all"
     limit: int = Field(100, ge=1, le=500)
     cursor: str = Field("", pattern=r"^[0-9.-]{0,400}$")
@@ -57,6 +68,10 @@ class ItemReply(BaseModel):
     quality: float | None
     quality_basis: Basis
     mask: Rle | None
+    score: float | None = Field(description="Among many: the chance that it is a wanted object")
+    removed: bool = Field(description="People say that it is no object, so its mask is empty")
+    view: Box | None = Field(description="The object with a margin")
+    crop_url: str | None = Field(description="A small picture of `view`")
     version: int = Field(description="How many masks the item has had")
     accepted: bool
     gold: bool = Field(description="Offered for testing workers")
@@ -105,3 +120,65 @@ class TaskRecord(BaseModel):
 class ItemHistory(ItemReply):
     versions: list[VersionReply] = Field(description="Oldest first; the last one stands")
     tasks: list[TaskRecord]
+
+
+class MemberQuery(BaseModel):
+    limit: int = Field(100, ge=1, le=500)
+    cursor: str = Field("", pattern=r"^[0-9]{0,7}$")
+    only: Literal["", "unlike", "failed", "pending", "example"] = Field(
+        "", description="Of a batch that looks for objects"
+    )
+
+
+class Member(BaseModel):
+    id: str
+    name: str
+    width: int
+    height: int
+    plane: str | None
+    digest: str = Field(description="The first 32 hex digits of its file's SHA-256")
+    split: str | None
+    url: str
+    thumbnail_url: str
+    status: Status = Field(description="`ok` once it is known what it holds, and all have masks")
+    error: str | None
+    items: int
+    objects: int = Field(description="Items that have a mask and have not been removed")
+    by_category: dict[str, int]
+    missed: float | None = Field(None, description="How many objects it probably still lacks")
+    unlike_examples: bool = False
+    example: bool = False
+    looked_over: bool = Field(False, description="People have looked over all of it")
+    looked_over_by: list[str] = Field([], description="Workers who have finished a view of it")
+    version: str = Field(description="Changes whenever its objects do")
+
+
+class MemberPage(BaseModel):
+    images: list[Member]
+    next: str | None
+
+
+class FindRecord(BaseModel):
+    id: str
+    view: Box
+    purpose: Purpose
+    worker: str
+    by_operator: bool
+    late: bool
+    set_aside: bool
+    removed: int
+    relabelled: int
+    added: int
+    unfinished: bool
+
+
+class MemberDetails(Member):
+    rows: list[ItemReply] = Field(description="Its items, removed ones included")
+    finds: list[FindRecord] = Field(description="Each time that someone looked it over")
+
+
+class MendRequest(NullMeansDefault, Changes):
+    complete: bool = Field(False, description="With these changes, every object in it is marked")
+    version: str | None = Field(
+        None, max_length=64, description="As shown. If it has changed, `complete` is not taken"
+    )

@@ -1,10 +1,16 @@
 """Batch routes: create, watch, steer and delete."""
 
-from apiflask import APIBlueprint
+from dataclasses import replace
+
+from apiflask import APIBlueprint, FileSchema
+from flask import Response
 
 from ...allocator.store.batches import BatchRecords
+from ...allocator.store.entries import EntryRecords
+from ...allocator.store.finders import FinderRecords
 from ...allocator.store.notices import delays
 from ...allocator.store.scripts import batch_key
+from ...common.choices import FINDER_FILE
 from ..access.guard import Role, allow
 from ..context import backend
 from ..idempotency import idempotent, request_id
@@ -12,6 +18,7 @@ from ..webhooks import WebhookReply, admitted, describe_webhook
 from .additions import read_addition
 from .images import blueprint as image_routes
 from .items import blueprint as item_routes
+from .options import options_of
 from .schemas import (
     BatchPage,
     BatchQuery,
@@ -37,9 +44,13 @@ blueprint.register_blueprint(worker_routes)
 @blueprint.output(BatchReply, status_code=202)
 def create_batch(wanted: BatchRequest) -> BatchReply:
     """Create a batch from uploaded images"""
-    records, batch_id, options = BatchRecords(backend()), request_id(), wanted.options
     webhook = admitted(wanted.webhook)
+    records, batch_id, options = BatchRecords(backend()), request_id(), options_of(wanted)
     addition = read_addition(wanted, options)
+    if saved := wanted.finder:
+        addition = replace(addition, finder=saved.file or _finder_of(saved.batch or ""))
+    elif options.has_surveys and not addition.categories:
+        addition = replace(addition, categories=[options.category])
     records.create(
         batch_id, wanted.name, options, wanted.budget, addition, start=wanted.start, webhook=webhook
     )
@@ -82,7 +93,10 @@ def get_plan(batch_id: str) -> PlanReply:
         target_margin=report.target_terms.margin,
         target_check_seconds=report.target_terms.check_seconds,
         points=report.curve,
-        pending=batch.pending,
+        pending=batch.pending + batch.searching,
+        unlike_examples=[
+            e.key for e in EntryRecords(backend(), batch.id).load(report.unlike_examples)
+        ],
         expected_quality=report.expected_quality,
     )
 
@@ -93,6 +107,20 @@ def get_plan(batch_id: str) -> PlanReply:
 def get_batch_webhook(batch_id: str) -> WebhookReply:
     """Read the recent deliveries to a batch's webhook"""
     return describe_webhook(batch_key(BatchRecords(backend()).get(batch_id).id))
+
+
+@blueprint.get("/<batch_id>/finder")
+@allow()
+@blueprint.output(FileSchema(), content_type="application/octet-stream")
+def get_finder(batch_id: str) -> Response:
+    """Download what the batch has learned, for another batch or for `segment`"""
+    reply = Response(_finder_of(batch_id), mimetype="application/octet-stream")
+    reply.headers.set("Content-Disposition", "attachment", filename=FINDER_FILE)
+    return reply
+
+
+def _finder_of(batch_id: str) -> bytes:
+    return FinderRecords(backend(), batch_id).saved(BatchRecords(backend()).get(batch_id))
 
 
 @blueprint.post("/<batch_id>/start")

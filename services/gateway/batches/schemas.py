@@ -1,21 +1,36 @@
 """The requests and replies of the batch routes."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Base64Bytes, BaseModel, Field, Strict, model_validator
 
 from ...allocator.model.batches import Batch, State
 from ...allocator.model.budgets import Budget, Prices
 from ...allocator.model.items import Purpose
-from ...allocator.model.options import BatchOptions, Control
-from ...allocator.model.plan import CurvePoint, QualityReport
+from ...allocator.model.options import ChosenOptions, Control
+from ...allocator.model.plan import CurvePoint, Progress, QualityReport
 from ...common.choices import ExportFormat, Method, Objects, Strategy, TaskKind, Tool
 from ...common.values import Choice
 from ...common.webhooks.model import Webhook
-from .image_schemas import ImagesRequest
+from .image_schemas import Id, ImagesRequest
 
 
-class BatchRequest(ImagesRequest, BatchOptions):
+class SavedFinder(Choice):
+    batch: Id | None = Field(None, description="Take this batch's")
+    file: Annotated[Base64Bytes, Strict(False)] | None = Field(None, description="In base64")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.batch) == bool(self.file):
+            raise ValueError("give either batch or file")
+        return self
+
+
+class BatchRequest(ImagesRequest, ChosenOptions):
+    detector: bool | Annotated[str, Field(min_length=1, max_length=500)] = Field(
+        False, description="Find the categories by name: true, or a Hugging Face model"
+    )
+    finder: SavedFinder | None = Field(None, description="One that was learned earlier")
     budget: Budget
     name: str = Field("", max_length=200)
     start: bool = Field(True, description="False: find masks and plan, but buy nothing yet")
@@ -26,13 +41,6 @@ class BatchRequest(ImagesRequest, BatchOptions):
         if not (self.images or self.missing_images):
             raise ValueError("images: a batch needs at least one")
         return self
-
-    @property
-    def options(self) -> BatchOptions:
-        options = {name: getattr(self, name) for name in BatchOptions.model_fields}
-        if self.annotations is not None and "objects" not in self.model_fields_set:
-            options["objects"] = "all"
-        return BatchOptions(**options)
 
 
 class Aims(Choice):
@@ -86,14 +94,40 @@ class ExportQuery(BaseModel):
 
 
 class Counts(BaseModel):
-    """All but `images` count items."""
-
     images: int
     items: int
-    pending: int
+    pending: int = Field(description="Items, as are the next four")
     ok: int
     failed: int
     accepted: int
+    removed: int = Field(description="Of those that are ok: people say that they are no object")
+    objects: int = Field(description="The rest of those that are ok")
+    images_pending: int = Field(description="Nobody has yet said which objects they hold")
+    images_failed: int = Field(description="The computer could not search them")
+    examples: int
+    unlike_examples: int = Field(description="Such images that nobody has looked over")
+
+    @classmethod
+    def of(cls, batch: Batch) -> Self:
+        own = {"items": batch.listed_items, "objects": batch.ok - batch.removed}
+        traits = {"examples": batch.images_example, "unlike_examples": batch.images_unlike}
+        return cls.model_validate(dict(batch) | own | traits)
+
+
+class FinderReply(BaseModel):
+    revision: int = Field(description="0 until there is one")
+    refitting: bool
+    searching: int = Field(description="Images that it is yet to search")
+    progress: list[Progress] = Field(description="What each revision expects of itself")
+
+    @classmethod
+    def of(cls, batch: Batch) -> Self:
+        return cls(
+            revision=batch.finder,
+            refitting=batch.refitting and not batch.cancelled,
+            searching=0 if batch.cancelled else batch.searching,
+            progress=batch.headline.progress,
+        )
 
 
 class TaskCounts(BaseModel):
@@ -117,6 +151,9 @@ class BatchReply(BaseModel):
     objects: Objects
     category: str = Field(description="Of the items that name none")
     categories: list[str]
+    learns: bool = Field(description="The computer finds the objects itself")
+    detector: str | None
+    finder: FinderReply | None
     kinds: list[TaskKind]
     instruction: str
     strategy: Strategy
@@ -125,6 +162,8 @@ class BatchReply(BaseModel):
     target_quality: float | None
     lease_seconds: float
     counts: Counts
+    by_category: dict[str, int] = Field(description="Objects")
+    by_problem: dict[str, int]
     tasks: TaskCounts
     budget_seconds: float
     reserved_seconds: float
@@ -143,7 +182,9 @@ class BatchReply(BaseModel):
     control: Control
     prices: Prices
     hourly_rate: float | None
-    timings: dict[TaskKind, RealTime] = Field(description="How long answers really took")
+    timings: dict[TaskKind, RealTime] = Field(
+        description="How long answers really took: for each object of a check, and for each click"
+    )
 
     @classmethod
     def of(cls, batch: Batch) -> Self:
@@ -158,6 +199,9 @@ class BatchReply(BaseModel):
             objects=options.objects,
             category=options.category,
             categories=batch.categories,
+            learns=options.learns,
+            detector=batch.detector,
+            finder=FinderReply.of(batch) if options.learns else None,
             kinds=options.kinds,
             instruction=options.instruction,
             strategy=options.strategy,
@@ -165,7 +209,9 @@ class BatchReply(BaseModel):
             tool=options.chosen_tool,
             target_quality=options.target_quality,
             lease_seconds=options.lease_seconds,
-            counts=Counts.model_validate(batch, from_attributes=True),
+            counts=Counts.of(batch),
+            by_category=batch.counted_by("category"),
+            by_problem=batch.counted_by("problem"),
             tasks=TaskCounts(open=batch.waiting, leased=batch.leased, answered=batch.answered),
             budget_seconds=batch.budget_ms / 1000,
             reserved_seconds=batch.reserved_ms / 1000,
@@ -198,8 +244,9 @@ class BatchPage(BaseModel):
 
 class PlanReply(BaseModel):
     points: list[CurvePoint] = Field(description="Empty until every image has been tried")
-    pending: int = Field(description="Items that have not been tried yet")
+    pending: int = Field(description="Items and images that have not been tried yet")
     expected_quality: float | None = Field(description="At the batch's own budget")
     target_margin: float = Field(description="With a target, work goes this far beyond it")
     target_check_seconds: float = Field(description="With a target, checks and an audit add this")
+    unlike_examples: list[str] = Field(description="The ids of the first few such images")
     quality_basis: Literal["predicted"] = "predicted"

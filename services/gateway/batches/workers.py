@@ -12,7 +12,7 @@ from ...allocator.model.options import WorkerName
 from ...allocator.model.plan import Ruling
 from ...allocator.store.batches import BatchRecords
 from ...allocator.store.earnings import EarningRecords, Earnings
-from ...allocator.store.item_forms import item_id
+from ...allocator.store.forms import item_id
 from ...allocator.store.items import ItemRecords
 from ...common.choices import KINDS
 from ...common.values import Choice
@@ -107,7 +107,7 @@ def workers_of(batch: Batch) -> list[Worker]:
                 DoubtReply(
                     test=doubt.test,
                     reason=_FAILURES[doubt.test],
-                    item=item_id(batch.id, item),
+                    item=item_id(batch.id, item.index),
                     image=item.image,
                     name=item.name,
                 )

@@ -7,7 +7,7 @@ import numpy as np
 from apiflask import APIBlueprint
 from pydantic import BaseModel, Field, Strict, model_validator
 
-from ...allocator.model.answers import GivenMask
+from ...allocator.model.changes import GivenMask
 from ...common.errors import InvalidInput, TooLarge
 from ...common.masks import rle
 from ...common.masks.geometry import Box, Shape

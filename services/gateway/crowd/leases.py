@@ -1,19 +1,24 @@
 """Task routes, for whatever brings the people: a platform, a bridge or the annotation page."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from apiflask import APIBlueprint
 from flask import Response, request
 
+from ...allocator.store.answers import categories_of
 from ...allocator.store.crowd_links import CrowdLinkRecords
+from ...allocator.store.forms import item_id
 from ...allocator.store.leases import Lease, TaskRecords
 from ...allocator.store.masks import MaskBlobs
 from ...allocator.store.scripts import refusal
 from ...common.masks import rle
+from ...common.masks.geometry import Shape, surroundings
+from ...common.masks.patch import extent
 from ..access.guard import Role, allow, caller
 from ..context import backend
 from ..idempotency import idempotent, request_id
-from ..images.urls import image_url
+from ..images.urls import crop_url, image_url
 from .schemas import (
     AnswerRequest,
     LeasedTask,
@@ -24,6 +29,7 @@ from .schemas import (
     Receipt,
     Renewal,
     TaskImage,
+    TaskObject,
 )
 from .task_assists import encode_ahead
 
@@ -52,26 +58,47 @@ def _repeatable_id() -> str | None:
     return request_id() if request.headers.get("Idempotency-Key") else None
 
 
-def _picture_url(lease: Lease) -> str:
-    return image_url(lease.terms.image, seconds=lease.seconds + _PICTURE_GRACE_SECONDS)
+def _picture(lease: Lease, image: str | None = None, shape: Shape | None = None) -> TaskImage:
+    image, (height, width) = image or lease.terms.image, shape or lease.terms.shape
+    url = image_url(image, seconds=lease.seconds + _PICTURE_GRACE_SECONDS)
+    return TaskImage(id=image, url=url, width=width, height=height)
+
+
+def _objects(lease: Lease, masks: MaskBlobs) -> Iterator[TaskObject]:
+    shared, seconds = _picture(lease), lease.seconds + _PICTURE_GRACE_SECONDS
+    for each in lease.terms.objects:
+        mask = masks.get(each.mask)
+        view = surroundings([extent(mask), *([each.box] if each.box else [])], mask.image_shape)
+        yield TaskObject(
+            id=item_id(lease.terms.batch, each.index),
+            category=each.category,
+            mask=rle.encode(mask),
+            image=_picture(lease, each.image, each.shape) if each.image else shared,
+            view=view,
+            crop_url=each.image and crop_url(each.image, view, seconds),
+        )
 
 
 def _describe(lease: Lease) -> LeasedTask:
     terms = lease.terms
     masks = MaskBlobs(backend().blobs, terms.batch)
     candidates = [rle.encode(masks.get(key)) for key in terms.candidates]
-    url = _picture_url(lease)
     return LeasedTask(
         id=terms.id,
         lease=lease.secret,
         kind=terms.kind,
         batch=terms.batch,
-        image=TaskImage(id=terms.image, url=url, width=terms.shape[1], height=terms.shape[0]),
+        image=_picture(lease),
         candidates=candidates,
         mask=candidates[0] if candidates and terms.kind != "pick" else None,
         instruction=terms.instruction,
         category=terms.category,
         hint=terms.hint,
+        objects=list(_objects(lease, masks)),
+        view=terms.view,
+        categories=categories_of(backend(), terms) if terms.kind == "find" else [],
+        allowance_seconds=None if terms.allowance_ms is None else terms.allowance_ms / 1000,
+        prices=terms.prices,
         price_seconds=terms.price_ms / 1000,
         lease_seconds=lease.seconds,
         expires_at=lease.expires_at,
@@ -142,7 +169,7 @@ def renew_lease(task_id: str, held: OnLease) -> Renewal:
     """Extend a lease, even an expired one that nobody has taken over"""
     lease = task_records().renew(task_id, held.lease)
     return Renewal(
-        id=task_id, lease=lease.secret, expires_at=lease.expires_at, image_url=_picture_url(lease)
+        id=task_id, lease=lease.secret, expires_at=lease.expires_at, image_url=_picture(lease).url
     )
 
 

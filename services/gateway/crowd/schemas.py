@@ -5,8 +5,10 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from ...allocator.model.answers import AnswerBody
+from ...allocator.model.budgets import Prices
 from ...allocator.model.options import WorkerName
 from ...common.choices import TaskKind
+from ...common.masks.geometry import Box
 from ...common.masks.hints import Hint
 from ...common.masks.rle import Rle
 from ...common.values import Choice
@@ -50,6 +52,15 @@ class TaskImage(BaseModel):
     height: int
 
 
+class TaskObject(BaseModel):
+    id: str
+    category: str
+    mask: Rle
+    image: TaskImage
+    view: Box = Field(description="The object with a margin")
+    crop_url: str | None = Field(description="In a check: a small picture of `view`")
+
+
 class LeasedTask(BaseModel):
     id: str
     lease: str
@@ -61,7 +72,12 @@ class LeasedTask(BaseModel):
     instruction: str
     category: str
     hint: Hint | None
-    price_seconds: float
+    objects: list[TaskObject] = Field(description="Of a check or a find")
+    view: Box | None = Field(description="What a find is about: the objects centred in this box")
+    categories: list[str] = Field(description="Those that a find may give")
+    allowance_seconds: float | None = Field(description="The most that its actions are paid")
+    prices: Prices | None = Field(description="Of those actions")
+    price_seconds: float = Field(description="A click or a find is charged only for what is done")
     lease_seconds: float
     expires_at: float = Field(description="Unix time")
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from redis import RedisError
 
-from ...allocator.store.leases import TaskTerms
 from ...allocator.store.masks import MaskBlobs
+from ...allocator.store.terms import TaskTerms
 from ...common.masks import rle
 from ...common.messages.clicks import Assist, ClickRequest
 from ..context import backend
@@ -25,7 +25,7 @@ def starting_mask(terms: TaskTerms) -> rle.Rle | None:
 
 
 def assist_for(terms: TaskTerms, start: rle.Rle | None) -> Assist:
-    focus, side = None, None
+    focus, side = terms.view, terms.object_side
     if terms.hint and terms.hint.box:
         focus = terms.hint.box
         side = math.sqrt(_BOX_SHARE * focus[2] * focus[3])

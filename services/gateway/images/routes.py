@@ -18,6 +18,7 @@ from ..context import backend
 from ..idempotency import idempotent, request_id
 from ..intake.room import hold_for_body
 from ..waiting import made_by
+from .crops import crop_of
 from .urls import Size, check_link, image_url
 
 blueprint = APIBlueprint("images", __name__, url_prefix="/v1/images")
@@ -57,6 +58,10 @@ class ImagePage(BaseModel):
 class Signature(BaseModel):
     expires: int
     signature: str
+
+
+class CropQuery(Signature):
+    view: str = Field(pattern=r"^[0-9]{1,5}(,[0-9]{1,5}){3}$", description="x,y,width,height")
 
 
 def _describe(record: ImageRecord) -> Image:
@@ -114,7 +119,7 @@ def delete_image(image_id: str) -> str:
 @blueprint.output(FileSchema(), content_type="image/*")
 def display_copy(image_id: str, link: Signature) -> Response:
     """Fetch the upright picture, at most 4096 pixels a side, by a signed link"""
-    return _send_copy(image_id, "display", link)
+    return _send(_copy(image_id, "display", link))
 
 
 @blueprint.get("/<image_id>/thumbnail")
@@ -123,13 +128,27 @@ def display_copy(image_id: str, link: Signature) -> Response:
 @blueprint.output(FileSchema(), content_type="image/*")
 def thumbnail(image_id: str, link: Signature) -> Response:
     """Fetch a thumbnail by a signed link"""
-    return _send_copy(image_id, "thumbnail", link)
+    return _send(_copy(image_id, "thumbnail", link))
 
 
-def _send_copy(image_id: str, size: Size, link: Signature) -> Response:
+@blueprint.get("/<image_id>/crop")
+@allow(Role.PUBLIC)
+@blueprint.input(CropQuery, location="query", arg_name="link")
+@blueprint.output(FileSchema(), content_type="image/*")
+def crop(image_id: str, link: CropQuery) -> Response:
+    """Fetch a part of the picture, at most 384 pixels a side, by a signed link"""
+    x, y, width, height = map(int, link.view.split(","))
+    display = _copy(image_id, "display", link)
+    return _send(crop_of(display, backend().images.get(image_id).shape, (x, y, width, height)))
+
+
+def _copy(image_id: str, size: Size, link: Signature) -> bytes:
     check_link(image_id, link.expires, link.signature)
     job = Job(f"display:{image_id}", Display(image=image_id), lag_seconds=-60)
-    data = made_by(job, partial(_stored_copy, image_id, size))
+    return made_by(job, partial(_stored_copy, image_id, size))
+
+
+def _send(data: bytes) -> Response:
     reply = Response(data, mimetype="image/png" if data.startswith(b"\x89PNG") else "image/jpeg")
     reply.headers["Cache-Control"] = "private, max-age=3600, immutable"
     reply.headers["Access-Control-Allow-Origin"] = "*"  # Label Studio draws it on a canvas

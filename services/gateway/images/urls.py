@@ -12,11 +12,17 @@ Size = Literal["display", "thumbnail"]
 _HOUR = 3600
 
 
-def image_url(image_id: str, size: Size = "display", seconds: float = 24 * _HOUR) -> str:
+def image_url(
+    image_id: str, size: Size | Literal["crop"] = "display", seconds: float = 24 * _HOUR
+) -> str:
     # The expiry is rounded up, so that a link stays the same long enough for browsers to cache it.
     expires = int((time.time() + seconds) // _HOUR + 1) * _HOUR
     query = f"expires={expires}&signature={_sign(image_id, expires)}"
     return public_url(f"/v1/images/{image_id}/{size}?{query}")
+
+
+def crop_url(image_id: str, view: tuple[int, int, int, int], seconds: float = 24 * _HOUR) -> str:
+    return f"{image_url(image_id, 'crop', seconds)}&view={','.join(map(str, view))}"
 
 
 def check_link(image_id: str, expires: int, signature: str) -> None:

@@ -10,8 +10,8 @@ from ...allocator.model.items import Item
 from ...allocator.store.batches import BatchRecords
 from ...allocator.store.crowd_links import CrowdLinkRecords
 from ...allocator.store.items import ItemRecords
-from ...allocator.store.leases import TaskTerms
 from ...allocator.store.scripts import Scripts, refusal
+from ...allocator.store.terms import TaskTerms
 from ...common.errors import Conflict, Forbidden, InvalidInput, NotFound, Unauthorized
 from ...common.messages.windows import WindowCandidates, suggestions_of
 from ...lexicon.dialogue.sessions import HeldTask, SessionRecord
@@ -35,8 +35,8 @@ class Holding(NamedTuple):
 def hold_task(task_id: str, lease: str) -> Holding:
     """The task of a valid lease, and what is known of its object."""
     terms = task_records().check(task_id, lease)
-    if terms.kind == "pick":
-        raise InvalidInput("A session answers box, outline and draw tasks, and this is a pick.")
+    if terms.kind not in ("box", "outline", "draw"):
+        raise InvalidInput(f"A session answers box, outline and draw tasks, not a {terms.kind}.")
     task = HeldTask(
         id=task_id,
         lease=lease,

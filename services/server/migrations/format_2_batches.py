@@ -6,11 +6,12 @@ from typing import cast
 from redis import Redis
 
 from ...allocator.model.batches import Batch
-from ...allocator.model.correction import read_weights, weights_of
+from ...allocator.model.correction import read_weights
 from ...allocator.model.entries import Entry
 from ...allocator.model.items import Evidence, Item
+from ...allocator.model.options import BatchOptions
 from ...allocator.store.earnings import EarningRecords
-from ...allocator.store.item_forms import stored_form
+from ...allocator.store.forms import stored_form, sums_of
 from ...allocator.store.scripts import batch_key
 from .format_2_jobs import typed_job
 from .rewriter import Json, Rewrite, rename, rewriting
@@ -18,9 +19,10 @@ from .rewriter import Json, Rewrite, rename, rewriting
 
 def migrate_batch(redis: Redis, batch_id: str) -> None:
     key = batch_key(batch_id)
+    options = BatchOptions.model_validate_json(str(redis.hget(key, "options") or "{}"))
     with rewriting(redis) as rewrite:
         for index, body in redis.hscan_iter(batch_key(batch_id, "items"), count=500):
-            _item(rewrite, batch_id, index, body)
+            _item(rewrite, batch_id, options, index, body)
 
     fields = cast(dict[str, str], redis.hgetall(key))
     if not fields or not (plan_job := typed_job(json.loads(fields["plan_job"]))):
@@ -47,17 +49,16 @@ def migrate_batch(redis: Redis, batch_id: str) -> None:
         rewrite("field", key, "plan_job", fields["plan_job"], plan_job.to_json(), *others)
 
 
-def _item(rewrite: Rewrite, batch_id: str, index: str, body: str) -> None:
+def _item(rewrite: Rewrite, batch_id: str, options: BatchOptions, index: str, body: str) -> None:
     old = json.loads(body)
     if "job_number" in old:
         return
     item = Item.model_validate(_restated(old))
-    form = stored_form(item)
+    form = stored_form(item, options)
     old_place = f"worst.{item.status}.{(item.quality or 0) + 2 * item.accepted:.6f}.{item.index:07}"
     entry = Entry(
         number=item.index, key=item.image, name=item.name, shape=item.shape, first=item.index
     )
-    weights = json.dumps(weights_of(item))
     rewrite(
         "item",
         batch_key(batch_id),
@@ -66,9 +67,9 @@ def _item(rewrite: Rewrite, batch_id: str, index: str, body: str) -> None:
         form["body"],
         form["summary"],
         old_place,
-        form["places"][-1],
-        weights,
-        entry.model_dump_json(exclude_defaults=True),
+        json.dumps(form["places"]),
+        json.dumps(sums_of(item, options)),
+        entry.body,
     )
 
 

@@ -10,7 +10,7 @@ from redis import ConnectionError
 from maskwright.allocator.model.answers import AnswerBody
 from maskwright.allocator.model.plan import Directive
 from maskwright.allocator.store.batches import BatchRecords
-from maskwright.allocator.store.item_edits import ItemEdits
+from maskwright.allocator.store.edits.items import ItemEdits
 from maskwright.allocator.store.items import ItemRecords
 from maskwright.allocator.store.leases import TaskRecords
 from maskwright.allocator.store.scripts import Scripts
@@ -118,14 +118,17 @@ def test_a_batch_ends_sound_when_replies_from_redis_are_lost(rig, monkeypatch, s
 
     status = batch.get()
     assert status["state"] == "done"
-    assert status["counts"] == {
-        "images": 12,
-        "items": 12,
-        "pending": 0,
-        "ok": 10,
-        "failed": 2,
-        "accepted": 0,
-    }
+    assert (
+        status["counts"].items()
+        >= {
+            "images": 12,
+            "items": 12,
+            "pending": 0,
+            "ok": 10,
+            "failed": 2,
+            "accepted": 0,
+        }.items()
+    )
     assert status["tasks"] == {"open": 0, "leased": 0, "answered": len(prices)}
     assert batch.ledger() == (0, sum(prices))
     assert 0 < sum(prices) <= 150

@@ -103,14 +103,17 @@ def test_a_bad_image_fails_alone(rig):
     batch = rig.batch([0.5, None, 0.4], 54)
     rig.work()
     assert batch.get()["state"] == "done"
-    assert batch.get()["counts"] == {
-        "images": 3,
-        "items": 3,
-        "pending": 0,
-        "ok": 2,
-        "failed": 1,
-        "accepted": 0,
-    }
+    assert (
+        batch.get()["counts"].items()
+        >= {
+            "images": 3,
+            "items": 3,
+            "pending": 0,
+            "ok": 2,
+            "failed": 1,
+            "accepted": 0,
+        }.items()
+    )
     [failed] = batch.items(status="failed")
     assert (failed["name"], failed["error"], failed["mask"]) == (
         "1.png",

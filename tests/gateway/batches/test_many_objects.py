@@ -148,7 +148,6 @@ def test_only_the_named_kinds_are_bought(rig, kinds):
 @pytest.mark.parametrize(
     ("change", "status", "cause"),
     [
-        (lambda image: {"objects": "all"}, 422, "annotations"),
         (lambda image: {"annotations": boxes(["other"])}, 422, "other"),
         (lambda image: {"annotations": [{"image": image}]}, 422, "one of box"),
         (lambda image: {"annotations": boxes([image] * 2), "objects": "one"}, 422, "several"),

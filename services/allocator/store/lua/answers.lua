@@ -39,8 +39,8 @@ local function charge(task, call)
   pay(task, call.worker, 'charged_ms', call.price_ms)
   redis.call('SREM', key(batch, 'tried'), call.worker)
   credit(batch, call.worker, {[task.kind] = 1, real_seconds = call.seconds})
-  if call.seconds and call.price_ms == tonumber(task.price_ms) then
-    add(batch, 'timed:' .. task.kind, 1)
+  if call.seconds and call.units > 0 then
+    add(batch, 'timed:' .. task.kind, call.units)
     add(batch, 'timed_ms:' .. task.kind, math.floor(call.seconds * 1000 + 0.5))
   end
 end

@@ -8,19 +8,6 @@ function operations.draft(call)
   redis.call('ZADD', 'batches:drafts', clock() + call.seconds, call.batch)
 end
 
--- Adds the categories that the batch lacks, and the blob of a file's own fields.
-local function describe(call)
-  local categories, known = cjson.decode(get(call.batch, 'categories') or '[]'), {}
-  for _, name in ipairs(categories) do known[name] = true end
-  for _, name in ipairs(call.categories) do
-    if not known[name] then table.insert(categories, name) end
-    known[name] = true
-  end
-  if #categories > 0 then set(call.batch, 'categories', cjson.encode(categories)) end
-  local fields = key(call.batch, 'fields')
-  if call.file_fields then redis.call('ZADD', fields, 'NX', redis.call('ZCARD', fields), call.file_fields) end
-end
-
 local function set_options(batch, options)
   set(batch, 'options', options)
   local rate = tonumber(cjson.decode(options).hourly_rate)
@@ -42,6 +29,7 @@ function operations.publish(call)
   redis.call('ZADD', 'batches', now, batch)
   set_done(batch, false)
   start_job(call.job)
+  if call.refit then start_refit(batch, call.refit) end
   note_change(batch)
 end
 
@@ -121,6 +109,7 @@ function operations.store_plan(call)
     redis.call('DEL', key(batch, group))
     for _, worker in ipairs(call[group]) do redis.call('SADD', key(batch, group), worker) end
   end
+  if call.refit then start_refit(batch, call.refit) end
   if not call.done or call.changes == number(batch, 'changes') then set_done(batch, call.done) end
   operations.tell_webhook(call)
   if call.changes == number(batch, 'changes') then operations.tell_webhook({batch = batch, news = call.milestones}) end
@@ -145,12 +134,12 @@ function operations.discard_draft(call)
   if redis.call('ZREM', 'batches:drafts', call.batch) == 1 then start_job(call.job) end
 end
 
-function operations.purge_items(call)
+function operations.purge_records(call)
   for _, id in ipairs(call.tasks) do
     redis.call('ZREM', 'leases', id)
     redis.call('DEL', 'task:' .. id)
   end
-  redis.call('HDEL', key(call.batch, 'items'), unpack(call.indices))
+  redis.call('HDEL', key(call.batch, call.part), unpack(call.fields))
 end
 
 function operations.purge_images(call)
@@ -165,7 +154,7 @@ function operations.purge_rest(call)
     redis.call('UNLINK', 'link:' .. link)
   end
   for _, kind in ipairs(KINDS) do redis.call('UNLINK', key(batch, 'waiting:' .. kind)) end
-  for part in string.gmatch('summaries entries fields places report workers barred cleared tried rulings top-ups links', '%S+') do
+  for part in string.gmatch('summaries survey-summaries touched entries fields places report workers barred cleared tried rulings top-ups links', '%S+') do
     redis.call('UNLINK', key(batch, part))
   end
 end

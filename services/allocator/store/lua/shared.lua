@@ -43,6 +43,25 @@ local function note_change(batch, is_urgent)
   plan_if_wanted(batch)
 end
 
+-- A batch that has not started is `planned` only once a plan has seen such a change.
+local function note_growth(batch, is_urgent)
+  note_change(batch, is_urgent)
+  set(batch, 'grown', get(batch, 'changes'))
+end
+
+-- Adds the categories that the batch lacks, and the blob of a file's own fields.
+local function describe(call)
+  local categories, known = cjson.decode(get(call.batch, 'categories') or '[]'), {}
+  for _, name in ipairs(categories) do known[name] = true end
+  for _, name in ipairs(call.categories) do
+    if not known[name] then table.insert(categories, name) end
+    known[name] = true
+  end
+  if #categories > 0 then set(call.batch, 'categories', cjson.encode(categories)) end
+  local fields = key(call.batch, 'fields')
+  if call.file_fields then redis.call('ZADD', fields, 'NX', redis.call('ZCARD', fields), call.file_fields) end
+end
+
 local function set_done(batch, is_done)
   set(batch, 'done', is_done and 1 or 0)
   local is_running = flag(batch, 'started') and not is_done and not flag(batch, 'cancelled')

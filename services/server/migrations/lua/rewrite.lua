@@ -10,13 +10,13 @@ function operations.field(key, field, before, after, ...)
   for i = 1, #others, 3 do redis.call('HSET', unpack(others, i, i + 2)) end
 end
 
-function operations.item(batch, index, before, after, summary, old_place, new_place, sums, entry)
+function operations.item(batch, index, before, after, summary, old_place, places, sums, entry)
   if redis.call('HGET', batch .. ':items', index) ~= before then return end
   redis.call('HSET', batch .. ':items', index, after)
   redis.call('HSET', batch .. ':entries', index, entry)
   redis.call('HSET', batch .. ':summaries', index, summary)
   redis.call('ZREM', batch .. ':places', old_place)
-  redis.call('ZADD', batch .. ':places', 0, new_place)
+  for _, place in ipairs(cjson.decode(places)) do redis.call('ZADD', batch .. ':places', 0, place) end
   for field, amount in pairs(cjson.decode(sums)) do redis.call('HINCRBY', batch, field, amount) end
 end
 

@@ -1,4 +1,4 @@
--- One change to one item, with the task, the money and the machine work that go with it.
+-- One change to some items and at most one survey, with the task, the money and the machine work that go with it.
 
 local PRECEDENCE = 1e12  -- more turns than a batch ever has
 
@@ -16,10 +16,23 @@ local function open_task(batch, id, fields)
   move_task(task, 'waiting')
 end
 
-function operations.edit_item(call)
+local function is_stale(call)
+  local batch = call.batch
+  local function differs(part, field, digest)
+    return redis.sha1hex(redis.call('HGET', key(batch, part), field) or '') ~= digest
+  end
+  for _, read in ipairs(call.read) do
+    if differs('items', read[1], read[2]) then return true end
+  end
+  return (call.survey and differs('surveys', call.survey.number, call.survey.digest))
+    or (call.first_new and call.first_new ~= number(batch, 'items'))
+    or (call.entry and call.entry.number ~= number(batch, 'entries'))
+end
+
+function operations.commit(call)
   local batch = call.batch
   if not exists(batch) then return {refused = 'unknown_batch'} end
-  if redis.call('HGET', key(batch, 'items'), call.index) ~= call.before then return {refused = 'stale'} end
+  if is_stale(call) then return {refused = 'stale'} end
   if (call.opened or call.reopens) and flag(batch, 'cancelled') then return {refused = 'batch_cancelled'} end
 
   local withdrawn = call.withdrawn and read_task(call.withdrawn)
@@ -27,7 +40,8 @@ function operations.edit_item(call)
   local available = free_ms(batch) + (withdrawn and withdrawn.price_ms or 0)
   if call.opened and call.opened.price_ms > available then return {refused = 'budget_spent'} end
   if withdrawn and withdrawn.state == 'leased' then
-    if not (call.takes_from_hand and reserve_late(withdrawn, clock())) then return {refused = 'in_hand'} end
+    local may_take = call.takes_from_hand and #call.read == 1  -- the work on others is still wanted
+    if not (may_take and reserve_late(withdrawn, clock())) then return {refused = 'in_hand'} end
   end
 
   if withdrawn then
@@ -36,13 +50,12 @@ function operations.edit_item(call)
   end
   if call.opened then open_task(batch, call.opened.id, call.opened) end
   if call.opened or call.reopens then set_done(batch, false) end
-  if call.job then start_job(call.job) end
+  for _, job in ipairs(call.jobs) do start_job(job) end
 
-  redis.call('HSET', key(batch, 'items'), call.index, call.item.body)
-  redis.call('HSET', key(batch, 'summaries'), call.index, call.item.summary)
-  redis.call('ZREM', key(batch, 'places'), unpack(call.old_places))
-  for _, place in ipairs(call.item.places) do redis.call('ZADD', key(batch, 'places'), 0, place) end
+  if call.entry then write_entry(batch, call.entry) end
+  if call.survey then write_survey(batch, call.survey) end
+  for _, item in ipairs(call.items) do write_item(batch, item) end
   for field, amount in pairs(call.counts) do add(batch, field, amount) end
   for field, amount in pairs(call.totals) do redis.call('HINCRBYFLOAT', 'batches:totals', field, amount) end
-  note_change(batch, call.by_operator)
+  if call.survey then note_growth(batch, call.by_operator) else note_change(batch, call.by_operator) end
 end

@@ -1,0 +1,1 @@
+"""Runs events on stored items and surveys, and commits what they change."""

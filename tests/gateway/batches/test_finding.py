@@ -1,0 +1,297 @@
+"""Batches that find their own objects, from the request to the exported file."""
+
+import base64
+import csv
+import io
+import json
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from maskwright.allocator import tasks
+from maskwright.allocator.store.batches import BatchRecords
+from maskwright.allocator.store.forms import counts_of, survey_counts
+from maskwright.allocator.store.items import ItemRecords
+from maskwright.common.errors import InvalidInput
+from maskwright.common.jobs import runner
+from maskwright.common.masks import rle
+from tests.support.batch_rig import error_of
+from tests.support.fields import CATEGORIES, Fields, nearest
+from tests.support.system import run_jobs, run_next
+
+
+@pytest.fixture
+def rig(backend, client, monkeypatch):
+    return Fields(backend, client, monkeypatch)
+
+
+def exported(batch):
+    """Each image's annotations, with their categories by name."""
+    coco = json.loads(batch.export("coco").data)
+    names = {each["id"]: each["name"] for each in coco["categories"]}
+    return {
+        image["maskwright_id"]: [
+            each | {"category": names[each["category_id"]]}
+            for each in coco["annotations"]
+            if each["image_id"] == image["id"]
+        ]
+        for image in coco["images"]
+    }
+
+
+def assert_exports_the_truth(rig, batch, least=0.99):
+    found = exported(batch)
+    assert set(found) == set(batch.images)
+    for image, annotations in found.items():
+        matches = [nearest(rle.decode(a["segmentation"]), rig.truth[image]) for a in annotations]
+        assert sorted(d.middle for d, _ in matches) == sorted(d.middle for d in rig.truth[image])
+        assert [disc.category for disc, _ in matches] == [a["category"] for a in annotations]
+        assert min(overlap for _, overlap in matches) >= least
+
+
+def assert_sums_hold(rig, batch):
+    stored, sums = BatchRecords(rig.backend).get(batch.id), Counter()
+    records = ItemRecords(rig.backend, stored)
+    for item in records:
+        sums.update(counts_of(item, stored.options))
+    for survey in records.surveys.load(range(stored.entries)).values():
+        sums.update(survey_counts(survey))
+    fields = rig.backend.redis.hgetall(f"batch:{batch.id}")
+    names = {*sums, *(f for f in fields if f.startswith(("tally:", "weight:", "category:")))}
+    assert {name: int(fields.get(name, 0)) for name in names} == {n: sums[n] for n in names}
+
+
+def test_class_names_alone_lead_to_every_object(rig):
+    batch = rig.batch(5)
+    assert batch.get()["counts"]["images_pending"] == 5
+    assert exported(batch) == {}
+    first = rig.lease()
+    assert (first["kind"], first["objects"], first["categories"]) == ("find", [], CATEGORIES)
+    assert rig.answer(first).status_code == 200
+    rig.finish(batch, ann=rig.right_answer)
+
+    status = batch.get()
+    assert_exports_the_truth(rig, batch)
+    assert_sums_hold(rig, batch)
+    assert status["by_category"] == {"green": 15, "red": 15}
+    assert status["finder"]["revision"] == len(rig.taught) >= 1
+    assert min(status["quality"][name] for name in ("precision", "recall", "jaccard")) > 0.85
+    [ann] = batch.get("/workers")["workers"]
+    assert (status["reserved_seconds"], status["spent_seconds"]) == (0, ann["charged_seconds"])
+    assert ann["find"] >= 1
+
+
+def test_examples_teach_a_finder_at_no_cost_and_go_back_unchanged(rig):
+    batch = rig.batch(4, 0, examples=2, start=False)
+    status, found = batch.get(), exported(batch)
+    assert (status["state"], status["learns"], status["counts"]["examples"]) == ("planned", True, 2)
+    assert (status["finder"]["revision"], status["counts"]["objects"]) == (1, 24)
+    assert [len(example.objects) for example in rig.taught[0]] == [6, 6]
+    for image in batch.images[:2]:
+        assert [a["segmentation"] for a in found[image]] == [
+            disc.marked["mask"] for disc in rig.truth[image]
+        ]
+        assert not any("score" in each for each in found[image])
+    assert [each["score"] for each in found[batch.images[2]]] == [0.97] * 6
+    assert_sums_hold(rig, batch)
+
+
+def test_a_batch_is_planned_only_once_its_searches_have_ended(rig):
+    images = rig.images(3)
+    batch = rig.create(images, strategy="adaptive", start=False, **rig.examples(images[:1]))
+    while run_next(rig.backend, "allocate") or run_next(rig.backend, "segment"):
+        status = batch.get()
+        if status["state"] == "planned":
+            assert (status["finder"]["revision"], status["counts"]["images_pending"]) == (1, 0)
+    assert batch.get()["state"] == "planned"
+
+
+def test_a_refit_drops_what_it_no_longer_finds_and_appends_go_on(rig):
+    batch = rig.batch(3, 0, examples=1)
+    [ghost, _] = batch.items(order="doubtful")[:2]
+    assert (ghost["score"], batch.get()["counts"]["items"]) == (0.5, 18)
+
+    more = rig.images(3)
+    assert batch.post("/images", images=more, **rig.examples(more)).status_code == 202
+    batch.images += more
+    rig.settle()
+    assert batch.get()["finder"]["revision"] == 2
+    assert batch.get()["counts"]["items"] == len(batch.items()) == 36
+    assert error_of(rig.client.get(f"{batch.path}/items/{ghost['id']}")) == (404, "unknown_item")
+    assert_exports_the_truth(rig, batch, least=0.5)
+    assert_sums_hold(rig, batch)
+
+
+def test_an_image_of_the_batch_can_become_an_example(rig):
+    batch = rig.batch(2, 0, examples=1)
+    for _ in range(2):
+        assert batch.post("/images", **rig.examples(batch.images[1:])).status_code == 202
+    rig.settle()
+    assert [image["example"] for image in batch.get("/images")["images"]] == [True, True]
+    assert_exports_the_truth(rig, batch)
+    assert_sums_hold(rig, batch)
+
+
+def test_annotations_that_join_a_searched_image_take_the_finders_place(rig):
+    batch = rig.batch(3, 0, examples=2)
+    boxes = [
+        {"image": batch.images[2], "category": "red", "point": rig.truth[batch.images[2]][0].middle}
+    ]
+    assert batch.post("/images", annotations=boxes).status_code == 202
+    rig.settle()
+    assert_exports_the_truth(rig, batch, least=0.5)
+
+
+def test_more_images_than_lanes_are_all_searched(rig, monkeypatch):
+    monkeypatch.setattr(tasks, "LANES", 2)
+    images = rig.images(5)
+    points = [
+        {"image": images[1], "category": d.category, "point": d.middle}
+        for d in rig.truth[images[1]]
+    ]
+    batch = rig.create(images, 0, strategy="adaptive", examples=[images[1]], annotations=points)
+    rig.settle()
+    assert (batch.get()["state"], len(exported(batch))) == ("done", 5)
+    assert [len(example.objects) for example in rig.taught[0]] == [6]
+
+
+def test_scored_annotations_are_looked_over_and_those_without_scores_are_not(rig):
+    [image] = rig.images(1)
+    marked = [disc.marked | {"image": image} for disc in rig.truth[image][:3]]
+    whole = rig.create([image], strategy="adaptive", annotations=marked).get()
+    assert (whole["learns"], "find" in whole["kinds"], "check" in whole["kinds"]) == (
+        False,
+        False,
+        True,
+    )
+
+    batch = rig.create(
+        [image], strategy="adaptive", annotations=[m | {"score": 0.8} for m in marked]
+    )
+    rig.finish(batch, ann=rig.right_answer)
+    assert_exports_the_truth(rig, batch)
+    assert rig.taught == []
+
+
+@pytest.mark.parametrize("way", ["batch", "file"])
+def test_a_saved_finder_serves_the_next_batch(rig, way):
+    first = rig.batch(3, 0, examples=2)
+    saved = rig.client.get(f"{first.path}/finder").data
+    finder = {"batch": first.id} if way == "batch" else {"file": base64.b64encode(saved).decode()}
+    batch = rig.create(rig.images(2), 0, strategy="adaptive", finder=finder)
+    rig.client.delete(first.path)
+    rig.settle()
+    assert (batch.get()["categories"], len(rig.taught)) == (CATEGORIES, 1)
+    assert_exports_the_truth(rig, batch, least=0.5)
+
+
+def test_a_finder_that_cannot_be_made_is_a_notice(rig):
+    def refuse(step, wanted):
+        if step == "learn":
+            raise InvalidInput(f"{wanted.detector} does not know red.", code="unknown_class")
+
+    rig.trouble = refuse
+    named = rig.batch(2, 0, detector=True)
+    damaged = rig.batch(2, 0, finder={"file": "AAAA"})
+    causes = f"{rig.backend.settings.detector} does not know red.", "not a saved finder"
+    for batch, cause in zip((named, damaged), causes, strict=True):
+        status = batch.get()
+        assert (status["state"], status["notice_codes"][0]) == ("done", "refit_failed")
+        assert cause in status["notices"][0]
+        assert error_of(rig.client.get(f"{batch.path}/finder")) == (404, "no_finder")
+    rig.backend.metrics.flush()
+    assert 'maskwright_refits_total{outcome="failed"} 2.0' in rig.client.get("/metrics").text
+
+
+def test_an_image_that_cannot_be_searched_is_left_out_until_it_is_retried(rig):
+    batch = rig.batch(3, 0, examples=2)
+
+    def refuse(step, picture):
+        raise InvalidInput("The file is truncated.")
+
+    rig.trouble, [late] = refuse, rig.images(1)
+    batch.post("/images", images=[late])
+    rig.settle()
+    [failed] = batch.get("/images", only="failed")["images"]
+    assert (failed["id"], failed["error"]) == (late, "The file is truncated.")
+    assert late not in exported(batch)
+    rows = list(csv.DictReader(io.StringIO(batch.export("counts").text)))
+    assert (rows[-1]["count"], rows[-1]["status"]) == ("", "failed")
+
+    rig.trouble = lambda step, subject: None
+    assert batch.post(f"/images/{late}/retry").json["status"] == "pending"
+    rig.settle()
+    assert (len(exported(batch)[late]), batch.get()["counts"]["images_failed"]) == (6, 0)
+
+
+def test_images_unlike_the_examples_are_named(rig):
+    batch = rig.batch(3, 0, examples=2)
+    batch.post("/images", images=(odd := rig.images(2, discs=0)))
+    rig.settle()
+    page = batch.get("/images", only="unlike", limit=1)
+    rest = batch.get("/images", only="unlike", cursor=page["next"])
+    assert [image["id"] for image in page["images"] + rest["images"]] == odd
+    assert sorted(batch.get("/plan")["unlike_examples"]) == sorted(odd)
+    assert (batch.get()["counts"]["unlike_examples"], rest["next"]) == (2, None)
+
+
+def test_every_job_may_run_twice(rig, monkeypatch):
+    def twice(handler):
+        return lambda backend, job: (handler(backend, job), handler(backend, replace(job)))[1]
+
+    run_jobs(rig.backend)
+    for name, handler in runner.HANDLERS.items():
+        monkeypatch.setitem(runner.HANDLERS, name, twice(handler))
+    batch = rig.batch(3, examples=1)
+    rig.finish(batch, ann=rig.right_answer)
+    assert_exports_the_truth(rig, batch)
+    assert_sums_hold(rig, batch)
+    assert batch.get()["finder"]["revision"] == len(rig.taught) / 2
+
+
+def test_cancelling_ends_the_computers_work_and_takes_back_waiting_tasks(rig):
+    batch = rig.batch(4)
+    assert rig.answer(rig.lease()).status_code == 200
+    batch.post("/cancel")
+    rig.settle()
+    status = batch.get()
+    assert (status["tasks"]["open"], status["reserved_seconds"], rig.taught) == (0, 0, [])
+    assert [len(each) for each in exported(batch).values()] == [6]
+
+
+def test_deleting_leaves_no_key_and_no_blob(rig):
+    batch = rig.batch(3, examples=1)
+    rig.finish(batch, ann=rig.right_answer)
+    rig.client.delete(f"{batch.path}?payments=true")
+    rig.settle()
+    keys, blobs = rig.stored()
+    assert (list(keys), blobs) == (["batches:totals"], [])
+
+
+def test_a_search_writes_one_blob_for_all_its_masks(rig):
+    batch = rig.batch(3, 0, examples=2)
+    before = len(rig.backend.blobs.keys("batches"))
+    batch.post("/images", images=rig.images(1))
+    rig.settle()
+    assert batch.get()["counts"]["objects"] == 24
+    assert len(rig.backend.blobs.keys("batches")) - before == 1
+
+
+@pytest.mark.parametrize(
+    ("request_", "cause"),
+    [
+        ({"learns": True}, "learns"),
+        ({"detector": True}, "needs `categories`"),
+        ({"detector": True, "objects": "one", "categories": ["a"]}, "finds all objects"),
+        ({"objects": "all", "strategy": "fine"}, "Only the adaptive"),
+        ({"examples": ["stranger"]}, "not in images"),
+        ({"finder": {}}, "either batch or file"),
+        ({"finder": {"file": "A"}}, "finder.file"),
+    ],
+)
+def test_a_bad_request_names_its_cause_and_leaves_nothing(rig, request_, cause):
+    body = {"images": rig.images(1), "budget": {"seconds": 1}} | request_
+    reply = rig.client.post("/v1/batches", json=body)
+    assert (reply.status_code, rig.stored()) == (422, ({}, []))
+    assert cause in reply.json["error"]["message"]
