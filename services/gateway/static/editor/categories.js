@@ -19,7 +19,7 @@ export class Categories {
     byId("category-list").addEventListener("change", ({ target }) => this.#choose(target.value));
   }
 
-  /** Those that are `present` get a button first. The category in hand stays, if it can. */
+  /** Those that are `present`, the commonest first, are sure of a button. The category in hand stays, if it can. */
   open(names = [], present = []) {
     this.names = names;
     const buttons = new Set([...new Set([...present, ...names])].slice(0, BUTTONS));

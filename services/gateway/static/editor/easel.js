@@ -33,7 +33,6 @@ export class Easel {
     onGesture: (gesture) => this.#finish(gesture),
   });
   #outlines = new Outlines(() => this.#stage.redraw());
-  #outlined = { objects: null, list: [] };
   #stroke = null;
 
   /** What the toolbar's buttons do, by their ids. */
@@ -237,12 +236,7 @@ export class Easel {
     const { view, gesture } = this.#stage;
     const { names } = this.selection.categories;
     const outlined = ({ mask, category }) => ({ mask, index: Math.max(0, names.indexOf(category)), name: names.length > 1 ? category : undefined });
-    const others = this.host.state.objects.filter(({ key }) => key !== selected?.key);
-    const { objects: before } = this.#outlined;
-    if (before?.length !== others.length || others.some((thing, i) => thing !== before[i])) {
-      this.#outlined = { objects: others, list: others.map(outlined) };
-    }
-    this.#outlines.draw(context, this.#outlined.list, view);
+    this.#outlines.draw(context, this.host.state.objects.filter(({ key, mask }) => key !== selected?.key && !mask.isEmpty).map(outlined), view);
 
     const hovered = !gesture && this.selection.hovered;
     setLabelFont(context);

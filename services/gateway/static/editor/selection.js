@@ -46,7 +46,8 @@ export class Selection {
   open(/** @type {import("./kinds.js").Task} */ { categories, objects }) {
     this.#key = null;
     this.#wasGivenAny = objects?.length > 0;
-    this.categories.open(categories, objects?.map(({ category }) => category));
+    const groups = [...Map.groupBy(objects ?? [], ({ category }) => category)].sort(([, a], [, b]) => b.length - a.length);
+    this.categories.open(categories, groups.map(([name]) => name));
   }
 
   /** Tapping again goes on to the object underneath, and at last to none. @param {Thing[]} among */

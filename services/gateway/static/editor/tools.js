@@ -108,7 +108,8 @@ function remove({ points, dragged, reach }, state) {
   const isInBox = ({ mask }) => mask.heart.every((at, axis) => (at - from[axis]) * (at - to[axis]) <= 0);
   const drawn = state.objects.filter(({ mask }) => !mask.isEmpty);
   // A speck is hard to hit, so a near miss counts.
-  const tapped = () => [...objectsAt(state, from), ...drawn.filter(({ mask }) => near(mask.heart, from, reach))].slice(0, 1);
+  const isSpeckNearby = ({ mask }) => Math.max(...mask.box.slice(2)) < reach && near(mask.heart, from, reach);
+  const tapped = () => [...objectsAt(state, from), ...drawn.filter(isSpeckNearby)].slice(0, 1);
   const keys = (dragged ? drawn.filter(isInBox) : tapped()).map(({ key }) => key);
   return keys.length ? { type: "remove", keys } : null;
 }

@@ -1,7 +1,7 @@
 // Many objects at once, each outlined in its category's colour. They are painted pixel by pixel into
-// one layer, since a canvas takes ten times as long over as many small rectangles.
+// one layer, which is kept from one frame to the next.
 
-import { MASK_STYLE, Silhouette, thicknessOf } from "./overlay.js";
+import { drawMask, MASK_STYLE, Silhouette, thicknessOf } from "./overlay.js";
 
 /**
  * @typedef {object} Outlined
@@ -12,33 +12,36 @@ import { MASK_STYLE, Silhouette, thicknessOf } from "./overlay.js";
 
 // Light, so that they stand out from the dark line behind them, and dark text can be read on them.
 const COLOURS = ["#5cf2ff", "#ffb000", "#ff8ad8", "#9dff6b", "#fff35c", "#b9a4ff", "#ff8a70", "#38d9a9", "#8ab8ff", "#e6d3b3"];
-const TINT = 40;
+const [TINT, OPAQUE] = ["28", "ff"];
+const LINE_WIDTH = 1.25;
+const FEW = 4;
 const FRAME_MS = 12;
 const AT_REST_MS = 80;
 
 export const colourOf = (index) => COLOURS[index % COLOURS.length];
 
-/** A colour as one of an ImageData's 32-bit pixels. */
-function packed(colour, alpha = 255) {
-  const bytes = [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
-  return new Uint32Array(Uint8Array.of(...bytes, alpha).buffer)[0];
+/** `#rrggbbaa` as one of an ImageData's 32-bit pixels. */
+function packed(colour) {
+  const bytes = [1, 3, 5, 7].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
+  return new Uint32Array(Uint8Array.of(...bytes).buffer)[0];
 }
 
-/** Pixels that lie on their side, so that a run down a column is one stretch of memory. */
-class Columns {
+/** Takes `fillRect` as a canvas's context does, and writes straight to memory. */
+class Pixels {
   colour = 0;
 
   constructor({ width, height }) {
     this.width = width;
     this.height = height;
-    this.image = new ImageData(height, width);
-    this.pixels = new Uint32Array(this.image.data.buffer);
+    this.image = new ImageData(width, height);
+    this.words = new Uint32Array(this.image.data.buffer);
   }
 
   fillRect(x, y, width, height) {
-    const [top, bottom, right] = [Math.max(0, y), Math.min(this.height, y + height), Math.min(this.width, x + width)];
-    for (let column = Math.max(0, x); column < right; column++) {
-      for (let at = column * this.height + top, end = at + bottom - top; at < end; at++) this.pixels[at] = this.colour;
+    const { words, colour, width: stride } = this;
+    const [left, right, bottom] = [Math.max(0, x), Math.min(stride, x + width), Math.min(this.height, y + height)];
+    for (let row = Math.max(0, y); row < bottom; row++) {
+      for (let column = left; column < right; column++) words[row * stride + column] = colour;
     }
   }
 }
@@ -76,10 +79,9 @@ export function setLabelFont(context) {
 
 export class Outlines {
   #layer = document.createElement("canvas");
-  #onSide = document.createElement("canvas");
-  /** @type {Columns} */
-  #columns;
-  #painted = { objects: null, view: null, ms: 0 };
+  /** @type {Pixels} */
+  #pixels;
+  #painted = { objects: [], view: null, ms: 0 };
   #timer = 0;
 
   /**
@@ -91,17 +93,23 @@ export class Outlines {
     this.redraw = redraw;
   }
 
-  /** The layer is painted again only for another list or view. @param {Outlined[]} objects */
+  /** Of a list that has only grown since the last call, only the new objects are painted. @param {Outlined[]} objects */
   draw(context, objects, view) {
     const { width, height } = context.canvas;
-    const isSame = objects === this.#painted.objects && width === this.#layer.width && height === this.#layer.height;
+    const painted = this.#painted;
+    const isSame = ({ mask, index, name }, at) => mask === objects[at]?.mask && index === objects[at].index && name === objects[at].name;
+    const isKept = painted.view && width === this.#layer.width && height === this.#layer.height && painted.objects.every(isSame);
+    const added = objects.slice(painted.objects.length);
     clearTimeout(this.#timer);
-    if (isSame && view !== this.#painted.view && this.redraw && this.#painted.ms > FRAME_MS) {
+    if (isKept && view === painted.view && added.length <= FEW) {
+      this.#add(added, view);
+      painted.objects = objects;
+    } else if (isKept && !added.length && this.redraw && painted.ms > FRAME_MS && objects.length > FEW) {
       this.#timer = setTimeout(() => {
-        this.#painted.objects = null;
+        painted.view = null;
         this.redraw();
       }, AT_REST_MS);
-    } else if (!isSame || view !== this.#painted.view) {
+    } else {
       const start = performance.now();
       this.#paint(context.canvas, objects, view);
       this.#painted = { objects, view, ms: performance.now() - start };
@@ -112,31 +120,37 @@ export class Outlines {
   }
 
   #paint({ width, height }, objects, view) {
-    if (width !== this.#columns?.width || height !== this.#columns.height) {
-      this.#columns = new Columns({ width, height });
+    if (width !== this.#pixels?.width || height !== this.#pixels.height) {
+      this.#pixels = new Pixels({ width, height });
       Object.assign(this.#layer, { width, height });
-      Object.assign(this.#onSide, { width: height, height: width });
     }
-    const columns = this.#columns;
-    columns.pixels.fill(0);
-    const shapes = objects.map(({ mask }) => new Silhouette(columns, mask, view));
+    const pixels = this.#pixels;
+    pixels.words.fill(0);
+    const shapes = objects.map(({ mask }) => new Silhouette(pixels, mask, view));
     const pass = (colours, alpha, paint) => {
-      const pixels = colours.map((colour) => packed(colour, alpha));
+      const words = colours.map((colour) => packed(colour + alpha));
       shapes.forEach((shape, at) => {
-        columns.colour = pixels[objects[at].index % pixels.length];
+        pixels.colour = words[objects[at].index % words.length];
         paint(shape);
       });
     };
-    pass(COLOURS, TINT, (shape) => shape.fill(columns));
-    pass([MASK_STYLE.halo], 170, (shape) => shape.trace(columns, thicknessOf(1.25) + 2));
-    pass(COLOURS, 255, (shape) => shape.trace(columns, thicknessOf(1.25)));
-    this.#onSide.getContext("2d").putImageData(columns.image, 0, 0);
+    pass(COLOURS, TINT, (shape) => shape.fill(pixels));
+    pass([MASK_STYLE.halo], OPAQUE, (shape) => shape.trace(pixels, thicknessOf(LINE_WIDTH) + 2));
+    pass(COLOURS, OPAQUE, (shape) => shape.trace(pixels, thicknessOf(LINE_WIDTH)));
+    this.#layer.getContext("2d").putImageData(pixels.image, 0, 0);
+    this.#label(objects, view);
+  }
 
+  #add(objects, view) {
+    for (const { mask, index } of objects) {
+      const style = { fill: colourOf(index) + TINT, line: colourOf(index), halo: MASK_STYLE.halo, lineWidth: LINE_WIDTH };
+      drawMask(this.#layer.getContext("2d"), mask, view, style);
+    }
+    this.#label(objects, view);
+  }
+
+  #label(objects, view) {
     const context = this.#layer.getContext("2d");
-    context.reset();
-    context.setTransform(0, 1, 1, 0, 0, 0);
-    context.drawImage(this.#onSide, 0, 0);
-    context.resetTransform();
     setLabelFont(context);
     for (const object of objects) if (object.name && !object.mask.isEmpty) drawLabel(context, object, view);
   }
