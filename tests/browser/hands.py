@@ -1,6 +1,8 @@
 """Works the annotation page as a person does: by mouse, finger and key, in the image's pixels."""
 
 import re
+import time
+from contextlib import contextmanager
 
 import numpy as np
 from playwright.sync_api import expect
@@ -66,9 +68,18 @@ class Hands:
                 self.look()
             self.page.keyboard.press(key)
 
-    def click(self, *points):
+    def click(self, *points, button="left"):
         for place in [self.locate(*point) for point in points]:
-            self.page.mouse.click(*place)
+            self.page.mouse.click(*place, button=button)
+
+    @contextmanager
+    def holding(self, key):
+        self.page.keyboard.down(key)
+        yield
+        self.page.keyboard.up(key)
+
+    def click_crop(self, id, button="left"):
+        self.page.locator(f'.crop[data-object="{id}"]').click(button=button)
 
     def polygon(self, ring):
         self.click(*ring, ring[0])
@@ -81,13 +92,15 @@ class Hands:
             self.page.mouse.move(*place, steps=3)
         self.page.mouse.up()
 
-    def touch(self, *frames):
+    def touch(self, *frames, seconds=0):
         """Put fingers down, move them and lift them. A frame has each finger's screen position."""
         screen = self.page.context.new_cdp_session(self.page)
         kinds = ["touchStart", *["touchMove"] * (len(frames) - 1), "touchEnd"]
+        start = time.time()  # told to the browser, so that a busy machine makes no tap a long one
         for kind, fingers in zip(kinds, [*frames, []], strict=True):
             points = [{"id": finger, "x": x, "y": y} for finger, (x, y) in enumerate(fingers)]
-            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+            event = {"type": kind, "touchPoints": points, "timestamp": start + seconds * (not points)}
+            screen.send("Input.dispatchTouchEvent", event)
 
     def submit(self, *keys):
         """Send the answer with Enter, or with `keys`. Returns what the page sent."""

@@ -1,6 +1,7 @@
 """Human tasks in Redis: their leases and answers."""
 
 import json
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -71,6 +72,13 @@ class TaskRecords:
         )
         leases = [Lease.model_validate(lease) for lease in reply.get("leases", ())]
         return Leased(leases, reply.get("finished", False))
+
+    def spelling(self, batch_id: str, typed: str) -> str | None:
+        """The name of the batch's worker whom a person means by `typed`, if there is one."""
+        names = cast(list[str], self._backend.redis.hkeys(batch_key(batch_id, "workers")))
+        plain = _plain(typed)
+        alike = sorted(name for name in names if _plain(name) == plain)
+        return typed if typed in alike else next(iter(alike), None)
 
     def check(self, task_id: str, lease: str) -> TaskTerms:
         """The task, if an answer on this lease would count."""
@@ -147,3 +155,7 @@ class TaskRecords:
 
     def _on_lease(self, operation: str, task_id: str, lease: str) -> Reply:
         return self._scripts.run(operation, task=task_id, lease=lease, link=self._link)
+
+
+def _plain(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -21,6 +21,7 @@ from ..idempotency import idempotent, request_id
 from ..images.urls import crop_url, image_url
 from .schemas import (
     AnswerRequest,
+    KnownWorker,
     LeasedTask,
     LeasedTasks,
     LeaseManyRequest,
@@ -30,6 +31,7 @@ from .schemas import (
     Renewal,
     TaskImage,
     TaskObject,
+    TypedName,
 )
 from .task_assists import encode_ahead
 
@@ -52,6 +54,16 @@ def _link_id() -> str | None:
 def task_records() -> TaskRecords:
     """The tasks that the caller may touch."""
     return TaskRecords(backend(), _link_id())
+
+
+def _allowed_batch(batch_id: str | None) -> str | None:
+    """A link means its own batch, and opens no other."""
+    if not (link_id := _link_id()):
+        return batch_id
+    own = CrowdLinkRecords(backend()).get(link_id).batch
+    if batch_id not in (None, own):
+        raise refusal("other_link")
+    return own
 
 
 def _repeatable_id() -> str | None:
@@ -105,6 +117,17 @@ def _describe(lease: Lease) -> LeasedTask:
     )
 
 
+@blueprint.post("/worker")
+@allow(Role.CROWD, Role.CROWD_LINK, after_expiry=True)
+@blueprint.input(TypedName, arg_name="typed")
+@blueprint.output(KnownWorker)
+def spell_worker(typed: TypedName) -> KnownWorker:
+    """Spell a typed name as the batch already has it, if only case or spacing differs"""
+    batch_id = _allowed_batch(typed.batch)
+    known = task_records().spelling(batch_id, typed.worker) if batch_id else None
+    return KnownWorker(worker=known or typed.worker)
+
+
 @blueprint.post("/lease")
 @allow(Role.CROWD, Role.CROWD_LINK)
 @idempotent
@@ -113,11 +136,7 @@ def _describe(lease: Lease) -> LeasedTask:
 @blueprint.doc(responses=_NO_TASK_REPLY)
 def lease_task(wanted: LeaseRequest) -> LeasedTask | Response:
     """Take the next task for a worker"""
-    batch_id = wanted.batch
-    if link_id := _link_id():
-        batch_id = CrowdLinkRecords(backend()).get(link_id).batch
-        if wanted.batch not in (None, batch_id):
-            raise refusal("other_link")
+    batch_id = _allowed_batch(wanted.batch)
     leases, is_finished = task_records().lease(
         wanted.worker, batch_id, wanted.kinds, request_id=_repeatable_id(), reclaim=wanted.reclaim
     )

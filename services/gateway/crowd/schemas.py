@@ -31,6 +31,15 @@ class LeaseRequest(TaskFilter):
     )
 
 
+class TypedName(Choice):
+    worker: WorkerName
+    batch: Id | None = None
+
+
+class KnownWorker(BaseModel):
+    worker: str
+
+
 class LeaseManyRequest(TaskFilter):
     count: int = Field(ge=1, le=MAX_TASKS_A_CALL)
     lease_seconds: float | None = Field(None, gt=0, le=_WEEK)

@@ -15,7 +15,7 @@ from tests.support.system import TOKEN
 
 SECRET_FREE = {"/healthz", "/readyz", "/static/<path:filename>"}
 # What each role may reach, written apart from the routes so that a slip in either shows.
-CROWD_WORK = r"POST /v1/tasks/(lease|<task_id>/\w+)|POST /v1/sessions"
+CROWD_WORK = r"POST /v1/tasks/(lease|worker|<task_id>/\w+)|POST /v1/sessions"
 ONE_SESSION = r"(GET|POST) /v1/sessions/<session_id>(?!/links?$)(/[\w.-]+)?"
 REACH = {
     "admin": r"(?!GET /v1/link$).*",  # that route describes the caller's link

@@ -314,3 +314,14 @@ def test_a_worker_reclaims_their_own_leases_and_is_paid_once(rig):
     assert rig.answer(again).status_code == 200
     owed = {row["worker"]: row["payable_seconds"] for row in batch.get("/workers")["workers"]}
     assert owed["ann"] == again["price_seconds"]
+
+
+def test_a_typed_name_is_spelt_as_the_batch_has_it(rig):
+    batch = rig.batch([0.2])
+    rig.lease(worker="Zoë Lee")
+
+    def spelt(typed):
+        return rig.client.post("/v1/tasks/worker", json={"worker": typed, "batch": batch.id}).json
+
+    assert spelt("zoe\u0308  LEE") == {"worker": "Zoë Lee"}
+    assert spelt("Zoe Lee") == {"worker": "Zoe Lee"}

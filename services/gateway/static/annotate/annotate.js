@@ -76,14 +76,17 @@ async function identify(parameter, isFromPlatform) {
   byId("name").value ||= lastName.read();
   byId("name").focus();
   byId("name").select();
-  const { name } = await new Promise((resolve) => onSubmit("name-form", resolve));
-  lastName.write(name.trim());
-  address.searchParams.set(parameter, name.trim());
+  // “ana” is the “Ana” who was here before, and not a second person to pay.
+  const spell = ({ name }) => post("/v1/tasks/worker", { worker: name.trim(), batch: batch || undefined });
+  const { worker } = await new Promise((resolve) => onSubmit("name-form", (form) => spell(form).then(resolve)));
+  lastName.write(worker);
+  address.searchParams.set(parameter, worker);
   history.replaceState(history.state, "", address);
-  return name.trim();
+  return worker;
 }
 
 function complete({ ending, closed, answered, completion_code: code, redirect_url: url }, unsent) {
+  setText("tally", `${answered} done`); // the page's own count includes answers that were not kept
   byId("code").value = code ?? "";
   if (url) byId("return").href = url;
   const title = ending === "nothing_left" ? (REFUSALS[`link_${closed}`] ?? ENDINGS[ending]) : ENDINGS[ending];

@@ -87,3 +87,43 @@ def test_a_link_redirects_where_the_operator_said_and_then_is_full(server, page)
     wait_for(lambda: server.http.post("/v1/tasks/lease", json=lease, headers=headers).is_error)
     page.goto(f"{brief['url']}?worker=three")
     expect(heading(page)).to_have_text("This link has expired")
+
+
+def test_an_answer_on_a_revoked_link_is_not_counted_and_the_worker_is_told(server, page):
+    batch = Batch.with_tasks(server, "box", "box")
+    link = batch.post("/links", tasks_per_worker=2)
+    page.goto(f"{link['url']}?worker=ada")
+    draw_a_box(page)
+    hands = Hands(page)
+    hands.wait_for_task()
+    hands.drag((70, 50), (250, 190))
+    server.http.delete(f"{batch.path}/links/{link['id']}")
+    hands.press("Enter")
+
+    expect(page.locator("#interlude-text")).to_contain_text("last answer arrived, so that was not")
+    expect(page.locator("#tally")).to_have_text("1 done")
+    assert [answer["box"] for answer in wait_for(batch.answers)] == [[80, 60, 160, 120]]
+
+
+def test_a_name_typed_in_a_second_browser_gets_the_same_tasks_and_one_payment(server, open_page):
+    batch = Batch.with_tasks(server, "box", "box")
+    url = batch.post("/links")["url"]
+
+    def arrive(name):
+        page = open_page()
+        page.goto(url)
+        expect(page.get_by_label("Your name")).to_be_focused()
+        page.keyboard.type(f"{name}\n")
+        Hands(page).wait_for_task()
+        return page
+
+    first = arrive("Ada Lee")
+    wait_for(lambda: first.title() and batch.get()["tasks"]["leased"] == 2)
+    second = arrive("ada  lee ")
+    draw_a_box(second)
+    draw_a_box(second)
+    [row] = batch.get("/workers")["workers"]
+    assert (row["worker"], row["payable_seconds"]) == ("Ada Lee", 14)
+
+    second.goto(url)
+    expect(second.get_by_label("Your name")).to_have_value("Ada Lee")
