@@ -73,7 +73,9 @@ class Firefox:
         return json.loads(reply["result"]["value"])
 
     def screenshot(self, path):
-        path.write_bytes(base64.b64decode(self._in_tab("browsingContext.captureScreenshot")["data"]))
+        path.write_bytes(
+            base64.b64decode(self._in_tab("browsingContext.captureScreenshot")["data"])
+        )
 
     def area_of(self, selector):
         return self.evaluate(f"document.querySelector({selector!r}).getBoundingClientRect()")

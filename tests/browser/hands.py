@@ -99,7 +99,11 @@ class Hands:
         start = time.time()  # told to the browser, so that a busy machine makes no tap a long one
         for kind, fingers in zip(kinds, [*frames, []], strict=True):
             points = [{"id": finger, "x": x, "y": y} for finger, (x, y) in enumerate(fingers)]
-            event = {"type": kind, "touchPoints": points, "timestamp": start + seconds * (not points)}
+            event = {
+                "type": kind,
+                "touchPoints": points,
+                "timestamp": start + seconds * (not points),
+            }
             screen.send("Input.dispatchTouchEvent", event)
 
     def submit(self, *keys):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maskwright.common.masks import polygons, rle
+from maskwright.common.masks import polygons
 from maskwright.common.masks.geometry import bounding_box
 from maskwright.common.masks.overlap import jaccard
 from tests.browser.batches import Batch
@@ -55,7 +55,9 @@ def exported(batch):
     """Each object of the COCO export, as its category and mask."""
     coco = batch.http.get(f"{batch.path}/export", params={"format": "coco"}).json()
     names = {category["id"]: category["name"] for category in coco["categories"]}
-    return [(names[each["category_id"]], decode(each["segmentation"])) for each in coco["annotations"]]
+    return [
+        (names[each["category_id"]], decode(each["segmentation"])) for each in coco["annotations"]
+    ]
 
 
 def draw_with_clicks(server, hands, inspect):
