@@ -9,6 +9,7 @@ from ..common.jobs.table import Job, scratch_of
 from ..common.jobs.worker import presence_key
 from ..common.messages.payloads import (
     AnswerTask,
+    DropTaskSession,
     FailPropose,
     FailRefinement,
     ForSession,
@@ -118,6 +119,14 @@ def fail_refinement(backend: Backend, job: Job[FailRefinement]) -> None:
 @task
 def note_delivery(backend: Backend, job: Job[NoteDelivery]) -> None:
     SessionRecords(backend).set_task_status(job.step.session, "sending", job.step.status)
+
+
+@task
+def drop_task_session(backend: Backend, job: Job[DropTaskSession]) -> None:
+    records = SessionRecords(backend)
+    record = records.get(job.step.session)
+    if record.setup.task and record.setup.task.id.startswith(f"{job.step.batch}-"):
+        records.delete(record, with_image=True)
 
 
 @task

@@ -10,6 +10,7 @@ from typing import cast
 from ...common.backend import Backend
 from ...common.errors import Conflict, NotFound
 from ...common.jobs.table import Job
+from ...common.messages.payloads import DropTaskSession
 from ...common.messages.step import Step
 from ...common.webhooks.model import Webhook
 from ...common.webhooks.records import to_tell
@@ -196,6 +197,9 @@ class BatchRecords:
             for image in images if with_images else ():
                 with suppress(Conflict, NotFound):  # something else holds it, or it is gone
                     self._backend.images.delete(image)
+                for session in self._backend.images.sessions_on(image):
+                    step = DropTaskSession(session=session, batch=batch_id)
+                    self._backend.jobs.add(Job(f"drop:{session}:{batch_id}", step))
             self._scripts.run("purge_images", batch=batch_id, images=images)
         for part, tasks_of in _TASKS_OF.items():
             if fields := cast(list[str], self._redis.hrandfield(batch_key(batch_id, part), CHUNK)):

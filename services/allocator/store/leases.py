@@ -87,6 +87,11 @@ class TaskRecords:
             raise refusal(found["lost"])
         return TaskTerms.model_validate_json(found["terms"])
 
+    def shape(self, task_id: str, lease: str) -> tuple[int, int]:
+        """Of the task's image, for any lease that was really given."""
+        found = self._on_lease("inspect", task_id, lease)
+        return TaskTerms.model_validate_json(found["terms"]).shape
+
     def renew(self, task_id: str, lease: str) -> Lease:
         return Lease.model_validate(self._on_lease("renew", task_id, lease))
 

@@ -272,6 +272,14 @@ class NoteDelivery(Step):
     status: TaskStatus
 
 
+class DropTaskSession(Step):
+    """Delete a session and its image, if its task was one of this batch's."""
+
+    queue: Queue = "lexicon"
+    session: str
+    batch: str
+
+
 # Pictures that the gateway waits for.
 
 

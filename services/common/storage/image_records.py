@@ -120,6 +120,10 @@ class ImageRecords:
         for chunk in _chunks(image_ids):
             self._run(args=["release", holder, *chunk])
 
+    def sessions_on(self, image_id: str) -> list[str]:
+        holders = cast(set[str], self._redis.smembers(f"image-holders:{image_id}"))
+        return [each.removeprefix("sessions/") for each in holders if each.startswith("sessions/")]
+
     def delete(self, image_id: str) -> None:
         existed = self._redis.exists(f"image:{image_id}")
         if holder := self._run(args=["delete", image_id]):

@@ -16,9 +16,10 @@ from ...common.messages.clicks import MAX_CLICKS, Assist, ClickRequest
 from ...common.values import Choice
 from ..access.guard import Role, allow, limit_rate
 from ..context import backend
+from ..intake.request import screened_by
 from ..nulls import NullMeansDefault
-from .leases import task_records
 from .schemas import OnLease
+from .screening import check_lease_and_sizes, task_records
 from .task_assists import assist_for, is_editable, starting_mask
 
 blueprint = APIBlueprint("clicks", __name__, url_prefix="/v1")
@@ -58,6 +59,7 @@ class ClickedMask(BaseModel):
 
 @blueprint.post("/tasks/<task_id>/assist")
 @allow(Role.CROWD, Role.CROWD_LINK)
+@screened_by(check_lease_and_sizes)
 @blueprint.input(TaskClicks, arg_name="given")
 @blueprint.output(ClickedMask)
 def assist_task(task_id: str, given: TaskClicks) -> ClickedMask:

@@ -9,16 +9,17 @@ from flask import Response, request
 from ...allocator.store.answers import categories_of
 from ...allocator.store.crowd_links import CrowdLinkRecords
 from ...allocator.store.forms import item_id
-from ...allocator.store.leases import Lease, TaskRecords
+from ...allocator.store.leases import Lease
 from ...allocator.store.masks import MaskBlobs
 from ...allocator.store.scripts import refusal
 from ...common.masks import rle
 from ...common.masks.geometry import Shape, surroundings
 from ...common.masks.patch import extent
-from ..access.guard import Role, allow, caller
+from ..access.guard import Role, allow
 from ..context import backend
 from ..idempotency import idempotent, request_id
 from ..images.urls import crop_url, image_url
+from ..intake.request import screened_by
 from .schemas import (
     AnswerRequest,
     KnownWorker,
@@ -33,6 +34,7 @@ from .schemas import (
     TaskObject,
     TypedName,
 )
+from .screening import check_lease_and_sizes, link_id, task_records
 from .task_assists import encode_ahead
 
 blueprint = APIBlueprint("tasks", __name__, url_prefix="/v1/tasks")
@@ -47,20 +49,11 @@ _NO_TASK_REPLY: dict[int | str, Any] = {
 _PICTURE_GRACE_SECONDS = 86_400  # an expired lease can still be answered
 
 
-def _link_id() -> str | None:
-    return caller().subject if caller().role is Role.CROWD_LINK else None
-
-
-def task_records() -> TaskRecords:
-    """The tasks that the caller may touch."""
-    return TaskRecords(backend(), _link_id())
-
-
 def _allowed_batch(batch_id: str | None) -> str | None:
     """A link means its own batch, and opens no other."""
-    if not (link_id := _link_id()):
+    if not (link := link_id()):
         return batch_id
-    own = CrowdLinkRecords(backend()).get(link_id).batch
+    own = CrowdLinkRecords(backend()).get(link).batch
     if batch_id not in (None, own):
         raise refusal("other_link")
     return own
@@ -166,6 +159,7 @@ def lease_tasks(wanted: LeaseManyRequest) -> LeasedTasks:
 
 @blueprint.post("/<task_id>/answer")
 @allow(Role.CROWD, Role.CROWD_LINK, after_expiry=True)
+@screened_by(check_lease_and_sizes)
 @blueprint.input(AnswerRequest, arg_name="given")
 @blueprint.output(Receipt)
 def answer_task(task_id: str, given: AnswerRequest) -> Receipt:

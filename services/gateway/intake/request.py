@@ -1,9 +1,9 @@
 """A request whose body waits on disk until there is room for what it will become."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from flask import Request, current_app
 from pydantic_core import from_json
@@ -13,11 +13,23 @@ from ...common.errors import InvalidInput, TooLarge
 from .room import hold_for_body
 from .validation import validated
 
+View = TypeVar("View", bound=Callable[..., Any])
+
 _PIECE_BYTES = 64 * 2**10
 # At least what a byte of JSON takes once it is parsed and validated, and what each mark adds.
 _WEIGHT_A_BYTE = 6
 _WEIGHTS = {b",": 56, b'"': 60, b"[": 200, b"{": 800}
 _UPLOADS = ("images.upload_image", "imports.read_import")
+
+
+def screened_by(screen: Callable[..., None]) -> Callable[[View], View]:
+    """`screen(body, **path_values)` sees the plain JSON, and may refuse it unvalidated."""
+
+    def declare(view: View) -> View:
+        view.__dict__["screen"] = screen
+        return view
+
+    return declare
 
 
 def pieces(stream: IO[bytes], size: int = limits.MAX_UPLOAD_BYTES + 1) -> Iterator[bytes]:
@@ -77,6 +89,8 @@ class BoundedRequest(Request):
         if not isinstance(body, dict):
             raise InvalidInput("The body must be a JSON object.", code="not_json")
         view: Any = current_app.view_functions[str(self.endpoint)]
+        if screen := getattr(view, "screen", None):
+            screen(body, **self.view_args or {})
         return validated(view._spec["body"], body)
 
     def close(self) -> None:

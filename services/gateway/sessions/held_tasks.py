@@ -20,7 +20,7 @@ from ...lexicon.model.moves import GiveUp, Move
 from ...lexicon.store.sessions import SessionRecords
 from ..access.guard import Role, caller
 from ..context import backend
-from ..crowd.leases import task_records
+from ..crowd.screening import task_records
 
 _LEASE_ENDED = (Conflict, Forbidden, NotFound)
 _NOT_THE_COMPUTERS = ("person", "consensus", "gold", "no-object")  # a candidate's origins

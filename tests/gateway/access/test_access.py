@@ -16,11 +16,11 @@ from tests.support.system import TOKEN
 SECRET_FREE = {"/healthz", "/readyz", "/static/<path:filename>"}
 # What each role may reach, written apart from the routes so that a slip in either shows.
 CROWD_WORK = r"POST /v1/tasks/(lease|worker|<task_id>/\w+)|POST /v1/sessions"
-ONE_SESSION = r"(GET|POST) /v1/sessions/<session_id>(?!/links?$)(/[\w.-]+)?"
+ONE_SESSION = r"(GET|POST) /v1/sessions/<session_id>(?!/links?$|/webhook$)(/[\w.-]+)?"
 REACH = {
     "admin": r"(?!GET /v1/link$).*",  # that route describes the caller's link
     "crowd": rf"{CROWD_WORK}|POST /v1/tasks/lease-many|GET /(v1/batches/<batch_id>|openapi.json)",
-    "session": r"POST /v1/sessions|\w+ /v1/sessions/.*|POST /v1/images|GET /openapi.json",
+    "session": r"POST /v1/(sessions|images)|\w+ /v1/sessions/(?!.*/webhook).*|GET /openapi.json",
     "metrics": r"GET /metrics|GET /openapi.json",
     "crowd-link": rf"{CROWD_WORK}|GET /v1/link|POST /v1/link/finish",
     "session-link": ONE_SESSION,

@@ -8,13 +8,17 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from maskwright.common import limits
 from maskwright.common.errors import Unavailable
+from maskwright.common.masks import rle
 from maskwright.gateway.intake import room
+from tests.support import workload
 from tests.support.batch_rig import error_of
 from tests.support.pictures import encoded, grey_scene
+from tests.support.squares import SHAPE
 from tests.support.system import running_server
 
 ANSWER = "/v1/tasks/t/answer"
@@ -23,6 +27,13 @@ MB = 2**20
 
 def answer(**fields):
     return {"lease": "none"} | fields
+
+
+def on_lease(task, path, body):
+    """The same request, with a real lease if it is an answer."""
+    if path != ANSWER:
+        return path, body
+    return f"/v1/tasks/{task['id']}/answer", body | {"lease": task["lease"]}
 
 
 def runs(counts):
@@ -63,11 +74,30 @@ def taken(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", wrong_bodies(0))
-def test_a_long_wrong_list_costs_no_more_than_the_room_that_it_took(client, taken, kind):
-    reply, peak = traced(client, *wrong_bodies(30_000)[kind])
+def test_a_long_wrong_list_costs_no_more_than_the_room_that_it_took(rig, client, taken, kind):
+    rig.batch([0.3])
+    reply, peak = traced(client, *on_lease(rig.lease(), *wrong_bodies(30_000)[kind]))
     assert reply.status_code in (413, 422)
     assert len(reply.json["error"]["message"]) < 300
     assert peak < sum(taken)
+
+
+@pytest.mark.parametrize("action", ["answer", "assist"])
+def test_the_lease_and_the_sizes_are_checked_before_the_rest_is_validated(rig, action):
+    rig.batch([0.3])
+    task, wrong = rig.lease(), {"size": "wrong", "counts": [0.5]}
+    endless = wrong | {"counts": [0.5] * (3 * SHAPE[0] * SHAPE[1])}
+    assert error_of(rig.on(task | {"id": "t"}, action, mask=wrong)) == (404, "unknown_task")
+    assert error_of(rig.on(task | {"lease": "l"}, action, mask=wrong)) == (409, "unknown_lease")
+    assert error_of(rig.on(task, action, mask=endless)) == (413, "too_large")
+    assert error_of(rig.on(task, action, add=[0, {"mask": endless}])) == (413, "too_large")
+    assert error_of(rig.on(task, action, mask=wrong)) == (422, "invalid_input")
+
+
+def test_the_longest_true_rle_of_an_image_passes(rig):
+    rig.batch([0.3])
+    specks = np.arange(SHAPE[0] * SHAPE[1]).reshape(SHAPE, order="F") % 2 == 0
+    assert rig.on(rig.lease(), "answer", mask=rle.encode(specks)).status_code == 200
 
 
 def test_a_long_right_list_costs_no_more_either(client, taken):
@@ -158,8 +188,12 @@ def test_a_real_gateway_stays_within_its_memory_under_the_worst_bodies(tmp_path)
     bodies += [
         (ANSWER, answer(mask=runs([0.5] * count))) for count in [2 * 10**6] * 6 + [8 * 10**6]
     ]
-    requests = [(path, json.dumps(body, separators=(",", ":"))) for path, body in bodies]
-    with running_server(tmp_path) as server:
+    with running_server(tmp_path) as server, workload.patient_client(server.url) as client:
+        large = client.upload(np.zeros((2000, 2000), np.uint8))  # whose RLE may be the longest
+        batch = client.create([large], "1m", strategy="fine")
+        task = client.lease("ann", batch, timeout=120)
+        bodies = [on_lease(task, *each) for each in bodies]
+        requests = [(path, json.dumps(body, separators=(",", ":"))) for path, body in bodies]
         master = server.pid("gateway")
         pid = int(Path(f"/proc/{master}/task/{master}/children").read_text())
         resource.prlimit(pid, resource.RLIMIT_DATA, (2000 * MB, 2000 * MB))

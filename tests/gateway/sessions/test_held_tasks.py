@@ -72,6 +72,19 @@ def crowd(app, client, backend, monkeypatch):
     return Crowd(app, client, backend)
 
 
+@pytest.mark.parametrize("has_own_session", [False, True])
+def test_a_tasks_session_does_not_keep_a_deleted_batchs_image(
+    crowd, client, backend, has_own_session
+):
+    player = Player(crowd.visitor, backend, **crowd.send("draw"))
+    own = [Player(client, backend, image=crowd.image).id] if has_own_session else []
+    client.delete(f"{crowd.path}?images=true")
+    run_jobs(backend)
+    assert [each["id"] for each in client.get("/v1/sessions").json["sessions"]] == own
+    assert not list(backend.blobs.keys(f"sessions/{player.id}"))
+    assert bool(list(backend.blobs.keys("images"))) == has_own_session
+
+
 def test_a_drawing_reaches_its_task_once_even_if_the_session_is_deleted_first(
     crowd, client, backend
 ):
