@@ -71,6 +71,13 @@ groups:
         annotations:
           summary: Audits find masks much worse than predicted. Fit a quality model to these images.
 
+      - alert: RefitsFailing
+        expr: increase(maskwright_refits_total{outcome="failed"}[30m]) > 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: Batches cannot learn from their answers. Each has a notice that says why.
+
       - alert: WebhooksFailing
         expr: sum(increase(maskwright_webhook_attempts_total{outcome!="delivered"}[30m])) > 3
         for: 5m

@@ -205,3 +205,16 @@ tests:
           - exp_labels: { severity: critical, queue: notify }
             exp_annotations:
               summary: No worker serves this queue.
+
+  - interval: 1m
+    input_series:
+      - series: maskwright_refits_total{outcome="failed"}
+        values: 1x20 2 3x30
+    alert_rule_test:
+      - { alertname: RefitsFailing, eval_time: 20m }
+      - alertname: RefitsFailing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { severity: warning, outcome: failed }
+            exp_annotations:
+              summary: Batches cannot learn from their answers. Each has a notice that says why.
