@@ -61,5 +61,5 @@ def test_no_request_gives_a_server_error_or_departs_from_the_document(tmp_path, 
             "--suppress-health-check",
             "all",
         ]
-        environment = os.environ | {"SCHEMATHESIS_HOOKS": str(HOOKS)}
+        environment = os.environ | {"SCHEMATHESIS_HOOKS": str(HOOKS), "CONTRACT_WEBHOOK_URL": ""}
         assert subprocess.run([*command, *options], cwd=tmp_path, env=environment).returncode == 0
