@@ -60,7 +60,7 @@ def report(data: Path, out: Path, seed: int) -> None:
     }
     print_table(
         f"With examples, scored on the other images (mean of {DRAWS} draws)",
-        ["", "PQ before", "gain", "its error"],
+        ["", "PQ before", "gain", "its error", "stated less true PQ"],
         ([name, *row] for name, row in gains.items()),
     )
     figures = {name: each._asdict() for name, each in scores.items()}
@@ -97,7 +97,7 @@ def _honesty(pairs: Sequence[tuple[Found, LabelledImage]]) -> dict[str, tuple[fl
     true = sum(len(image.objects) for _, image in pairs)
     figures = {
         "PQ": (
-            2 * real @ quality / (len(real) + real.sum() + missed),
+            _stated_quality([found for found, _ in pairs]),
             2 * jaccard.sum() / (len(real) + true),
         ),
         "share that is real": (real.mean(), is_real.mean()),
@@ -111,27 +111,40 @@ def _honesty(pairs: Sequence[tuple[Found, LabelledImage]]) -> dict[str, tuple[fl
 
 def _gain(
     coco: LabelledSet, picture_of: Callable[[str], Picture], truth: Truth, count: int, seed: int
-) -> tuple[float, float, float]:
-    """PQ with no examples, what they add to it, and the standard error of that over the draws."""
+) -> tuple[float, ...]:
+    """PQ with no examples, what they add and its error over the draws, and how far it boasts."""
     wanted, rng = _wanted(coco), np.random.default_rng([seed, count])
     objects = {image.name: truth(image) for image in coco.images}
 
-    def tallies(examples: list[Example], images: list[LabelledImage]) -> dict[str, Tally]:
+    def search(examples: list[Example], images: list[LabelledImage]) -> dict[str, Found]:
         finder = learn(wanted, examples, picture_of)
-        found = ((image, finder.find(picture_of(image.name))) for image in images)
-        return {i.name: tally(best_masks(each), objects[i.name], i.crowds) for i, each in found}
+        return {image.name: finder.find(picture_of(image.name)) for image in images}
 
-    unaided, befores, gains = tallies([], coco.images), [], []
+    def tallies(found: dict[str, Found]) -> dict[str, Tally]:
+        return {
+            name: tally(best_masks(each), objects[name], coco.by_name[name].crowds)
+            for name, each in found.items()
+        }
+
+    unaided, befores, gains, boasts = tallies(search([], coco.images)), [], [], []
     for _ in range(DRAWS):
         images = [coco.images[place] for place in rng.permutation(len(coco.images))]
         examples = [
             image.example().model_copy(update={"objects": objects[image.name]})
             for image in images[:count]
         ]
-        aided = tallies(examples, images[count:])
-        befores.append(score(unaided[name] for name in aided).pq.value)
-        gains.append(score(aided.values()).pq.value - befores[-1])
-    return float(np.mean(befores)), *mean_and_error(gains)
+        found = search(examples, images[count:])
+        after = score(tallies(found).values()).pq.value
+        befores.append(score(unaided[name] for name in found).pq.value)
+        gains.append(after - befores[-1])
+        boasts.append(_stated_quality(list(found.values())) - after)
+    return float(np.mean(befores)), *mean_and_error(gains), float(np.mean(boasts))
+
+
+def _stated_quality(found: Sequence[Found]) -> float:
+    objects = [each for image in found for each in image.objects]
+    true = sum(each.real for each in objects) + sum(image.missed for image in found)
+    return 2 * sum(each.real * each.ranked[0].quality for each in objects) / (len(objects) + true)
 
 
 def _all_objects(image: LabelledImage) -> list[MarkedObject]:

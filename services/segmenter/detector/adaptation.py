@@ -17,7 +17,7 @@ from ...common.arrays import Flags, Floats, Indices
 from ...common.values import Array, Value
 
 MOST_ROWS = 600  # fitting takes the cube of this
-LEVEL_SPREADS, LOOK_SPREADS = (0.2, 1.5), (0.3, 1.0, 3.0)  # in log odds
+LEVEL_SPREADS, LOOK_SPREADS = (0.3, 1.5), (0.3, 1.0, 3.0)  # in log odds
 SURPRISE = 1.5  # the log evidence that each step to a wider spread must earn
 IMAGE_SPREAD = 0.6  # proposals on one image err together, which says nothing of other images
 LOOK_REACH = 0.35  # the fall in cosine over which looks stop being alike

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit
 
+from ...common.arrays import Floats
 from ...common.imaging.picture import Picture
 from ...common.messages.objects import Example, Found, FoundObject, Wanted
 from ...common.values import Value
@@ -18,8 +19,9 @@ from .verdicts import Verdicts, judge
 
 NAMED = b'{"kind":"named"'  # how a saved one begins, after the mark of all finders
 MOST_EXAMPLES = 100  # the last ones are used
-# Faint boxes get masks once they alone fit this many of the examples' objects, and this share.
-FAINT_COUNT, FAINT_SHARE = 3, 0.2
+# Masks for faint boxes take several times as long as the rest. They are made once those boxes alone
+# fit this many of the examples' objects and this share, and kept on if half as many are then found.
+FAINT_COUNT, FAINT_SHARE = 4, 1 / 3
 PRIOR_UNSEEN = 8  # the shipped count of unseen objects weighs as much as this many counted ones
 
 
@@ -30,23 +32,24 @@ class NamedFinder(Value):
     adaptation: Adaptation | None = None
     unseen_factor: float = 1
 
-    def find(self, picture: Picture) -> Found:
-        return self.choose(propose(picture, self.wanted, self.with_faint), load_rater())
-
-    def choose(self, proposals: Proposals, rater: Rater) -> Found:
-        rows, qualities = _rows(proposals, rater), rater.qualities(proposals)
+    def chances(self, proposals: Proposals, rater: Rater) -> Floats:
+        rows = _rows(proposals, rater)
         adaptation = self.adaptation if proposals.outlines else None
-        chances = expit(adaptation.corrected(rows) if adaptation else rows.log_odds)
+        return np.asarray(expit(adaptation.corrected(rows) if adaptation else rows.log_odds))
+
+    def find(self, picture: Picture) -> Found:
+        proposals, rater = propose(picture, self.wanted, self.with_faint), load_rater()
+        chances, qualities = self.chances(proposals, rater), rater.qualities(proposals)
         kept = worth_keeping(proposals, chances, qualities)
         objects = [
             FoundObject(
-                category=self.wanted.categories[rows.categories[row]],
+                category=self.wanted.categories[proposals.boxes.categories[row]],
                 real=float(chances[row]),
                 ranked=rater.ranked(proposals.outlines[row], float(qualities[row])),
             )
             for row in kept
         ]
-        unseen = self.unseen_factor * _unseen(proposals, rows, rater)
+        unseen = self.unseen_factor * _unseen(proposals, rater)
         return Found(objects=objects, missed=unseen + float(np.delete(chances, kept).sum()))
 
     def to_bytes(self) -> bytes:
@@ -67,16 +70,32 @@ def learn_by_name(
         ]
 
     pairs = judged(with_faint=False)
-    faint_only = sum(verdicts.faint_only for _, verdicts in pairs)
-    objects = sum(len(example.objects) for example in examples)
-    if with_faint := faint_only >= max(FAINT_COUNT, FAINT_SHARE * objects):
-        pairs = judged(with_faint=True)
+    enough = max(FAINT_COUNT, FAINT_SHARE * sum(len(example.objects) for example in examples))
+    if sum(verdicts.faint_only for _, verdicts in pairs) >= enough:
+        deeper = judged(with_faint=True)
+        finder = _fitted(wanted, deeper, with_faint=True)
+        if sum(_faint_gain(finder, *pair) for pair in deeper) >= enough / 2:
+            return finder
+    return _fitted(wanted, pairs, with_faint=False)
+
+
+def _fitted(
+    wanted: Wanted, pairs: list[tuple[Proposals, Verdicts]], with_faint: bool
+) -> NamedFinder:
     return NamedFinder(
         wanted=wanted,
         with_faint=with_faint,
         adaptation=_adapt(pairs),
         unseen_factor=_unseen_factor(pairs),
     )
+
+
+def _faint_gain(finder: NamedFinder, proposals: Proposals, verdicts: Verdicts) -> int:
+    """The real faint boxes that it keeps, less the false ones."""
+    rater = load_rater()
+    kept = worth_keeping(proposals, finder.chances(proposals, rater), rater.qualities(proposals))
+    kept = kept[(kept >= proposals.boxes.strong_count) & verdicts.is_judged[kept]]
+    return 2 * int(verdicts.is_real[kept].sum()) - len(kept)
 
 
 def _adapt(pairs: list[tuple[Proposals, Verdicts]]) -> Adaptation | None:
@@ -97,10 +116,7 @@ def _adapt(pairs: list[tuple[Proposals, Verdicts]]) -> Adaptation | None:
 def _unseen_factor(pairs: list[tuple[Proposals, Verdicts]]) -> float:
     rater = load_rater()
     counted = sum(verdicts.unseen for _, verdicts in pairs)
-    expected = sum(
-        verdicts.seen_share * _unseen(proposals, _rows(proposals, rater), rater)
-        for proposals, verdicts in pairs
-    )
+    expected = sum(verdicts.seen_share * _unseen(proposals, rater) for proposals, verdicts in pairs)
     # The further the examples are beyond what was expected, the less that expectation weighs.
     prior = PRIOR_UNSEEN * min(1, (expected + 0.5) / (counted + 0.5)) ** 2
     return (counted + prior) / (expected + prior)
@@ -111,5 +127,5 @@ def _rows(proposals: Proposals, rater: Rater) -> Rows:
     return Rows(rater.log_odds(proposals), proposals.boxes.categories, sizes, proposals.appearances)
 
 
-def _unseen(proposals: Proposals, rows: Rows, rater: Rater) -> float:
-    return float(rater.unseen(image_signs(proposals, rows.log_odds))[0])
+def _unseen(proposals: Proposals, rater: Rater) -> float:
+    return float(rater.unseen(image_signs(proposals, rater.log_odds(proposals)))[0])

@@ -55,7 +55,7 @@ class Rater(Value):
                 mask=mask,
                 origin=origin,
                 quality=quality,
-                low=max(1 - most * (1 - quality), 0),
+                low=max(1 - most * (1 - quality), MATCH if mask is outline.masks[0] else 0),
                 high=1 - least * (1 - quality),
             )
             for mask, origin, quality in zip(outline.masks, outline.origins, qualities, strict=True)
