@@ -2,11 +2,15 @@
 
 import io
 import json
+from collections import Counter
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from maskwright.allocator.store.batches import BatchRecords
+from maskwright.allocator.store.forms import counts_of, survey_counts
+from maskwright.allocator.store.items import ItemRecords
 from maskwright.common.errors import InvalidInput
 from maskwright.common.masks import rle
 from maskwright.common.masks.geometry import bounding_box, centre, holds
@@ -215,3 +219,39 @@ class Fields(Rig):
 
     def rank(self, candidates, *_, **__):
         return Ranking(ranked=[_rated(candidates.masks[0].render(), 0.9)], shortlist=[0])
+
+
+def exported(batch):
+    """Each image's annotations, with their categories by name."""
+    coco = json.loads(batch.export("coco").data)
+    names = {each["id"]: each["name"] for each in coco["categories"]}
+    return {
+        image["maskwright_id"]: [
+            each | {"category": names[each["category_id"]]}
+            for each in coco["annotations"]
+            if each["image_id"] == image["id"]
+        ]
+        for image in coco["images"]
+    }
+
+
+def assert_exports_the_truth(rig, batch, least=0.99):
+    found = exported(batch)
+    assert set(found) == set(batch.images)
+    for image, annotations in found.items():
+        matches = [nearest(rle.decode(a["segmentation"]), rig.truth[image]) for a in annotations]
+        assert sorted(d.middle for d, _ in matches) == sorted(d.middle for d in rig.truth[image])
+        assert [disc.category for disc, _ in matches] == [a["category"] for a in annotations]
+        assert min(overlap for _, overlap in matches) >= least
+
+
+def assert_sums_hold(rig, batch):
+    stored, sums = BatchRecords(rig.backend).get(batch.id), Counter()
+    records = ItemRecords(rig.backend, stored)
+    for item in records:
+        sums.update(counts_of(item, stored.options))
+    for survey in records.surveys.load(range(stored.entries)).values():
+        sums.update(survey_counts(survey))
+    fields = rig.backend.redis.hgetall(f"batch:{batch.id}")
+    names = {*sums, *(f for f in fields if f.startswith(("tally:", "weight:", "category:")))}
+    assert {name: int(fields.get(name, 0)) for name in names} == {n: sums[n] for n in names}

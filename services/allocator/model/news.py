@@ -16,7 +16,7 @@ _REMARKS = ("not_checked", "not_audited", "one_annotator", "target_uncertain", "
 def news_of_plan(before: Batch, plan: Plan) -> tuple[list[Event], list[Event]]:
     """What holds in any case, and what holds only if nothing has changed since `before`."""
     changes = {"planned": before.changes, "done": bool(plan.done), "headline": plan.report}
-    batch = before.model_copy(update=changes)
+    batch = before.model_copy(update=changes | ({"refitting": True} if plan.refit else {}))
     facts, milestones = _facts(batch), []
     if batch.state == "planned":
         milestones.append(Event("batch.planned", batch.grown, facts))

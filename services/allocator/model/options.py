@@ -10,6 +10,7 @@ from ...common.values import Choice
 from .budgets import Budget, Prices
 
 _LAPSES = 10
+_FIND_LAPSES_MS = 1_000_000  # a `find` reserves some minutes
 CAREFUL_DRAWING = 0.95  # how well a careful person's drawing agrees with another's
 
 WorkerName = Annotated[str, Field(min_length=1, max_length=200)]
@@ -117,7 +118,8 @@ class BatchOptions(ChosenOptions):
     @property
     def least_late_ms(self) -> int:
         """Even a small budget must outlast a few workers who walk away."""
-        return _LAPSES * max(map(self.prices.ms, KINDS))
+        for_finds = _FIND_LAPSES_MS if self.has_surveys else 0
+        return max(_LAPSES * max(map(self.prices.ms, KINDS)), for_finds)
 
     def budget_ms(self, budget: Budget, items: int) -> int:
         """The paper's systems read a share as whole items, `adaptive` as drawing time."""

@@ -11,6 +11,7 @@ from ..errors import InvalidInput
 Mask = NDArray[np.bool_]
 Shape = tuple[int, int]  # height, width
 Box = tuple[float, float, float, float]  # x, y, width, height
+WholeBox = tuple[int, int, int, int]
 Point = tuple[float, float]  # x, y
 
 _REACH = 0.8  # from the middle of an object's surroundings, in its own longer sides
@@ -39,7 +40,7 @@ def clip_box(box: Box, shape: Shape) -> Box | None:
     return (left, top, right - left, bottom - top) if right > left and bottom > top else None
 
 
-def surroundings(boxes: Sequence[Box], shape: Shape) -> tuple[int, int, int, int]:
+def surroundings(boxes: Sequence[Box], shape: Shape) -> WholeBox:
     """Whole pixels that show these boxes with a margin, or else the image."""
     if not (shown := np.reshape([box for box in boxes if box[2]], (-1, 4))).size:
         return 0, 0, shape[1], shape[0]

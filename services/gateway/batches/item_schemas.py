@@ -8,7 +8,7 @@ from ...allocator.model.changes import Changes
 from ...allocator.model.items import Basis, Purpose, Review, Source, TaskState
 from ...allocator.store.items import Listing
 from ...common.choices import TaskKind
-from ...common.masks.geometry import Box
+from ...common.masks.geometry import Box, WholeBox
 from ...common.masks.hints import Hint
 from ...common.masks.rle import Rle
 from ...common.values import Choice
@@ -70,7 +70,7 @@ class ItemReply(BaseModel):
     mask: Rle | None
     score: float | None = Field(description="Among many: the chance that it is a wanted object")
     removed: bool = Field(description="People say that it is no object, so its mask is empty")
-    view: Box | None = Field(description="The object with a margin")
+    view: WholeBox | None = Field(description="The object with a margin")
     crop_url: str | None = Field(description="A small picture of `view`")
     version: int = Field(description="How many masks the item has had")
     accepted: bool

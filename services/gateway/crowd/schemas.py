@@ -8,7 +8,7 @@ from ...allocator.model.answers import AnswerBody
 from ...allocator.model.budgets import Prices
 from ...allocator.model.options import WorkerName
 from ...common.choices import TaskKind
-from ...common.masks.geometry import Box
+from ...common.masks.geometry import Box, WholeBox
 from ...common.masks.hints import Hint
 from ...common.masks.rle import Rle
 from ...common.values import Choice
@@ -66,7 +66,7 @@ class TaskObject(BaseModel):
     category: str
     mask: Rle
     image: TaskImage
-    view: Box = Field(description="The object with a margin")
+    view: WholeBox = Field(description="The object with a margin")
     crop_url: str | None = Field(description="In a check: a small picture of `view`")
 
 

@@ -5,6 +5,7 @@ import time
 from typing import Literal
 
 from ...common.errors import Forbidden
+from ...common.masks.geometry import WholeBox
 from ..context import backend, public_url
 
 Size = Literal["display", "thumbnail"]
@@ -21,7 +22,7 @@ def image_url(
     return public_url(f"/v1/images/{image_id}/{size}?{query}")
 
 
-def crop_url(image_id: str, view: tuple[int, int, int, int], seconds: float = 24 * _HOUR) -> str:
+def crop_url(image_id: str, view: WholeBox, seconds: float = 24 * _HOUR) -> str:
     return f"{image_url(image_id, 'crop', seconds)}&view={','.join(map(str, view))}"
 
 

@@ -3,21 +3,25 @@
 import base64
 import csv
 import io
-import json
-from collections import Counter
+import random
 from dataclasses import replace
 
 import pytest
+from redis import ConnectionError
 
 from maskwright.allocator import tasks
-from maskwright.allocator.store.batches import BatchRecords
-from maskwright.allocator.store.forms import counts_of, survey_counts
-from maskwright.allocator.store.items import ItemRecords
+from maskwright.allocator.store.additions import Additions
+from maskwright.allocator.store.scripts import Scripts
 from maskwright.common.errors import InvalidInput
 from maskwright.common.jobs import runner
-from maskwright.common.masks import rle
 from tests.support.batch_rig import error_of
-from tests.support.fields import CATEGORIES, Fields, nearest
+from tests.support.fields import (
+    CATEGORIES,
+    Fields,
+    assert_exports_the_truth,
+    assert_sums_hold,
+    exported,
+)
 from tests.support.system import run_jobs, run_next
 
 
@@ -26,45 +30,9 @@ def rig(backend, client, monkeypatch):
     return Fields(backend, client, monkeypatch)
 
 
-def exported(batch):
-    """Each image's annotations, with their categories by name."""
-    coco = json.loads(batch.export("coco").data)
-    names = {each["id"]: each["name"] for each in coco["categories"]}
-    return {
-        image["maskwright_id"]: [
-            each | {"category": names[each["category_id"]]}
-            for each in coco["annotations"]
-            if each["image_id"] == image["id"]
-        ]
-        for image in coco["images"]
-    }
-
-
-def assert_exports_the_truth(rig, batch, least=0.99):
-    found = exported(batch)
-    assert set(found) == set(batch.images)
-    for image, annotations in found.items():
-        matches = [nearest(rle.decode(a["segmentation"]), rig.truth[image]) for a in annotations]
-        assert sorted(d.middle for d, _ in matches) == sorted(d.middle for d in rig.truth[image])
-        assert [disc.category for disc, _ in matches] == [a["category"] for a in annotations]
-        assert min(overlap for _, overlap in matches) >= least
-
-
-def assert_sums_hold(rig, batch):
-    stored, sums = BatchRecords(rig.backend).get(batch.id), Counter()
-    records = ItemRecords(rig.backend, stored)
-    for item in records:
-        sums.update(counts_of(item, stored.options))
-    for survey in records.surveys.load(range(stored.entries)).values():
-        sums.update(survey_counts(survey))
-    fields = rig.backend.redis.hgetall(f"batch:{batch.id}")
-    names = {*sums, *(f for f in fields if f.startswith(("tally:", "weight:", "category:")))}
-    assert {name: int(fields.get(name, 0)) for name in names} == {n: sums[n] for n in names}
-
-
 def test_class_names_alone_lead_to_every_object(rig):
-    batch = rig.batch(5)
-    assert batch.get()["counts"]["images_pending"] == 5
+    batch = rig.batch(3)
+    assert batch.get()["counts"]["images_pending"] == 3
     assert exported(batch) == {}
     first = rig.lease()
     assert (first["kind"], first["objects"], first["categories"]) == ("find", [], CATEGORIES)
@@ -74,7 +42,7 @@ def test_class_names_alone_lead_to_every_object(rig):
     status = batch.get()
     assert_exports_the_truth(rig, batch)
     assert_sums_hold(rig, batch)
-    assert status["by_category"] == {"green": 15, "red": 15}
+    assert status["by_category"] == {"green": 9, "red": 9}
     assert status["finder"]["revision"] == len(rig.taught) >= 1
     assert min(status["quality"][name] for name in ("precision", "recall", "jaccard")) > 0.85
     [ann] = batch.get("/workers")["workers"]
@@ -119,6 +87,23 @@ def test_a_refit_drops_what_it_no_longer_finds_and_appends_go_on(rig):
     assert batch.get()["finder"]["revision"] == 2
     assert batch.get()["counts"]["items"] == len(batch.items()) == 36
     assert error_of(rig.client.get(f"{batch.path}/items/{ghost['id']}")) == (404, "unknown_item")
+    assert_exports_the_truth(rig, batch, least=0.5)
+    assert_sums_hold(rig, batch)
+
+
+def test_a_search_may_take_indices_while_images_are_being_added(rig, monkeypatch):
+    batch, call = rig.batch(2, 0, examples=1), Additions._call
+    batch.images += rig.images(1)
+    batch.post("/images", images=batch.images[-1:])
+    monkeypatch.setattr(Additions, "_call", lambda *given: (rig.settle(), call(*given))[1])
+    batch.images += rig.images(1)
+    assert (
+        batch.post("/images", images=batch.images[-1:], **rig.examples(batch.images[-1:])).json[
+            "counts"
+        ]["items"]
+        == 24
+    )
+    rig.settle()
     assert_exports_the_truth(rig, batch, least=0.5)
     assert_sums_hold(rig, batch)
 
@@ -248,6 +233,28 @@ def test_every_job_may_run_twice(rig, monkeypatch):
     assert_exports_the_truth(rig, batch)
     assert_sums_hold(rig, batch)
     assert batch.get()["finder"]["revision"] == len(rig.taught) / 2
+
+
+def test_jobs_that_are_killed_after_a_commit_lose_nothing(rig, monkeypatch):
+    batch, chance, finish = rig.batch(3), random.Random(0), Scripts._finish
+
+    def lose_some(scripts, results):
+        if chance.random() < 0.3:
+            raise ConnectionError
+        return finish(scripts, results)
+
+    def settle():
+        with monkeypatch.context() as patch:
+            patch.setattr(Scripts, "_finish", lose_some)
+            Fields.settle(rig)
+            while rig.backend.jobs.recover("allocate", ahead_seconds=100):
+                Fields.settle(rig)
+
+    rig.settle = settle
+    rig.finish(batch, ann=rig.right_answer)
+    assert_exports_the_truth(rig, batch, least=0.5)
+    assert_sums_hold(rig, batch)
+    assert batch.ledger()[0] == 0
 
 
 def test_cancelling_ends_the_computers_work_and_takes_back_waiting_tasks(rig):
