@@ -57,6 +57,7 @@ def test_every_query_finds_data(tmp_path):
             workload.finish_batch(
                 client, workload.start_batch(client, 20, "adaptive", 1, **options)
             )
+            workload.start_finding(client)
             workload.play_session(client, workload.start_session(client), answers=5)
             assist = f"/v1/images/{server.upload(grey_scene())}/assist"
             server.http.post(assist, json={"clicks": [[20, 20, 1]]}).raise_for_status()

@@ -10,6 +10,7 @@ import numpy as np
 from maskwright.clients.client import Client
 from maskwright.common.masks import rle
 from maskwright.common.masks.overlap import jaccard
+from tests.support.fields import field as disc_field
 from tests.support.pictures import blob, encoded, grey_scene
 from tests.support.players import PIXELS, truthful
 from tests.support.system import TOKEN, wait_for
@@ -43,6 +44,19 @@ def start_batch(client, images, strategy="fine", share=0.2, **options):
     ids = [upload(client, grey_scene(seed=seed), f"{seed}.png") for seed in range(images)]
     body = {"images": ids, "strategy": strategy, "budget": {"share": share}} | options
     return BatchRun(client.post("/v1/batches", body)["id"], images)
+
+
+def start_finding(client, images=2, seconds=300, **options):
+    """A batch of discs whose first image is an example, once its finder has searched the rest."""
+    drawn = [disc_field(seed) for seed in range(images)]
+    ids = [upload(client, pixels, f"{seed}.png") for seed, (pixels, _) in enumerate(drawn)]
+    marked = [disc.marked | {"image": ids[0]} for disc in drawn[0][1]]
+    body = {"images": ids, "examples": ids[:1], "annotations": marked, "start": False}
+    run = BatchRun(
+        client.post("/v1/batches", body | {"budget": {"seconds": seconds}} | options)["id"], images
+    )
+    wait_for(lambda: client.get(run.path)["state"] == "planned", PATIENCE_SECONDS)
+    return run, {image: discs for image, (_, discs) in zip(ids, drawn, strict=True)}
 
 
 def answer_one(client, run, pause=0.0):

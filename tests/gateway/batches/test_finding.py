@@ -92,17 +92,12 @@ def test_a_refit_drops_what_it_no_longer_finds_and_appends_go_on(rig):
 
 
 def test_a_search_may_take_indices_while_images_are_being_added(rig, monkeypatch):
-    batch, call = rig.batch(2, 0, examples=1), Additions._call
-    batch.images += rig.images(1)
-    batch.post("/images", images=batch.images[-1:])
+    batch, call = rig.batch(3, 0, examples=2), Additions._call
+    batch.images += (more := rig.images(2))
+    batch.post("/images", images=more[:1])
     monkeypatch.setattr(Additions, "_call", lambda *given: (rig.settle(), call(*given))[1])
-    batch.images += rig.images(1)
-    assert (
-        batch.post("/images", images=batch.images[-1:], **rig.examples(batch.images[-1:])).json[
-            "counts"
-        ]["items"]
-        == 24
-    )
+    reply = batch.post("/images", images=more[1:], **rig.examples(more[1:]))
+    assert reply.json["counts"]["items"] == 30
     rig.settle()
     assert_exports_the_truth(rig, batch, least=0.5)
     assert_sums_hold(rig, batch)

@@ -21,15 +21,16 @@ def mending(rig, batch, image):
 
 
 def test_a_mended_image_is_free_and_teaches_the_finder(rig):
-    batch = rig.batch(3, 0, examples=1)
-    image = batch.images[1]
-    assert batch.get(f"/images/{image}")["missed"] == 1
-    changes = mending(rig, batch, image)
-    for _ in range(2):
-        mended = batch.post(f"/images/{image}/mend", **changes, complete=True).json
-    assert (mended["objects"], mended["looked_over"], mended["missed"] < 0.1) == (6, True, True)
+    batch = rig.batch(4, 0, examples=1)
+    for image in batch.images[1:3]:
+        assert batch.get(f"/images/{image}")["missed"] == 1
+        changes = mending(rig, batch, image)
+        for _ in range(2):
+            mended = batch.post(f"/images/{image}/mend", **changes, complete=True).json
+        assert (mended["objects"], mended["looked_over"]) == (6, True)
+        assert mended["missed"] < 0.1
     rig.settle()
-    assert [(len(e.objects), len(e.removed)) for e in rig.taught[-1]] == [(6, 0), (6, 1)]
+    assert [(len(e.objects), len(e.removed)) for e in rig.taught[-1]] == [(6, 0), (6, 1), (6, 1)]
     assert batch.ledger() == (0, 0)
     assert_exports_the_truth(rig, batch, least=0.5)
     assert_sums_hold(rig, batch)

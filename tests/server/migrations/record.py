@@ -8,6 +8,7 @@ from pathlib import Path
 
 from maskwright.common.backend import FORMAT_VERSION
 from tests.support import workload
+from tests.support.fields import answer_of
 from tests.support.system import MASKWRIGHT, running_server, wait_for
 
 HERE = Path(__file__).parent
@@ -33,6 +34,7 @@ def main():
         )
         client.post(f"{running.path}/links", {"tasks_per_worker": 2})
         client.post("/v1/tokens", {"name": "platform", "role": "crowd"})
+        finding, find = many_objects(client)
         sessions = [
             workload.play_session(client, workload.start_session(client, lexicon=lexicon), answers)
             for lexicon, answers in [("geometry", 200), ("objects", 6), ("ellipse-low", 4)]
@@ -47,7 +49,9 @@ def main():
         paths += [
             run.path + route for run in (done, running) for route in ("", "/items", "/workers")
         ]
+        paths += [finding.path + route for route in ("", "/items", "/images")]
         facts = {
+            "find": find,
             "replies": {path: client.get(path) for path in paths},
             "batch": running.id,
             "lease": {"task": held["id"], "lease": held["lease"]},
@@ -56,6 +60,22 @@ def main():
         backup = [*MASKWRIGHT, "backup", HERE / f"{FORMAT_VERSION}.zip", "--data", data]
         subprocess.run(backup, check=True)
     (HERE / f"{FORMAT_VERSION}.json").write_text(json.dumps(without_links(facts)) + "\n")
+
+
+def many_objects(client):
+    """A batch with a finder, a mended image and a leased `find`, and the right answer to that."""
+    run, truth = workload.start_finding(client, 3, kinds=["find"], control={"gold_share": 0})
+    mended = list(truth)[1]
+    client.post(f"{run.path}/images/{mended}/mend", {"add": [truth[mended][0].marked]})
+    client.post(f"{run.path}/start")
+    task = wait_for(lambda: client.post("/v1/tasks/lease", {"worker": "c", "batch": run.id}))
+    answer = answer_of(task, truth) | {"lease": task["lease"]}
+    return run, {
+        "batch": run.id,
+        "task": task["id"],
+        "image": task["image"]["id"],
+        "answer": answer,
+    }
 
 
 def without_links(value):

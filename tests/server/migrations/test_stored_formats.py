@@ -6,6 +6,7 @@ import pytest
 
 from maskwright.common.backend import FORMAT_VERSION
 from maskwright.common.masks import rle
+from maskwright.segmenter.finding import load_finder
 from maskwright.server.backups import restore
 from tests.server.migrations.record import HERE
 from tests.support.pictures import blob
@@ -55,6 +56,17 @@ def test_a_lease_can_still_be_answered(facts, client, backend):
         item["mask"] for item in facts["replies"][f"{path}/items"]["items"] if item["worker"]
     ]
     assert drawn in ([*earlier, mask], [mask, *earlier])
+
+
+@pytest.mark.parametrize("facts", range(2, FORMAT_VERSION + 1), indirect=True)
+def test_a_find_can_still_be_answered_and_its_finder_read(facts, client, backend):
+    find = facts["find"]
+    assert client.post(f"/v1/tasks/{find['task']}/answer", json=find["answer"]).status_code == 200
+    run_jobs(backend, ["allocate"])
+    image = client.get(f"/v1/batches/{find['batch']}/images/{find['image']}").json
+    assert (image["by_category"], image["looked_over_by"]) == ({"green": 3, "red": 3}, ["c"])
+    saved = client.get(f"/v1/batches/{find['batch']}/finder").data
+    assert load_finder(saved).wanted.categories == ["red", "green"]
 
 
 def test_a_session_carries_on(facts, client, backend, monkeypatch):
