@@ -59,8 +59,9 @@ class ClickWorker:
             if assist:
                 self.take(assist)
             if self._is_spent:
-                feature_cache().trim(time.time())
                 return
+            if feature_cache().is_due(now := time.time()):
+                feature_cache().trim(now)
 
     @property
     def _is_spent(self) -> bool:

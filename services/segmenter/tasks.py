@@ -36,7 +36,6 @@ from .proposals.propose import propose as propose_candidates
 from .requests import find_candidates, find_for_each
 from .stored_pictures import stored_picture
 
-_TRIM_SECONDS = 30
 _FINDERS_KEPT = 4
 
 
@@ -47,7 +46,7 @@ def warm_up() -> None:
 
 @sweep
 def trim_cache(backend: Backend, now: float) -> None:
-    if int(now) % _TRIM_SECONDS == 0:
+    if feature_cache().is_due(now):
         feature_cache().trim(now)
 
 

@@ -1,12 +1,16 @@
+import os
 import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from maskwright.common.masks import rle
 from maskwright.common.masks.overlap import jaccard
 from tests.support.clicks import CENTRES, discs
-from tests.support.system import MASKWRIGHT, running_server
+from tests.support.pictures import encoded
+from tests.support.system import MASKWRIGHT, running_server, wait_for
 
 PIXELS, MASKS = discs()
 
@@ -38,3 +42,35 @@ def test_embeddings_outlast_a_worker_but_not_the_server_and_are_in_no_backup(tmp
         subprocess.run([*MASKWRIGHT, "backup", backup, "--data", server.data], check=True)
         assert not [name for name in zipfile.ZipFile(backup).namelist() if name.endswith(".npz")]
     assert not cache.exists()
+
+
+SOON_IDLE = """
+from maskwright.cli.main import main
+from maskwright.segmenter import click_worker
+click_worker.IDLE_SECONDS = 20
+main()
+"""
+
+
+@pytest.mark.slow
+def test_an_idle_worker_gives_its_memory_back_and_goes_on(backend, client, redis_url):
+    backend.images.add("discs", "discs.png", encoded(PIXELS), PIXELS.shape[:2])
+    settings = {"MASKWRIGHT_REDIS_URL": redis_url, "MASKWRIGHT_DATA": str(backend.settings.data)}
+    command = [sys.executable, "-c", SOON_IDLE, "worker", "clicks"]
+
+    def megabytes():
+        return int(Path(f"/proc/{worker.pid}/statm").read_text().split()[1]) * 4096 // 2**20
+
+    def click():
+        return client.post("/v1/images/discs/assist", json={"clicks": [[*CENTRES[2], 1]]}).json
+
+    with subprocess.Popen(command, env=os.environ | settings) as worker:
+        try:
+            before = wait_for(backend.clicks.workers)
+            first, busy = click(), megabytes()
+            wait_for(lambda: backend.clicks.workers() not in ([], before))
+            print(f"{busy} MB at work, {megabytes()} MB idle")
+            assert megabytes() < busy / 2
+            assert click()["mask"] == first["mask"]
+        finally:
+            worker.terminate()

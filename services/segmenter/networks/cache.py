@@ -21,6 +21,7 @@ from ...common.files import PRIVATE, replacing
 
 UNUSED_SECONDS = 3600  # entries come from users' images, so they must not outlast those for long
 DISK_SHARE = 0.25  # of the free space; the disk may also hold the store, which must not run out
+_TRIM_SECONDS = 30
 _TRIMS = 16  # a process trims this often while it writes as much as the limit
 
 
@@ -32,6 +33,7 @@ class FeatureCache:
     most_bytes: int | None = None
     only: tuple[str, ...] = ("",)  # a key must start with one of these for its entry to be kept
     _untrimmed_bytes: int = 0
+    _trimmed_at: float = 0
 
     def load(self, key: str) -> list[NDArray[Any]] | None:
         if self.folder:
@@ -53,9 +55,13 @@ class FeatureCache:
         if self.most_bytes is not None and self._untrimmed_bytes * _TRIMS > self.most_bytes:
             self.trim(time.time())
 
+    def is_due(self, now: float) -> bool:
+        """For a trim, which every process that keeps a bounded cache must see to."""
+        return abs(now - self._trimmed_at) > _TRIM_SECONDS
+
     def trim(self, now: float) -> None:
         """Drop what has long lain unused, and then the least recently used, down to the limit."""
-        self._untrimmed_bytes = 0
+        self._untrimmed_bytes, self._trimmed_at = 0, now
         if not (self.folder and self.folder.is_dir()) or self.most_bytes is None:
             return
         entries = []

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from maskwright.segmenter import tasks
 from maskwright.segmenter.networks.cache import UNUSED_SECONDS, FeatureCache
 
 ARRAYS = [np.linspace(0, 1, 25_000, dtype=np.float32), np.eye(2, dtype=bool)]  # 100 kB
@@ -37,10 +38,11 @@ def test_the_least_recently_used_make_room(tmp_path):
     assert held(cache, "abcd") == "acd"
 
 
-def test_an_unused_entry_expires(tmp_path):
+def test_a_workers_sweep_drops_an_unused_entry(tmp_path, monkeypatch):
     cache = FeatureCache(tmp_path, 10**9)
     fill(cache, "ab")
-    cache.trim(time.time() + UNUSED_SECONDS - 90)
+    monkeypatch.setattr(tasks, "feature_cache", lambda: cache)
+    tasks.trim_cache(None, time.time() + UNUSED_SECONDS - 90)
     assert held(cache, "ab") == "b"
 
 
