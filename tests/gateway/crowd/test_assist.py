@@ -12,6 +12,7 @@ from maskwright.gateway.crowd import assist as routes
 from maskwright.segmenter import click_worker
 from tests.support.batch_rig import TRUTH, error_of
 from tests.support.clicks import CENTRES, clicks_served, discs
+from tests.support.fields import Fields
 from tests.support.pictures import encoded
 from tests.support.system import wait_for
 
@@ -71,6 +72,30 @@ def test_an_annotator_clicks_for_free_on_their_own_lease(rig, echo):
     assert visitor.client.post(f"/v1/images/{ahead.image}/assist", json={}).status_code == 403
     visitor.answer(task)
     assert visitor.on(task, "assist").status_code == 409
+
+
+def test_a_click_task_starts_from_its_own_mask_and_a_pick_has_none(rig, echo):
+    batch = rig.batch([0.95, 0.95], strategy="adaptive", kinds=["click", "pick"])
+    for image, kind in zip(batch.images, ["click", "pick"], strict=True):
+        batch.post(f"/items/{image}/send", kind=kind)
+    rig.settle()
+    task = rig.lease(kinds=["click"])
+    assert task["mask"]
+    assert wait_for(lambda: echo)[0].is_likely
+    for body, start in [({}, task["mask"]), ({"fresh": True}, None), ({"mask": TRUTH}, TRUTH)]:
+        rig.on(task, "assist", clicks=[[5, 5, 0]], **body)
+        assert echo[-1].mask == start
+    assert error_of(rig.on(rig.lease(kinds=["pick"]), "assist")) == (422, "wrong_task_kind")
+
+
+def test_a_find_is_encoded_ahead_at_the_size_of_its_objects(backend, client, monkeypatch, echo):
+    fields = Fields(backend, client, monkeypatch)
+    fields.batch(3, examples=1, kinds=["find"])
+    task = fields.lease()
+    fields.on(task, "assist", clicks=[[5, 5, 1]])
+    ahead, click = echo
+    assert list(ahead.focus) == task["view"]
+    assert ahead.request.object_side == click.request.object_side == pytest.approx(19, abs=4)
 
 
 def test_a_task_has_its_own_rate(rig, echo, monkeypatch):
