@@ -1,5 +1,6 @@
 """The tasks of the `lexicon` queue. Any worker can continue any session from its log."""
 
+import json
 import time
 from functools import lru_cache
 
@@ -23,6 +24,9 @@ from ..common.messages.segmentation import MaskRequest, Ranking
 from ..common.messages.windows import WindowCandidates, suggestions_from
 from ..common.storage.blobs import BlobStore
 from .dialogue.engine import Dialogue, finding, refinement
+from .dialogue.judging import Judging
+from .model.agenda import Conclusion
+from ..common.masks.patch import MaskPatch, extent
 from .dialogue.screens import ending_turn, finishing_tool, offering, refined, screen_of, steadied
 from .dialogue.sessions import Refinement, Screen, SessionRecord
 from .model.log import Answer, Options
@@ -53,17 +57,12 @@ def think(backend: Backend, job: Job[Think]) -> None:
         return None
     if not history.has_sought_suggestions and (request := finding(record.setup.options)):
         return _seek_suggestions(backend, record, request)
-    dialogue = Dialogue(
-        record.setup.shape,
-        record.setup.options,
-        [turn.entry for turn in history.turns],
-        [_stored_candidates(backend.blobs, key) for key in history.candidate_keys],
-        record.screen.question,
-        history.snapshot,
-        history.suggestions,
-    )
+    dialogue = _dialogue(backend, history)
     screen = screen_of(dialogue, history.turns, _notices(backend, record))
-    if screen.outcome:
+    if screen.outcome and isinstance(dialogue, Judging):
+        conclusion = dialogue.conclusion
+        return records.show(record, screen, conclusion and _delivery(backend, record, conclusion))
+    if screen.outcome and isinstance(dialogue, Dialogue):
         return _finish(backend, history, dialogue, screen)
     records.show(record, steadied(screen, record))
     _seek_candidates(backend, history, dialogue)
@@ -134,6 +133,16 @@ def free_session(backend: Backend, job: Job[FreeSession]) -> None:
     SessionRecords(backend).free(job.step)
 
 
+def _dialogue(backend: Backend, history: History) -> Dialogue | Judging:
+    record, setup = history.record, history.record.setup
+    candidates = [_stored_candidates(backend.blobs, key) for key in history.candidate_keys]
+    state = candidates, record.screen.question, history.snapshot
+    if setup.task and setup.task.agenda:
+        return Judging(setup.shape, setup.options, setup.task.agenda, history.turns, *state)
+    log = [turn.entry for turn in history.turns]
+    return Dialogue(setup.shape, setup.options, log, *state, history.suggestions)
+
+
 @lru_cache(maxsize=512)
 def _stored_candidates(blobs: BlobStore, key: str) -> WindowCandidates:
     return WindowCandidates.model_validate_json(blobs.get(key))
@@ -154,7 +163,7 @@ def _seek_suggestions(backend: Backend, record: SessionRecord, request: MaskRequ
         SessionRecords(backend).suggest(record.id, None)
 
 
-def _seek_candidates(backend: Backend, history: History, dialogue: Dialogue) -> None:
+def _seek_candidates(backend: Backend, history: History, dialogue: Dialogue | Judging) -> None:
     record = history.record
     if record.proposing or record.propose_error or record.setup.options.lexicon != "objects":
         return
@@ -177,7 +186,8 @@ def _finish(backend: Backend, history: History, dialogue: Dialogue, screen: Scre
     number = turn.move.question
     # In a task a tool's mask is itself put to the person, so the usual tool has one go.
     has_had_its_go = record.setup.task and history.refinements.keys() - {number}
-    if tool := finishing_tool(screen, turn, None if has_had_its_go else record.setup.tool):
+    tool = finishing_tool(screen, turn, None if has_had_its_go else record.setup.tool)
+    if tool and extent(screen.estimate.mask)[2]:
         if number not in history.refinements:
             backend.jobs.add(_mask_job(record, number, refinement(screen.estimate.mask, tool)))
             return
@@ -185,7 +195,10 @@ def _finish(backend: Backend, history: History, dialogue: Dialogue, screen: Scre
         if record.setup.task:
             SessionRecords(backend).show(record, offering(screen, dialogue))
             return
-    SessionRecords(backend).show(record, screen, _delivery(backend, record, screen))
+    assert screen.estimate
+    is_answer = record.setup.task and screen.outcome != "given_up"
+    delivery = _delivery(backend, record, screen.estimate.mask) if is_answer else None
+    SessionRecords(backend).show(record, screen, delivery)
 
 
 def _mask_job(record: SessionRecord, turn: int, request: MaskRequest) -> Job[Segment]:
@@ -198,14 +211,16 @@ def _mask_job(record: SessionRecord, turn: int, request: MaskRequest) -> Job[Seg
     return Job(f"finish:{record.id}:{turn}", step, session_owner(record.id), session_key(record.id))
 
 
-def _delivery(backend: Backend, record: SessionRecord, screen: Screen) -> Job[AnswerTask] | None:
+def _delivery(backend: Backend, record: SessionRecord, result: MaskPatch | Conclusion) -> Job[AnswerTask]:
     """The job that answers the session's task. It outlives the session, since it is paid work."""
     held = record.setup.task
-    if held is None or screen.outcome == "given_up":
-        return None
-    assert screen.estimate
+    assert held
     job_id = f"deliver:{record.id}"
-    mask = backend.blobs.put(scratch_of(job_id), screen.estimate.mask.model_dump_json().encode())
+    if isinstance(result, MaskPatch):
+        given = {"mask": backend.blobs.put(scratch_of(job_id), result.model_dump_json().encode())}
+    else:
+        body = json.dumps(result.as_answer(held.kind)).encode()
+        given = {"body": backend.blobs.put(scratch_of(job_id), body)}
     seconds = max(0, time.time() - record.created_at)
-    step = AnswerTask(session=record.id, task=held.id, lease=held.lease, mask=mask, seconds=seconds)
+    step = AnswerTask(session=record.id, task=held.id, lease=held.lease, seconds=seconds, **given)
     return Job(job_id, step)

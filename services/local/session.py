@@ -142,6 +142,8 @@ class Session:
         start = trials[0].details.start
         if start is None or start.shape != picture.shape:
             raise InvalidInput("The log's first row is not that of a session on this image.")
+        if trials[0].kind == "judge":
+            raise InvalidInput("The log is of a check, a pick or a find, which cannot be replayed.")
         candidates = [(proposer or _propose)(picture, request) for request in start.searches]
         session = cls.__new__(cls)
 

@@ -259,7 +259,8 @@ class AnswerTask(FallibleStep):
     session: str
     task: str
     lease: str
-    mask: str  # a blob
+    mask: str = ""  # a blob
+    body: str = ""  # or else a blob with the answer's JSON
     seconds: float
 
     def on_failure(self, cause: str) -> Step:

@@ -11,6 +11,7 @@ from pydantic import AliasChoices, Field
 from ..masks.geometry import Box, Shape
 from ..masks.patch import MaskPatch
 from ..values import Array, Value
+from .clicks import Click
 from .segmentation import Ranking
 
 Window = tuple[int, int, int, int]  # a box of whole pixels
@@ -35,6 +36,7 @@ class WindowRequest(Value):
     turn: int  # how many answers stood when this was asked
     window: Window
     boxes: list[Box] = []
+    clicks: list[Click] = []  # to go with each box
 
 
 class DistanceFields(Value):

@@ -59,7 +59,11 @@ def create_session(wanted: SessionRequest) -> NewSession:
     webhook = admitted(wanted.webhook)
     if wanted.task and wanted.lease:
         task, terms, suggestions = hold_task(wanted.task, wanted.lease)
-        image_id, options = terms.image, wanted.options.model_copy(update={"hint": terms.hint})
+        own: dict[str, Any] = {"hint": terms.hint, "category": terms.category}
+        if task.agenda:  # an ellipse's letters say nothing of the objects that are there already
+            own |= {"hint": None, "alphabet": None}
+            own |= {"lexicon": "geometry"} if wanted.options.ellipses else {}
+        image_id, options = terms.image, wanted.options.model_copy(update=own)
         session_id = digest(f"session {wanted.task} {wanted.lease}")[:24]
     elif wanted.image and caller().role in (Role.ADMIN, Role.SESSION):
         session_id, image_id, options = request_id(), wanted.image, wanted.options

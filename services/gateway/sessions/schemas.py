@@ -30,7 +30,7 @@ _GEOMETRY: TypeAdapter[Geometry] = TypeAdapter(Geometry)
 
 
 class SessionRequest(NullMeansDefault, Options):
-    """Give an `image`, or a leased box, outline or draw `task` with its `lease`."""
+    """Give an `image`, or a leased `task` with its `lease`."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -159,7 +159,7 @@ class SessionPage(BaseModel):
 
 def describe(record: SessionRecord) -> Session:
     setup, screen = record.setup, record.screen
-    height, width = setup.shape
+    image, (height, width) = _pictured(record)
     return Session(
         id=record.id,
         state=record.state,
@@ -167,7 +167,7 @@ def describe(record: SessionRecord) -> Session:
         question=_question(record),
         estimate=_estimate(record),
         outcome=record.outcome,
-        image=SessionImage(id=setup.image, url=image_url(setup.image), width=width, height=height),
+        image=SessionImage(id=image, url=image_url(image), width=width, height=height),
         lexicon=setup.options.lexicon,
         marked=_marked(record),
         answers=screen.answers,
@@ -203,8 +203,16 @@ def summarise(record: SessionRecord, image: ImageRecord) -> SessionSummary:
     )
 
 
+def _pictured(record: SessionRecord) -> tuple[str, Shape]:
+    """A check goes from one image to another."""
+    question = record.screen.question
+    if question and question.image and isinstance(question.geometry, MaskArea):
+        return question.image, question.geometry.mask.image_shape
+    return record.setup.image, record.setup.shape
+
+
 def _question(record: SessionRecord) -> SessionQuestion | None:
-    question, cue, shape = record.screen.question, record.screen.cue, record.setup.shape
+    question, cue, (_, shape) = record.screen.question, record.screen.cue, _pictured(record)
     if record.state != "asking" or question is None:
         return None
     if cue:

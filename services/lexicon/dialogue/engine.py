@@ -1,6 +1,7 @@
 """A session as a function of its log. It needs the image's shape, and never its pixels."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ...common.errors import Conflict
 from ...common.masks.geometry import Shape
 from ...common.masks.patch import MaskPatch
 from ...common.messages.segmentation import MaskRequest
-from ...common.messages.windows import WindowCandidates, WindowRequest
+from ...common.messages.windows import WindowCandidates, WindowRequest, whole_image
 from ..ellipses.belief import OrderBelief
 from ..model.beliefs import Belief, Known, Query
 from ..model.channels import Channels
@@ -26,14 +27,18 @@ from ..model.log import (
     Question,
     answers_by_object,
     earlier_objects,
+    question_to_repeat,
     standing,
     standing_answers,
 )
 from ..regions.areas import view_of
 from ..regions.belief import RegionBelief
 from .confirmation import Confirmation, may_be_stuck
+from .judgement import settled
 
 MAX_REQUESTS = 100  # to the segmenter, for each object
+ABSENT_RUN = 5  # noes
+_ABSENT_CHANCE = 0.25  # after such a run
 _REOPENED_PAUSE = 4  # questions between undoing a confirmation and the next offer
 _LEAST_OFFER_ERROR = 0.02  # however good the device, a person can misjudge an outline
 
@@ -98,6 +103,8 @@ class Dialogue:
     @property
     def estimate(self) -> Estimate:
         """The best guess. While one is being confirmed, it stays as it was offered."""
+        if self._absence:
+            return Estimate(mask=self._nothing, confidence=1)
         offer = self._offer
         if offer and isinstance(offer.geometry, MaskArea):
             return self._belief.estimate.model_copy(update={"mask": offer.geometry.mask})
@@ -140,9 +147,13 @@ class Dialogue:
         *earlier_answers, answers = answers_by_object(self.log)
         if len(earlier_answers) != len(self._earlier):
             self._begin(b"")
+        on_absence = list(takewhile(lambda each: each.question.kind == "judge", answers[::-1]))
+        self._absence = settled(on_absence, _ABSENT_CHANCE)
+        answers = [answer for answer in answers if answer.question.kind != "judge"]
         self._confirmation = Confirmation.after(answers)
         last = standing(self.log)[-1:]
-        self.ending: Ending | None = "confirmed" if self._confirmation.confirmed else None
+        is_confirmed = self._confirmation.confirmed or self._absence
+        self.ending: Ending | None = "confirmed" if is_confirmed else None
         if last and last[0].type in ("accept", "give_up"):
             self.ending = "accepted" if last[0].type == "accept" else "given_up"
 
@@ -157,8 +168,10 @@ class Dialogue:
         if self.ending:
             return None
         number = len(self.log) + 1
-        if again := self._question_to_repeat():
+        if again := question_to_repeat(self.log):
             return again.model_copy(update={"number": number})
+        if absence := self._absence_question(number):
+            return absence
 
         confirmation = self._confirmation
         if confirmation.needs_control:
@@ -176,26 +189,42 @@ class Dialogue:
         return self.options.auto_finish and not self._confirmation.pause and not was_reopened
 
     def _offered(self, query: Query) -> Question:
-        # A lucky run of right answers is no reason to doubt a declared rate here.
-        least = np.maximum(self.options.error_rate or 0, _LEAST_OFFER_ERROR)
-        rates = np.maximum(self.error_rates, least).tolist()
         needs_control = may_be_stuck(standing_answers(self.log))
         return Question(
             number=len(self.log) + 1,
-            error_rates=rates,
+            error_rates=offer_rates(self.error_rates, self.options),
             needs_control=needs_control,
             **query._asdict(),
         )
 
-    def _question_to_repeat(self) -> Question | None:
-        """The question that got no decision, or whose answer was just undone."""
-        match self.log[-1:]:
-            case [Answer(p_yes=0.5, question=question)]:
-                return question
-            case [Command(type="undo")]:
-                undone = standing(self.log[:-1])[-1:]
-                return undone[0].question if undone and isinstance(undone[0], Answer) else None
-        return None
+    def _absence_question(self, number: int) -> Question | None:
+        """Someone whose object is not there says no to everything."""
+        *_, answers = answers_by_object(self.log)
+        is_asking = bool(answers) and answers[-1].question.kind == "judge" and self._absence is None
+        run = answers[-ABSENT_RUN:]
+        noes = sum(each.signal < 0.5 and each.question.kind != "judge" for each in run)
+        if not (self.options.category and (is_asking or noes == ABSENT_RUN)):
+            return None
+        return Question(
+            number=number,
+            kind="judge",
+            geometry=MaskArea(mask=self._nothing),
+            view=whole_image(self.shape),
+            # Yes means that it is missing, so that a device which is stuck on no erases nothing.
+            wording=f"Is the {self.options.category} that you were asked for missing altogether?",
+            error_rates=offer_rates(self.error_rates, self.options),
+        )
+
+    @property
+    def _nothing(self) -> MaskPatch:
+        return MaskPatch.of(np.zeros((1, 1), bool), self.shape)
+
+
+def offer_rates(estimated: tuple[float, float], options: Options) -> tuple[float, float]:
+    """A lucky run of right answers is no reason to doubt a declared rate when confirming."""
+    least = np.maximum(options.error_rate or 0, _LEAST_OFFER_ERROR)
+    meant_yes, meant_no = np.maximum(estimated, least).tolist()
+    return meant_yes, meant_no
 
 
 def finding(options: Options) -> MaskRequest | None:

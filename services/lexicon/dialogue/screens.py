@@ -6,11 +6,12 @@ from ...common.masks.patch import MaskPatch
 from ..model.log import earlier_objects, standing, standing_answers
 from ..model.moves import Accept, FinishingTool, Reply, Turn
 from .engine import Dialogue
+from .judging import Judging
 from .practice import next_cue
 from .sessions import Refinement, Screen, SessionRecord
 
 
-def screen_of(dialogue: Dialogue, turns: Sequence[Turn], notices: list[str]) -> Screen:
+def screen_of(dialogue: Dialogue | Judging, turns: Sequence[Turn], notices: list[str]) -> Screen:
     """The screen before any refinement."""
     cue, last_move = next_cue(turns), turns[-1].move if turns else None
     screen = Screen(

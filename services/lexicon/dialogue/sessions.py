@@ -8,6 +8,7 @@ from ...common.masks.geometry import Box, Shape
 from ...common.masks.patch import MaskPatch
 from ...common.messages.payloads import TaskStatus
 from ...common.values import Value
+from ..model.agenda import Agenda
 from ..model.log import (
     MAX_TURNS,
     Answer,
@@ -39,6 +40,7 @@ class HeldTask(Value):
     hint: Box | None = None  # which object is meant; a point is a box of no size
     worker: str = ""
     link: str | None = None  # the crowd link that it came through
+    agenda: Agenda | None = None  # unless it asks for one mask
 
 
 class Setup(Value):
@@ -153,6 +155,8 @@ class SessionRecord(Value):
             raise Conflict(message, code="no_result")
         if isinstance(move, Undo) and not self.screen.can_undo:
             raise Conflict("There is nothing to undo.", code="nothing_to_undo")
+        if isinstance(move, Accept) and move.tool and self.setup.task and self.setup.task.agenda:
+            raise Conflict("In this task an object is kept as it is shown.", code="no_result")
         if isinstance(move, Accept) and self.screen.estimate is None:
             raise Conflict("There is no estimate to accept.", code="no_result")
         if self.turn > MAX_TURNS and (is_done or not isinstance(move, Accept | GiveUp)):

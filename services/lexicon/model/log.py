@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from ...common.arrays import Floats
 from ...common.choices import LexiconName
 from ...common.formats.datasets.model import DEFAULT_CATEGORY
 from ...common.masks.geometry import Box, Mask, Shape
@@ -23,7 +24,7 @@ ErrorRate = Annotated[float, Field(ge=0, lt=0.5)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Alphabet = Annotated[tuple[int, ...], Field(min_length=5, max_length=5)]
 Category = Annotated[str, Field(min_length=1, max_length=200)]
-QuestionKind = Literal["region", "order", "confirm"]
+QuestionKind = Literal["region", "order", "confirm", "judge"]
 Ending = Literal["confirmed", "accepted", "given_up"]
 
 TEXTS: dict[QuestionKind, str] = {
@@ -41,6 +42,7 @@ class Options(Value):
     seed: int = Field(default=0, ge=0)
     alphabet: Alphabet | None = None  # replaces an ellipse lexicon's five alphabet sizes
     hint: Hint | None = None
+    category: Category | None = None  # with it, a run of noes asks whether there is any such object
 
     @property
     def ellipses(self) -> EllipseLexicon | None:
@@ -63,8 +65,10 @@ class HalfPlane(Value):
     offset: float
 
     def render(self, shape: Shape) -> Mask:
-        ys, xs = np.arange(shape[0]) + 0.5, np.arange(shape[1]) + 0.5
-        return xs * self.normal[0] >= (self.offset - ys * self.normal[1])[:, None]
+        return self.holds(*_pixel_centres(shape))
+
+    def holds(self, xs: Floats, ys: Floats) -> Mask:
+        return xs * self.normal[0] >= self.offset - ys * self.normal[1]
 
 
 class Disc(Value):
@@ -74,8 +78,14 @@ class Disc(Value):
     radius: float
 
     def render(self, shape: Shape) -> Mask:
-        ys, xs = np.arange(shape[0]) + 0.5, np.arange(shape[1]) + 0.5
-        return np.asarray((xs - self.x) ** 2 <= (self.radius**2 - (ys - self.y) ** 2)[:, None])
+        return self.holds(*_pixel_centres(shape))
+
+    def holds(self, xs: Floats, ys: Floats) -> Mask:
+        return np.asarray((xs - self.x) ** 2 <= self.radius**2 - (ys - self.y) ** 2)
+
+
+def _pixel_centres(shape: Shape) -> tuple[Floats, Floats]:
+    return np.arange(shape[1]) + 0.5, np.arange(shape[0])[:, None] + 0.5
 
 
 class MaskArea(Value):
@@ -111,10 +121,12 @@ class Question(Value):
     error_rates: tuple[float, float] | None = None
     needs_control: bool = True  # after agreeing to this offer, the device must also say no
     is_control: bool = False  # its answer is no, unless the device is stuck
+    wording: str | None = None  # of a `judge` question, which is a matter of fact
+    image: str | None = None  # if it is about another than the session's
 
     @property
     def text(self) -> str:
-        return TEXTS[self.kind]
+        return self.wording or TEXTS[self.kind]
 
     @property
     def letters(self) -> Letters | None:
@@ -126,7 +138,7 @@ class Question(Value):
 
     @property
     def is_offer(self) -> bool:
-        return self.error_rates is not None
+        return self.error_rates is not None and self.kind != "judge"
 
     def repeats(self, other: "Question") -> bool:
         return self.geometry.model_dump_json() == other.geometry.model_dump_json()
@@ -212,8 +224,19 @@ def standing(log: Sequence[Entry]) -> list[Decision]:
 
 def _is_confirming(entry: Decision) -> bool:
     return isinstance(entry, Answer) and (
-        entry.question.kind == "confirm" or entry.question.is_control
+        entry.question.kind in ("confirm", "judge") or entry.question.is_control
     )
+
+
+def question_to_repeat(log: Sequence[Entry]) -> Question | None:
+    """The question that got no decision, or whose answer was just undone."""
+    match log[-1:]:
+        case [Answer(p_yes=0.5, question=question)]:
+            return question
+        case [Command(type="undo")]:
+            undone = standing(log[:-1])[-1:]
+            return undone[0].question if undone and isinstance(undone[0], Answer) else None
+    return None
 
 
 def undoing(ending: str | None) -> Command:

@@ -19,6 +19,7 @@ from .hints import HintedPrior
 from .hypotheses import Hypotheses
 from .judgements import judgements_of
 from .likelihood import to_probes
+from .mending import mending_request
 from .particles import Evidence, Particles, Prior
 
 _HEADER = struct.Struct("<16sId")  # the fingerprint, the turn and the log evidence
@@ -48,9 +49,13 @@ class RegionBelief:
         judgements = judgements_of(answers, self._known.taken, channels)
         self._is_opening = bool(self._known.suggestions) and not answers
         answers = [answer for answer in answers if not answer.question.is_offer]
-        asked = [answer.question.geometry for answer in answers]
+        self._answered = [
+            (area, answer.signal > 0.5)
+            for answer in answers
+            if isinstance(area := answer.question.geometry, HalfPlane | Disc)
+        ]
         self._evidence = Evidence(
-            to_probes([area for area in asked if isinstance(area, HalfPlane | Disc)]),
+            to_probes([area for area, _ in self._answered]),
             channels.likelihoods([answer.signal for answer in answers]),
             channels.prior,
         )
@@ -104,14 +109,13 @@ class RegionBelief:
     def wanted(self, spare_time: bool) -> WindowRequest | None:
         turn = len(self._evidence)
         asked = [batch.request for batch in self._candidates]
-        if self._known.hint:
-            return growth.next_request(self._hypotheses, self._shape, asked, turn)
-        if not any(
-            request.window == whole_image(self._shape) and not request.boxes for request in asked
-        ):
-            return WindowRequest(turn=0, window=whole_image(self._shape))
+        whole = whole_image(self._shape)
+        is_surveyed = any(request.window == whole and not request.boxes for request in asked)
+        if not (self._known.hint or is_surveyed):
+            return WindowRequest(turn=0, window=whole)
         request = growth.next_request(self._hypotheses, self._shape, asked, turn)
-        if spare_time and not request:
+        request = request or mending_request(self._hypotheses, self._answered, asked, turn)
+        if spare_time and not (request or self._known.hint):
             return growth.next_survey(self._hypotheses, self._shape, asked, turn)
         return request
 

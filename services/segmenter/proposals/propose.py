@@ -40,7 +40,10 @@ def propose(picture: Picture, request: WindowRequest) -> WindowCandidates:
     density = None
     if request.boxes:
         x, y, _, _ = request.window
-        decoded = network.decode(features.embedding, boxes=np.subtract(request.boxes, (x, y, 0, 0)))
+        boxes = np.subtract(request.boxes, (x, y, 0, 0))
+        clicks = np.tile(np.reshape(request.clicks, (-1, 3)) - (x, y, 0), (len(boxes), 1, 1))
+        marks = clicks[..., :2] if request.clicks else None
+        decoded = network.decode(features.embedding, boxes, marks, clicks[..., 2])
     else:
         density = object_density(features, weights)
         count = ZOOMED_POINTS if features.zoomed else WHOLE_POINTS

@@ -9,6 +9,7 @@ const AREA = { fill: "rgb(255 214 0 / 20%)", outside: "rgb(8 14 14 / 36%)", line
 const SELECTION = { outside: "rgb(8 14 14 / 68%)", line: "#5cf2ff", halo: "#00262b", lineWidth: 2 };
 // Dimming all but a spot would hide the very object that the person is looking for.
 const SPOT = { ...AREA, fill: "rgb(255 214 0 / 40%)", outside: null };
+const JUDGED = { ...AREA, outside: null }; // what lies outside matters as much
 const ELLIPSE = { line: SELECTION.line, halo: SELECTION.halo, lineWidth: 2 };
 const KEPT = { fill: "rgb(255 255 255 / 30%)", line: "#fff", lineWidth: 1 };
 const HINT = "#ff8ad8";
@@ -70,6 +71,7 @@ function questionLayers(question, size) {
   const { region, view, kind } = question;
   const mask = Mask.fromRle(region);
   if (kind === "order") return { mask, style: ELLIPSE, box: view, centres: centreAreas(question, size) };
+  if (kind === "judge") return { mask: mask.box && mask, style: JUDGED, box: view };
   const [, , width, height] = mask.box ?? view;
   const isSpot = kind === "region" && width < view[2] / 3 && height < view[3] / 3;
   return { mask, style: isSpot ? SPOT : AREA, box: view };
@@ -84,8 +86,13 @@ export class SessionPictures {
     this.picture = picture;
     this.size = size;
     this.whole = [0, 0, size.width, size.height];
-    const resizing = new ResizeObserver(() => this.#layers && this.#drawAll());
-    for (const id of ["zoom", "overview", "estimate"]) resizing.observe(byId(id));
+    this.resizing = new ResizeObserver(() => this.#layers && this.#drawAll());
+    for (const id of ["zoom", "overview", "estimate"]) this.resizing.observe(byId(id));
+  }
+
+  close() {
+    this.resizing.disconnect();
+    cancelAnimationFrame(this.#frame);
   }
 
   /** Show the question or, with `reviewing`, the selection in its place. */

@@ -21,7 +21,7 @@ const link = new SessionLink(byId("controls").dataset.session, {
 const chooser = new Chooser(showSwitchHelp);
 
 let pictures = null;
-let isLoadingPicture = false;
+let pictured = null; // the id of the image that is shown, or being loaded
 let overlay = null; // the panel that is open over the question or the result
 let doubt = null; // what the "sure" panel asks about
 let shownTurn = 0;
@@ -71,11 +71,14 @@ function availability({ state, turn, question, outcome, estimate, task, objects,
   const isPractice = Boolean(question?.practice);
   const hasResult = Boolean(estimate) && outcome !== "given_up";
   const isFinal = Boolean(task) && !["leased", "lost"].includes(task.status);
+  const isAdding = task?.kind === "find";
   return {
     invitation: turn === 1 && isNewcomer() && !hasPointed,
     "mode-step": settings.hasSecondSwitch, // with one switch there would be no way back
     undo: canUndo,
-    finish: !isPractice,
+    finish: !isPractice && Boolean(estimate),
+    sam: !isAdding,
+    grabcut: !isAdding,
     practice: !isPractice,
     "end-practice": isPractice,
     "start-over": !isPractice && !isFinal,
@@ -117,7 +120,7 @@ function askIfSure(text, act) {
 function accept(fields) {
   const act = () => move("accept", fields);
   // A tool's mask comes back as a question, so there is nothing to be sure of yet.
-  return link.session.task && !fields.tool ? askIfSure("Send this selection? It cannot be taken back.", act) : act();
+  return link.session.task && link.session.task.kind !== "find" && !fields.tool ? askIfSure("Send this selection? It cannot be taken back.", act) : act();
 }
 
 async function whileBusy(work) {
@@ -140,21 +143,25 @@ function receive(session) {
   // A panel was opened on what was shown then, and another device may have moved on.
   if (session.turn !== shownTurn) overlay = null;
   shownTurn = session.turn;
-  if (!isLoadingPicture) {
-    isLoadingPicture = true;
-    loadPicture();
+  if (!pictured) {
     const choice = (name) => element("button", { type: "button", class: "choice", "data-action": "keep" }, name);
     byId("panel-category").append(...session.categories.map(choice));
   }
+  if (session.image.id !== pictured) loadPicture(session.image);
   render();
 }
 
-async function loadPicture() {
+/** A check goes from one image to another, and no question is offered before its own is there. */
+async function loadPicture(image) {
+  pictured = image.id;
+  pictures?.close();
+  pictures = null;
   const attempt = () =>
-    loadImage(link.session.image.url).catch((error) => Promise.reject(Object.assign(error, { temporary: true })));
+    loadImage(image.url).catch((error) => Promise.reject(Object.assign(error, { temporary: true })));
   const picture = await persist(attempt, (error) => setText("failure", `${error.message} Trying again.`));
+  if (pictured !== image.id) return;
   setText("failure", "");
-  pictures = new SessionPictures(picture, link.session.image);
+  pictures = new SessionPictures(picture, image);
   render();
 }
 

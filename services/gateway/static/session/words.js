@@ -1,5 +1,6 @@
 // What the session page says in each state.
 
+import { Mask } from "../shared/mask.js";
 import { inputLabel } from "./switch_settings.js";
 
 const percent = (share) => `${Math.round(100 * share)}%`;
@@ -23,16 +24,23 @@ const DELIVERIES = {
 function questionAdvice({ question: { kind }, task, marked, answers }) {
   if (kind === "practice") return "Use your switch as you normally would. Slips are expected, and help.";
   if (kind === "order") return "Yes if its centre is in the bright part, no if in the dark. In the small frame, go by angle, then length, then width.";
+  if (kind === "judge") return `${marked ? "Your object has the pink mark. " : ""}A question may come twice, so that a slip does no harm.`;
   const mark = marked ? "Your object has the pink mark. " : "";
   if (kind === "confirm") return `${mark}You may be asked more than once, so that a slip cannot ${task ? "send it" : "end the session"}.`;
   return mark || answers > 0 ? mark : "Pick one object and keep it in mind. A wrong answer does no harm: later ones correct it.";
+}
+
+function purposeOf({ kind, marked, category }) {
+  if (kind === "check") return "Check each outline";
+  if (kind === "find") return "Check the outlines, then add what is missing";
+  return `Select the ${marked ? "marked" : "main"} ${category}`;
 }
 
 /** The line above the headline, the headline, and the line below it. */
 export function prompt(session, panel, doubt, { scanSeconds, longSeconds }) {
   const { question, outcome, task, answers, objects } = session;
   const ordinal = objects.length ? ` · Object ${objects.length + 1}` : "";
-  const context = task ? ` · ${task.instruction || `Select the ${task.marked ? "marked" : "main"} ${task.category}`}` : ordinal;
+  const context = task ? ` · ${task.instruction || purposeOf(task)}` : ordinal;
   if (panel === "category") return ["Keeping it", "What is this object?", ""];
   if (panel === "menu") return ["Menu", "What would you like to do?", ""];
   if (panel === "switches") return ["Switches", "How do you want to answer?", `A scan step is ${scanSeconds} s, and a long press ${longSeconds} s.`];
@@ -42,7 +50,8 @@ export function prompt(session, panel, doubt, { scanSeconds, longSeconds }) {
     return [`Are you sure? (${doubt.agreed + 1} of ${doubt.needed})`, doubt.text, again];
   }
   if (outcome === "given_up" && objects.length) return ["Finished", `You selected ${objects.length} ${objects.length === 1 ? "object" : "objects"}`, ""];
-  if (outcome) return [`Finished${context}`, ENDINGS[outcome], DELIVERIES[task?.status] ?? ""];
+  const isSelection = outcome !== "confirmed" || (session.estimate && Mask.fromRle(session.estimate.mask).box);
+  if (outcome) return [`Finished${context}`, isSelection ? ENDINGS[outcome] : "That is all", DELIVERIES[task?.status] ?? ""];
   const { practice } = question;
   const place = practice ? `Trial ${practice.trial} of ${practice.trials}` : `Question ${answers + 1}${context}`;
   return [place, question.text, questionAdvice(session)];
