@@ -31,6 +31,7 @@ from ..common.messages.payloads import (
 from ..common.messages.segmentation import Ranking
 from .items.change import Change
 from .items.events import Events
+from .model.answers import AnswerBody
 from .model.items import Item
 from .model.plan import Situation
 from .planning.planner import plan
@@ -207,11 +208,16 @@ def take_answer(backend: Backend, job: Job[TakeAnswer]) -> None:
 
 @task
 def answer_task(backend: Backend, job: Job[AnswerTask]) -> NoteDelivery:
-    """Answer a leased task with the mask that a session ended on."""
+    """Answer a leased task with what a session ended on."""
     step = job.step
-    mask = MaskPatch.model_validate_json(backend.blobs.get(step.mask))
+    stored = backend.blobs.get(step.mask or step.body)
+    given = (
+        MaskPatch.model_validate_json(stored)
+        if step.mask
+        else AnswerBody.model_validate_json(stored)
+    )
     try:
-        late = TaskRecords(backend).answer(step.task, step.lease, mask, seconds=step.seconds)
+        late = TaskRecords(backend).answer(step.task, step.lease, given, seconds=step.seconds)
     except (Conflict, Forbidden, NotFound):
         return NoteDelivery(session=step.session, status="gone")
     return NoteDelivery(session=step.session, status="late" if late else "accepted")
@@ -232,6 +238,7 @@ def plan_batch(backend: Backend, job: Job[PlanBatch]) -> None:
         committed_ms=batch.committed_ms,
         started=batch.started and not batch.cancelled,
         workers=[worker for worker in EarningRecords(backend.redis).of_batch(batch.id) if worker],
+        by_switch=batches.by_switch(batch),
         rulings=batches.rulings(batch),
         stalled=batch.stalled > batch.planned,
         arrivals=batch.arrivals,

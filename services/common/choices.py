@@ -18,6 +18,8 @@ WORKERS: tuple[str, ...] = (*get_args(Queue), "clicks")  # clicks are not jobs, 
 KINDS: tuple[TaskKind, ...] = get_args(TaskKind)  # from the least effort to the most
 ITEM_KINDS = KINDS[:-1]  # those that ask about an item. A `find` asks about a view of an image
 ONE_OBJECT_KINDS: tuple[TaskKind, ...] = ("pick", "box", "outline", "draw")  # bought by default
+# By yes and no, a box, an outline or clicks take as long as a whole mask, and a find far longer.
+QUICK_BY_SWITCH: tuple[TaskKind, ...] = ("check", "pick", "draw")
 MOST_CHECKED = 24  # objects in one `check`
 FINDER_FILE = "finder.maskwright"  # what a learned finder is saved as, beside the results
 ACCEPTABLE = 0.7  # in a `pick`, people are asked to refuse masks below about this Jaccard index

@@ -3,11 +3,13 @@
 import json
 import time
 from functools import lru_cache
+from typing import Any
 
 from ..common.backend import Backend
 from ..common.jobs.runner import task
 from ..common.jobs.table import Job, scratch_of
 from ..common.jobs.worker import presence_key
+from ..common.masks.patch import MaskPatch, extent
 from ..common.messages.payloads import (
     AnswerTask,
     DropTaskSession,
@@ -25,10 +27,9 @@ from ..common.messages.windows import WindowCandidates, suggestions_from
 from ..common.storage.blobs import BlobStore
 from .dialogue.engine import Dialogue, finding, refinement
 from .dialogue.judging import Judging
-from .model.agenda import Conclusion
-from ..common.masks.patch import MaskPatch, extent
 from .dialogue.screens import ending_turn, finishing_tool, offering, refined, screen_of, steadied
 from .dialogue.sessions import Refinement, Screen, SessionRecord
+from .model.agenda import Conclusion
 from .model.log import Answer, Options
 from .store.payloads import FailSession, FreeSession, Think
 from .store.sessions import History, SessionRecords, session_key, session_owner
@@ -61,7 +62,9 @@ def think(backend: Backend, job: Job[Think]) -> None:
     screen = screen_of(dialogue, history.turns, _notices(backend, record))
     if screen.outcome and isinstance(dialogue, Judging):
         conclusion = dialogue.conclusion
-        return records.show(record, screen, conclusion and _delivery(backend, record, conclusion))
+        return records.show(
+            record, screen, _delivery(backend, record, conclusion) if conclusion else None
+        )
     if screen.outcome and isinstance(dialogue, Dialogue):
         return _finish(backend, history, dialogue, screen)
     records.show(record, steadied(screen, record))
@@ -211,13 +214,17 @@ def _mask_job(record: SessionRecord, turn: int, request: MaskRequest) -> Job[Seg
     return Job(f"finish:{record.id}:{turn}", step, session_owner(record.id), session_key(record.id))
 
 
-def _delivery(backend: Backend, record: SessionRecord, result: MaskPatch | Conclusion) -> Job[AnswerTask]:
+def _delivery(
+    backend: Backend, record: SessionRecord, result: MaskPatch | Conclusion
+) -> Job[AnswerTask]:
     """The job that answers the session's task. It outlives the session, since it is paid work."""
     held = record.setup.task
     assert held
     job_id = f"deliver:{record.id}"
     if isinstance(result, MaskPatch):
-        given = {"mask": backend.blobs.put(scratch_of(job_id), result.model_dump_json().encode())}
+        given: dict[str, Any] = {
+            "mask": backend.blobs.put(scratch_of(job_id), result.model_dump_json().encode())
+        }
     else:
         body = json.dumps(result.as_answer(held.kind)).encode()
         given = {"body": backend.blobs.put(scratch_of(job_id), body)}

@@ -33,7 +33,19 @@ def press_when_focused(page, name):
     page.keyboard.press("Enter")
 
 
-def test_one_key_goes_from_a_link_past_a_pick_to_the_code(server, page, check_accessibility):
+def answer_by_scanning(person):
+    while (session := person.session)["state"] != "done":
+        if session["state"] == "asking":
+            person.sees(f"Question {session['answers'] + 1}")
+            person.scan_to("Yes" if truthful(session["question"]) else "No")
+            wait_for(lambda: person.session["turn"] > session["turn"])
+    person.sees("Your answer has been received")
+    person.scan_to("Next task")
+
+
+def test_one_key_goes_from_a_link_through_a_pick_and_a_drawing_to_the_code(
+    server, page, check_accessibility
+):
     images = [server.upload(PIXELS, name) for name in ("pick.png", "draw.png")]
     batch = Batch.with_tasks(server, "pick", "draw", images=images)
     page.clock.install(time=0)
@@ -49,20 +61,18 @@ def test_one_key_goes_from_a_link_past_a_pick_to_the_code(server, page, check_ac
     person = Person(page, server)
     person.scan_to("Only one switch?")
     person.scan_to("scanning")
-    while (session := person.session)["state"] != "done":
-        if session["state"] == "asking":
-            person.sees(f"Question {session['answers'] + 1}")
-            person.scan_to("Yes" if truthful(session["question"]) else "No")
-            wait_for(lambda: person.session["turn"] > session["turn"])
-    person.sees("Your answer has been received")
-    person.scan_to("Next task")
+    answer_by_scanning(person)
+    page.clock.resume()
+    session_of(page)
+    page.clock.pause_at(7200)
+    answer_by_scanning(Person(page, server))
     page.clock.resume()
 
-    press_when_focused(page, "Stop waiting and finish")
     expect(page.get_by_label("Completion code")).to_have_value("DONE")
-    assert [answer["worker"] for answer in wait_for(batch.answers)] == ["ana"]
-    wait_for(lambda: batch.get(f"/items/{images[1]}")["source"] == "draw")
-    assert TARGET.f1(decode(batch.get(f"/items/{images[1]}")["mask"])) > 0.8
+    assert [answer["worker"] for answer in wait_for(batch.answers)] == ["ana", "ana"]
+    for image in images:
+        assert TARGET.f1(decode(batch.get(f"/items/{image}")["mask"])) > 0.8
+    assert batch.get(f"/items/{images[0]}")["source"] == "pick"
 
 
 def test_a_session_resumes_and_the_drawing_that_it_left_is_kept(server, page, check_accessibility):

@@ -22,7 +22,9 @@ def truthful(question):
     if question["kind"] == "practice":
         return question["practice"]["wanted"]
     region = rle.decode(question["region"])
-    if question["kind"] == "confirm":
+    if question["kind"] == "judge" and not region.any():  # the object is there
+        return question["text"].endswith(("at all?", "say yes."))
+    if question["kind"] in ("confirm", "judge"):
         return TARGET.f1(region) >= GOOD_ENOUGH
     return TARGET.touches(region)
 

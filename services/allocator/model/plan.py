@@ -28,6 +28,7 @@ class Situation(Value):
     committed_ms: int = 0  # charged, plus reserved for open tasks
     started: bool = True  # until then a plan only forecasts
     workers: list[str] = []  # everyone who has asked for a task, served or not
+    by_switch: list[str] = []  # those of them who answer by yes and no
     rulings: dict[str, Ruling] = {}  # the operator's word on workers
     stalled: bool = False  # for `patience_seconds`, all who asked were refused the open tasks
     arrivals: int = 0  # grows whenever a wait that was in vain is worth trying again

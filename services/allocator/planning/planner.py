@@ -6,6 +6,7 @@ from itertools import repeat
 import numpy as np
 
 from ...common.arrays import Indices
+from ...common.choices import ITEM_KINDS, QUICK_BY_SWITCH
 from ..model.options import NO_CONTROL, BatchOptions
 from ..model.plan import CurvePoint, Plan, Report, Situation, TargetTerms
 from ..model.summaries import AUDIT, BOX, DRAW, GOLD, PICK, WORK, Table
@@ -34,6 +35,9 @@ def plan(
 ) -> Plan:
     """The next wave for a batch, from every item's and survey's summary in any order."""
     table = Table.of(summaries)
+    is_by_switch = situation.by_switch and set(situation.by_switch) >= set(situation.workers)
+    if is_by_switch and options.strategy == "adaptive" and "draw" in options.kinds:
+        table.rows["prospects"][:, [kind not in QUICK_BY_SWITCH for kind in ITEM_KINDS]] = np.nan
     if options.has_surveys:
         return ObjectPlanner(options, situation, table, read_surveys(surveys)).plan()
     if not table.rows["has_mask"].any():

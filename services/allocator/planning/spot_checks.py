@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...common.arrays import Flags, Floats
+from ...common.choices import ITEM_KINDS
 from ..model.options import BatchOptions
 from ..model.summaries import ASSISTED, AUTO, BOX, CHECK, PICK, Rows
 
@@ -13,12 +14,14 @@ _ASSISTED_A_CHECK = 4
 
 class SpotChecks:
     def __init__(self, options: BatchOptions, rows: Rows, prices: Floats) -> None:
-        self.kind = PICK if prices[PICK] <= prices[BOX] else BOX
-        if options.has_surveys and "check" in options.kinds:
-            self.kind = CHECK
+        able = (CHECK, PICK, BOX) if options.has_surveys else (PICK, BOX)
+        allowed = [kind for kind in able if ITEM_KINDS[kind] in options.kinds]
+        self.kind = min(allowed or able, key=lambda kind: prices[kind])
         self._options, self._rows, self._price = options, rows, int(prices[self.kind])
         unfamiliarity = rows["unfamiliarity"].sum() / max(rows["has_mask"].sum(), 1)
-        self._most = round(MOST * (1 + unfamiliarity)) if options.strategy == "adaptive" else 0
+        self._most = (
+            round(MOST * (1 + unfamiliarity)) if options.strategy == "adaptive" and allowed else 0
+        )
 
     def price_ms(self) -> int:
         """Of those on the computer's own masks that a large budget would still buy."""

@@ -145,6 +145,9 @@ class BatchRecords:
     def rulings(self, batch: Batch) -> dict[str, Ruling]:
         return cast(dict[str, Ruling], self._redis.hgetall(batch_key(batch.id, "rulings")))
 
+    def by_switch(self, batch: Batch) -> list[str]:
+        return sorted(cast(set[str], self._redis.smembers(batch_key(batch.id, "by_switch"))))
+
     def wants_plan(self, batch_id: str) -> bool:
         return bool(self._scripts.run("wants_plan", batch=batch_id)["wanted"])
 

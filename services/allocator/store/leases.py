@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 from pydantic import Json
 
 from ...common.backend import Backend
-from ...common.choices import KINDS, TaskKind
+from ...common.choices import KINDS, QUICK_BY_SWITCH, TaskKind
 from ...common.jobs.table import Job, new_id
 from ...common.masks.patch import MaskPatch
 from ...common.values import Value
@@ -56,8 +56,10 @@ class TaskRecords:
         seconds: float | None = None,
         request_id: str | None = None,
         reclaim: bool = False,
+        by_switch: bool = False,
     ) -> Leased:
         """`worker` is empty for a platform that does not know it yet."""
+        quick = [kind for kind in kinds or KINDS if kind in QUICK_BY_SWITCH]
         reply = self._scripts.run(
             "lease",
             worker=worker,
@@ -68,6 +70,7 @@ class TaskRecords:
             secrets=[new_id() for _ in range(count)],
             request=request_id,
             reclaim=reclaim,
+            quick_kinds=quick if by_switch else None,
             link=self._link or "",
         )
         leases = [Lease.model_validate(lease) for lease in reply.get("leases", ())]

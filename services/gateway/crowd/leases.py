@@ -131,7 +131,12 @@ def lease_task(wanted: LeaseRequest) -> LeasedTask | Response:
     """Take the next task for a worker"""
     batch_id = _allowed_batch(wanted.batch)
     leases, is_finished = task_records().lease(
-        wanted.worker, batch_id, wanted.kinds, request_id=_repeatable_id(), reclaim=wanted.reclaim
+        wanted.worker,
+        batch_id,
+        wanted.kinds,
+        request_id=_repeatable_id(),
+        reclaim=wanted.reclaim,
+        by_switch=wanted.by_switch,
     )
     if leases:
         encode_ahead(leases[0].terms)

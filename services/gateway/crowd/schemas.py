@@ -26,6 +26,9 @@ class TaskFilter(Choice):
 
 class LeaseRequest(TaskFilter):
     worker: WorkerName
+    by_switch: bool = Field(
+        False, description="The worker answers by yes and no, and gets what that is quick at"
+    )
     reclaim: bool = Field(
         False, description="First let the leases lapse that this worker holds in `batch`"
     )

@@ -1,20 +1,24 @@
 """The lease of a task that is being answered by a session."""
 
 import time
+from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
 
 from redis.exceptions import OutOfMemoryError
 
+from ...allocator.model.budgets import Prices
 from ...allocator.model.items import Item
 from ...allocator.store.batches import BatchRecords
 from ...allocator.store.crowd_links import CrowdLinkRecords
+from ...allocator.store.forms import item_id
 from ...allocator.store.items import ItemRecords
 from ...allocator.store.scripts import Scripts, refusal
 from ...allocator.store.terms import TaskTerms
-from ...common.errors import Conflict, Forbidden, InvalidInput, NotFound, Unauthorized
-from ...common.messages.windows import WindowCandidates, suggestions_of
+from ...common.errors import Conflict, Forbidden, NotFound, Unauthorized
+from ...common.messages.windows import WindowCandidates, suggestions_of, whole_image
 from ...lexicon.dialogue.sessions import HeldTask, SessionRecord
+from ...lexicon.model.agenda import Agenda, Shown
 from ...lexicon.model.hints import marked_box
 from ...lexicon.model.moves import GiveUp, Move
 from ...lexicon.store.sessions import SessionRecords
@@ -23,7 +27,7 @@ from ..context import backend
 from ..crowd.screening import task_records
 
 _LEASE_ENDED = (Conflict, Forbidden, NotFound)
-_NOT_THE_COMPUTERS = ("person", "consensus", "gold", "no-object")  # a candidate's origins
+_NOT_THE_COMPUTERS = ("person", "consensus", "gold", "no-object", "clicks")  # a candidate's origins
 
 
 class Holding(NamedTuple):
@@ -35,8 +39,8 @@ class Holding(NamedTuple):
 def hold_task(task_id: str, lease: str) -> Holding:
     """The task of a valid lease, and what is known of its object."""
     terms = task_records().check(task_id, lease)
-    if terms.kind not in ("box", "outline", "draw"):
-        raise InvalidInput(f"A session answers box, outline and draw tasks, not a {terms.kind}.")
+    items = ItemRecords(backend(), batch := BatchRecords(backend()).get(terms.batch))
+    agenda = _agenda(terms, items, batch.category_names)
     task = HeldTask(
         id=task_id,
         lease=lease,
@@ -46,13 +50,41 @@ def hold_task(task_id: str, lease: str) -> Holding:
         hint=marked_box(terms.hint),
         worker=Scripts(backend()).run("inspect", task=task_id, lease=lease)["worker"],
         link=caller().subject if caller().role is Role.CROWD_LINK else None,
+        agenda=agenda,
     )
-    return Holding(task, terms, _suggestions(terms))
+    return Holding(task, terms, None if agenda else _suggestions(terms, items))
 
 
-def _suggestions(terms: TaskTerms) -> WindowCandidates | None:
+def _agenda(terms: TaskTerms, items: ItemRecords, categories: list[str]) -> Agenda | None:
+    whole = whole_image(terms.shape)
+    if terms.kind == "pick":
+        masks = map(items.masks.get, terms.candidates)
+        offered = [Shown(category=terms.category, image=terms.image, mask=mask) for mask in masks]
+        return Agenda(kind="pick", shown=offered, view=whole, categories=[terms.category])
+    if terms.kind != "check" and terms.kind != "find":
+        return None
+    shown = [
+        Shown(
+            id=item_id(terms.batch, each.index),
+            category=each.category,
+            image=each.image or terms.image,
+            mask=items.masks.get(each.mask),
+        )
+        for each in terms.objects
+    ]
+    counts = Counter(each.category for each in shown)
+    paid_for = (terms.allowance_ms or 0) // (terms.prices or Prices()).ms("draw")
+    return Agenda(
+        kind=terms.kind,
+        shown=shown,
+        view=terms.view or whole,
+        categories=sorted(categories, key=lambda name: -counts[name]),
+        most_added=max(paid_for, 1),
+    )
+
+
+def _suggestions(terms: TaskTerms, items: ItemRecords) -> WindowCandidates | None:
     """The mask that the task shows anyone, then the computer's. An auditor must see none."""
-    items = ItemRecords(backend(), BatchRecords(backend()).get(terms.batch))
     item = Item.model_validate_json(items.bodies([terms.index])[0])
     task = item.tasks[terms.number]
     if task.purpose == "audit":

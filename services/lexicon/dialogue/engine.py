@@ -17,7 +17,6 @@ from ..model.channels import Channels
 from ..model.log import (
     MAX_TURNS,
     Answer,
-    Command,
     Ending,
     Entry,
     Estimate,

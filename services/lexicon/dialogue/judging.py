@@ -1,13 +1,12 @@
 """A session that does a check, a pick or a find, as a function of its log."""
 
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Sequence
 
 import numpy as np
 
 from ...common.masks.geometry import Shape
 from ...common.masks.patch import MaskPatch
-from ...common.messages.windows import WindowCandidates, WindowRequest, whole_image
+from ...common.messages.windows import WindowCandidates, WindowRequest
 from ..model.agenda import Agenda, Conclusion
 from ..model.channels import Channels
 from ..model.log import (
@@ -30,7 +29,7 @@ from ..regions.siblings import sibling_prior
 from .confirmation import Confirmation
 from .engine import Dialogue, offer_rates
 from .judgement import settled
-from .scripts import Ask, Script, Select, script_for
+from .scripts import Ask, Select, script_for
 
 _GIVE_UP = Command(type="give_up")
 
@@ -138,7 +137,11 @@ class Judging:
     def _select(
         self, select: Select, answers: list[Answer], shown: Question | None, snapshot: bytes
     ) -> Dialogue:
-        log = [*self._rounds, *(NextObject(mask=mask) for mask in select.taken), *answers]
+        log: list[Entry] = [
+            *self._rounds,
+            *(NextObject(mask=mask) for mask in select.taken),
+            *answers,
+        ]
         prior = sibling_prior(self._shape, self._agenda.view, select.taken)
         pending = shown and shown.model_copy(update={"number": len(log) + 1})
         options = self._options.model_copy(update={"category": None, "auto_finish": True})

@@ -85,7 +85,7 @@ class Disc(Value):
 
 
 def _pixel_centres(shape: Shape) -> tuple[Floats, Floats]:
-    return np.arange(shape[1]) + 0.5, np.arange(shape[0])[:, None] + 0.5
+    return np.arange(0.5, shape[1], dtype=float), np.arange(0.5, shape[0], dtype=float)[:, None]
 
 
 class MaskArea(Value):

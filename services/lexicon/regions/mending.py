@@ -44,7 +44,10 @@ def mending_request(
     windows = [
         (x, y, width, height)
         for x, y, width, height in (request.window for request in asked)
-        if x <= max(left, 0) and y <= max(top, 0) and x + width + 1 >= right and y + height + 1 >= bottom
+        if x <= max(left, 0)
+        and y <= max(top, 0)
+        and x + width + 1 >= right
+        and y + height + 1 >= bottom
     ]
     clicks = _clicks(masks.patches[int(shares.argmax())], believed)
     if not (clicks and windows) or any(request.clicks == clicks for request in asked):

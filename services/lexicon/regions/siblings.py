@@ -26,4 +26,6 @@ def sibling_prior(shape: Shape, view: Box, found: Sequence[MaskPatch]) -> Window
     down = np.diff(np.clip(edges * shape[0], y, y + height))
     density = np.einsum("s,y,x->syx", sizes, down, across)
     request = WindowRequest(turn=0, window=whole_image(shape), boxes=[view])
-    return WindowCandidates.of(request, [], [], (_EXPECTED * density / density.sum()).astype(np.float32))
+    return WindowCandidates.of(
+        request, [], [], (_EXPECTED * density / density.sum()).astype(np.float32)
+    )

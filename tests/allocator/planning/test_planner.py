@@ -171,3 +171,10 @@ def test_any_batch_finishes_within_its_budget(seed):
         for item in result.items:
             work = [task for task in item.tasks if task.answer and task.purpose != "audit"]
             assert set(Counter((task.worker, task.first_task) for task in work).values()) <= {1}
+
+
+@pytest.mark.parametrize("kinds", [["draw"], ["outline", "draw"]])
+def test_a_batch_that_allows_no_spot_check_still_buys_work(kinds):
+    result = simulation(squares([0.3] * 5), kinds=kinds).run(1000)
+    assert {kind for kind, _ in result.answered} <= set(kinds)
+    assert result.quality > 0.8

@@ -6,7 +6,7 @@ import pytest
 from maskwright.common.masks.geometry import bounding_box
 from maskwright.common.masks.hints import Hint
 from maskwright.common.masks.patch import MaskPatch
-from maskwright.common.messages.windows import suggestions_of
+from maskwright.common.messages.windows import WindowCandidates, suggestions_of
 from maskwright.lexicon.dialogue.engine import Dialogue
 from maskwright.lexicon.model.log import Options
 from tests.support.talks import SHAPE, blob, bracket, candidates_of, f1, say, start, talk, user_of
@@ -65,4 +65,31 @@ def test_refusing_an_offer_moves_the_estimate_to_its_rival():
 def test_a_device_stuck_on_yes_does_not_confirm_a_suggestion():
     dialogue = suggesting(bracket())
     talk(dialogue, user_of(blob(), meant_no=1), 40)
+    assert not dialogue.ending
+
+
+def test_answers_that_contradict_the_likeliest_mask_become_clicks():
+    wanted, clicks = blob(), []
+    x, y, width, height = bounding_box(wanted)
+    too_large = wanted.copy()
+    too_large[y + height // 4 : y + 3 * height // 4, x + width // 2 : x + width + 8] = True
+    for seed in range(5):
+        dialogue = suggesting(too_large, lexicon="objects", hint=BOX, auto_finish=False, seed=seed)
+        for _ in range(8):
+            talk(dialogue, user_of(wanted), 1)
+            while request := dialogue.wanted():
+                clicks += request.clicks
+                dialogue.join(WindowCandidates.of(request, [MaskPatch.of(too_large)], [0.9]))
+    off = [(int(y), int(x)) for x, y, on in clicks if not on]
+    assert off
+    assert all(too_large[at] and not wanted[at] for at in off)
+
+
+def test_a_device_that_is_stuck_on_no_does_not_say_that_there_is_no_object():
+    dialogue = start(category="cat")
+    kinds = []
+    for _ in range(20):
+        kinds.append(dialogue.question.kind)
+        say(dialogue, False)
+    assert "judge" in kinds
     assert not dialogue.ending

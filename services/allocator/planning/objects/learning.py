@@ -62,7 +62,8 @@ class Learning:
 
     def refit(self, distrusted: list[str]) -> Refit | None:
         last, views = self._situation.refit, self._views
-        if not self._options.learns or self._situation.is_refitting or views.seen.all():
+        is_needless = views.seen.all() and last is not None  # the first is for later images too
+        if not self._options.learns or self._situation.is_refitting or is_needless:
             return None
         order = Refit(taught=self._taught, distrusted=distrusted)
         if last is None:

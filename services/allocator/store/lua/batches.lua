@@ -154,7 +154,7 @@ function operations.purge_rest(call)
     redis.call('UNLINK', 'link:' .. link)
   end
   for _, kind in ipairs(KINDS) do redis.call('UNLINK', key(batch, 'waiting:' .. kind)) end
-  for part in string.gmatch('summaries survey-summaries touched entries fields places report workers barred cleared tried rulings top-ups links', '%S+') do
+  for part in string.gmatch('summaries survey-summaries touched entries fields places report workers barred cleared tried by_switch rulings top-ups links', '%S+') do
     redis.call('UNLINK', key(batch, part))
   end
 end

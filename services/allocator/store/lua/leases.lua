@@ -136,11 +136,15 @@ end
 
 local function lease_from(batch, call, search, leases)
   meet_worker(batch, call.worker)
+  if redis.call('HEXISTS', key(batch, 'workers'), call.worker) == 1 then
+    redis.call(call.quick_kinds and 'SADD' or 'SREM', key(batch, 'by_switch'), call.worker)
+  end
   local had = #leases
   search.was_refused = is_barred(batch, call.worker)
   if not search.was_refused then
     while #leases < call.count do
-      local task = find_task(batch, call, search)
+      local task = call.quick_kinds and find_task(batch, {worker = call.worker, count = call.count, kinds = call.quick_kinds}, search)
+      task = task or find_task(batch, call, search)
       if not task then break end
       table.insert(leases, give_lease(task, call.secrets[#leases + 1], call))
     end

@@ -6,7 +6,6 @@ import { prepare } from "../editor/editor.js";
 import { KINDS } from "../editor/kinds.js";
 
 const TASKS_IN_HAND = 2;
-const SESSION_KINDS = ["box", "outline", "draw"];
 const LONGEST_RENEWAL_GAP_S = 60;
 // After this long with no input, leases are left to expire so that others can take the tasks.
 const ABSENCE_S = 600;
@@ -106,9 +105,9 @@ export class TaskFeed {
     return session.link.url;
   }
 
-  #suits({ id, kind }) {
+  #suits({ id }) {
     const { usesSwitches, givenUp } = this.drafts;
-    return !usesSwitches || (SESSION_KINDS.includes(kind) && !givenUp.includes(id));
+    return !usesSwitches || !givenUp.includes(id);
   }
 
   /** A task that is handed back goes to the end of the queue, so meeting one twice is meeting all. */
@@ -136,10 +135,9 @@ export class TaskFeed {
 
   #lease = singleFlight(async () => {
     const { drafts } = this;
-    const kinds = drafts.usesSwitches ? SESSION_KINDS : undefined;
     // Only once, or two open browsers would keep taking each other's tasks.
     const reclaim = !this.#hasReclaimed && !drafts.held.length && !drafts.unsent.length;
-    const { key, request } = (drafts.leaseCall ??= { key: newKey(), request: { ...this.request, kinds, reclaim } });
+    const { key, request } = (drafts.leaseCall ??= { key: newKey(), request: { ...this.request, by_switch: drafts.usesSwitches, reclaim } });
     this.#hasReclaimed ||= request.reclaim;
     drafts.save();
     const { body: task, headers } = await this.#persist(() => exchange("POST", "/v1/tasks/lease", request, { key }));

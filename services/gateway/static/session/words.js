@@ -24,7 +24,7 @@ const DELIVERIES = {
 function questionAdvice({ question: { kind }, task, marked, answers }) {
   if (kind === "practice") return "Use your switch as you normally would. Slips are expected, and help.";
   if (kind === "order") return "Yes if its centre is in the bright part, no if in the dark. In the small frame, go by angle, then length, then width.";
-  if (kind === "judge") return `${marked ? "Your object has the pink mark. " : ""}A question may come twice, so that a slip does no harm.`;
+  if (kind === "judge") return `${marked ? "Your object has the pink mark. " : ""}A question may come again, in case your answer was a slip.`;
   const mark = marked ? "Your object has the pink mark. " : "";
   if (kind === "confirm") return `${mark}You may be asked more than once, so that a slip cannot ${task ? "send it" : "end the session"}.`;
   return mark || answers > 0 ? mark : "Pick one object and keep it in mind. A wrong answer does no harm: later ones correct it.";
