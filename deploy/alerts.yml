@@ -78,13 +78,6 @@ groups:
         annotations:
           summary: Batches cannot learn from their answers. Each has a notice that says why.
 
-      - alert: RefitsFailing
-        expr: sum(increase(maskwright_refits_total{outcome="failed"}[30m])) > 2
-        for: 5m
-        labels: { severity: warning }
-        annotations:
-          summary: Finders keep failing to be learned. The notices of their batches say why.
-
       - alert: WebhooksFailing
         expr: sum(increase(maskwright_webhook_attempts_total{outcome!="delivered"}[30m])) > 3
         for: 5m

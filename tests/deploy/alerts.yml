@@ -190,21 +190,6 @@ tests:
             exp_annotations:
               summary: A webhook's receiver keeps failing. The notify worker's log names its batch or session.
 
-  - interval: 1m
-    input_series:
-      - series: maskwright_refits_total{outcome="ok"}
-        values: 0+1x50
-      - series: maskwright_refits_total{outcome="failed"}
-        values: 1x20 2 3 4 5x30
-    alert_rule_test:
-      - { alertname: RefitsFailing, eval_time: 20m }
-      - alertname: RefitsFailing
-        eval_time: 40m
-        exp_alerts:
-          - exp_labels: { severity: warning }
-            exp_annotations:
-              summary: Finders keep failing to be learned. The notices of their batches say why.
-
   # A deployment that uses no webhooks needs no worker for them.
   - interval: 1m
     input_series:

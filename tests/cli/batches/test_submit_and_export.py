@@ -132,21 +132,30 @@ def work_on(server, batch):
     """Two careful people. Returns the images and categories that they were asked about."""
     asked = set()
 
+    def truth_of(shown):
+        category = {"red": 1, "blue": 2}[shown["category"]]
+        asked.add((server.http.get(f"/v1/images/{shown['image']['id']}").json()["name"], category))
+        return ball(category)
+
+    def fit(mask, truth):
+        return jaccard(rle.decode(mask), rle.decode(truth))
+
+    def answer_to(task):
+        if task["kind"] == "check":
+            fits = {each["id"]: fit(each["mask"], truth_of(each)) for each in task["objects"]}
+            return {"verdicts": {name: "good" if fits[name] > 0.8 else "poor" for name in fits}}
+        truth = truth_of(task)
+        assert (task["hint"]["box"][0] < 100) == (task["category"] == "red")
+        if task["kind"] == "pick":
+            fits = [fit(each, truth) for each in task["candidates"]]
+            return {"choice": int(np.argmax(fits)) if max(fits) > 0.8 else None}
+        return {"box": task["hint"]["box"]} if task["kind"] == "box" else {"mask": truth}
+
     def take_turn(worker):
         reply = server.http.post("/v1/tasks/lease", json={"worker": worker, "batch": batch})
         if reply.status_code == 204:
             return reply.headers["Maskwright-No-Task"] == "finished"
-        task = reply.json()
-        category = 1 if task["hint"]["box"][0] < 100 else 2
-        assert task["category"] == {1: "red", 2: "blue"}[category]
-        name = server.http.get(f"/v1/images/{task['image']['id']}").json()["name"]
-        asked.add((name, category))
-        truth = ball(category)
-        if task["kind"] == "pick":
-            fits = [jaccard(rle.decode(each), rle.decode(truth)) for each in task["candidates"]]
-            answer = {"choice": int(np.argmax(fits)) if max(fits) > 0.8 else None}
-        else:
-            answer = {"box": task["hint"]["box"]} if task["kind"] == "box" else {"mask": truth}
+        answer = answer_to(task := reply.json())
         body = answer | {"lease": task["lease"]}
         server.http.post(f"/v1/tasks/{task['id']}/answer", json=body).raise_for_status()
         return False
