@@ -28,6 +28,13 @@ class TooLarge(InvalidInput):
     code = "too_large"
 
 
+class TooMuchWork(MaskwrightError):
+    """The fault of a whole request, so that no part of it fails alone and lets the rest go on."""
+
+    status = 413
+    code = "too_large"
+
+
 class Unauthorized(MaskwrightError):
     status = 401
     code = "unauthorized"

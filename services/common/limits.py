@@ -20,6 +20,7 @@ MAX_IMAGE_ITEMS = 5_000
 MAX_POLYGON_POINTS = 100_000  # over all the rings of one shape
 MAX_POLYGON_CROSSINGS = 10_000_000  # pixel rows that the edges of one shape pass through
 MAX_RLE_LENGTH = 8_000_000  # characters, or runs when not compressed
+MAX_DRAWING_SECONDS = 60  # of a processor, on one request's shapes: a few bytes can mark any area
 
 # Told the pixel count of each shape that passes. It may wait, or raise, if memory is short.
 before_pixels: ContextVar[Callable[[int], None] | None] = ContextVar("before_pixels", default=None)

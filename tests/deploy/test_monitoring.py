@@ -13,6 +13,8 @@ from maskwright.server.private_redis import free_port
 from tests.deploy.programs import DEPLOY, PROMETHEUS, PROMTOOL, answers, running
 from tests.support import workload
 from tests.support.pictures import encoded, grey_scene
+from tests.support.receiver import receiving
+from tests.support.searches import Search
 from tests.support.system import running_server, wait_for
 
 pytestmark = pytest.mark.integrations
@@ -29,7 +31,8 @@ def test_each_alert_fires_when_it_should():
 
 def test_every_query_finds_data(tmp_path):
     with (
-        running_server(tmp_path / "data", gateway_processes=2, metrics_token="reader") as server,
+        receiving() as receiver,
+        running_server(tmp_path / "data", gateway_processes=2, metrics_token="reader", webhook_allow=receiver.host) as server,
         workload.patient_client(server.url) as client,
     ):
         (tmp_path / "token").write_text("reader")
@@ -59,6 +62,7 @@ def test_every_query_finds_data(tmp_path):
             )
             workload.start_finding(client)
             workload.play_session(client, workload.start_session(client), answers=5)
+            Search(client, receiver).start().finish()
             assist = f"/v1/images/{server.upload(grey_scene())}/assist"
             server.http.post(assist, json={"clicks": [[20, 20, 1]]}).raise_for_status()
 

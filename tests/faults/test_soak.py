@@ -1,26 +1,31 @@
-"""500 open sessions for 15 minutes, with batches coming and going."""
+"""500 open sessions for 15 minutes, with batches of every kind coming and going."""
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from itertools import cycle
 from pathlib import Path
 
 import pytest
 
-from maskwright.common.jobs.table import QUEUES
+from maskwright.common.choices import WORKERS
 from tests.support import workload
 from tests.support.players import PIXELS, Socket, truthful
-from tests.support.system import running_server
+from tests.support.searches import Search, finish_old_work, upgraded_server
 
 MINUTES = float(os.environ.get("SOAK_MINUTES", 15))
-SESSIONS = 500
+SESSIONS = int(os.environ.get("SOAK_SESSIONS", 500))
+ROUNDS_A_SEARCH = 10
+GROWTH_MB = 5
+NETWORKS = ("segment", "refine", "clicks")  # whose caches fill, and whose heaps swing, by more
+NETWORK_GROWTH_MB = 50
 
 
 def megabytes(server):
     """Private memory of each service, with its children."""
     usage = {}
-    for name in ("redis", "gateway", *QUEUES):
+    for name in ("redis", "gateway", *WORKERS):
         pid = server.pid(name)
         family = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
         lines = (
@@ -30,16 +35,29 @@ def megabytes(server):
     return usage
 
 
+def least(samples):
+    """A leak raises the floor, and a job that is under way does not."""
+    return {name: min(sample[name] for sample in samples) for name in samples[0]}
+
+
 @pytest.mark.soak
 def test_open_sessions_hold_and_memory_stays_flat(tmp_path):
-    with running_server(tmp_path) as server, ExitStack() as stack:
-        client = stack.enter_context(workload.patient_client(server.url))
+    with upgraded_server(tmp_path) as (server, client, receiver), ExitStack() as stack:
+        pool = stack.enter_context(ThreadPoolExecutor(1))
+        finish_old_work(client)
         body = {"image": server.upload(PIXELS), "lexicon": "geometry", "auto_finish": False}
         players = []
 
         def answer_pings():
             for socket, _ in players:
                 socket.connection.pong()
+
+        def search(seed):
+            """A batch of many objects, with its refits, clicks, added image and webhook."""
+            running = pool.submit(lambda: Search(client, receiver, seed).start().finish().check())
+            while not wait([running], 1).done:
+                answer_pings()
+            client.delete(running.result().id, images=True)
 
         for number in range(SESSIONS):
             session = workload.settled(client, client.post("/v1/sessions", body))
@@ -51,7 +69,9 @@ def test_open_sessions_hold_and_memory_stays_flat(tmp_path):
 
         started, samples, turns, answers = time.monotonic(), [], cycle(players), 0
         while time.monotonic() - started < 60 * MINUTES:
-            run = workload.start_batch(client, 5)
+            if len(samples) % ROUNDS_A_SEARCH == 0:
+                search(len(samples))
+            run = workload.start_batch(client, 5, webhook=receiver.webhook)
             for _ in range(20):
                 socket, session = player = next(turns)
                 socket.send(question=session["turn"], answer=truthful(session["question"]))
@@ -68,6 +88,9 @@ def test_open_sessions_hold_and_memory_stays_flat(tmp_path):
             socket.send(question=session["turn"], p_yes=0.5)
             assert socket.after(session["turn"])["state"] == "asking"
             answer_pings()
-    early, late = samples[len(samples) // 3], samples[-1]
-    print(f"\n{answers} answers, {len(samples)} batches. MB at a third: {early}; last: {late}")
-    assert all(late[name] <= early[name] + 5 for name in early)
+    third = max(len(samples) // 3, 1)
+    early, late = least(samples[third : 2 * third] or samples), least(samples[-third:])
+    print(f"\n{answers} answers, {len(samples)} batches. MB, middle third: {early}; last: {late}")
+    assert "batch.done" in receiver.types
+    for name in early:
+        assert late[name] - early[name] <= (NETWORK_GROWTH_MB if name in NETWORKS else GROWTH_MB)

@@ -1,4 +1,4 @@
-"""Loaded by schemathesis. It keeps the server from looking up made-up addresses and models."""
+"""Loaded by schemathesis. The server gets a real lease, and no made-up address or model."""
 
 import os
 
@@ -9,6 +9,9 @@ import schemathesis
 def before_call(context, case, kwargs):
     if not isinstance(case.body, dict):
         return
+    lease, given = os.environ.get("CONTRACT_LEASE"), case.body.get("lease")
+    if lease and "{task_id}" in case.path and isinstance(given, str) and 0 < len(given) <= 200:
+        case.body["lease"] = lease
     webhook = case.body.get("webhook")
     if isinstance(webhook, dict) and isinstance(url := webhook.get("url"), str) and ":" in url:
         webhook["url"] = f"{os.environ['CONTRACT_WEBHOOK_URL']}/".ljust(len(url), "x")

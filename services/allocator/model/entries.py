@@ -53,7 +53,7 @@ class NewImage:
     shape: Shape = (0, 0)
     annotations: Annotations | None = None
     hint: Hint | None = None
-    gold: MaskPatch | None = None
+    gold: rle.Rle | None = None  # not decoded, since a request may bring a thousand
     split: str | None = None
     error: str | None = None
     replaces: str | None = None  # the key that it would have if its file were missing

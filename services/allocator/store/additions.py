@@ -122,7 +122,7 @@ class Additions:
     def _placed(self, image: NewImage, entry: Entry, masks: MaskPack) -> Placed:
         items, survey = image.items(entry), None
         if image.gold:
-            items[0].gold = self._masks.put(image.gold)
+            items[0].gold = self._masks.put(rle.decode_patch(image.gold))
         if self._options.has_surveys and entry.image and image.annotations:
             number = entry.number if image.first_entry is None else image.first_entry
             for item, annotation in zip(items, image.annotations.items, strict=True):

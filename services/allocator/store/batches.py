@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import cast
 
 from ...common.backend import Backend
-from ...common.errors import Conflict, NotFound
+from ...common.errors import Conflict, NotFound, TooMuchWork
 from ...common.jobs.table import Job
 from ...common.messages.payloads import DropTaskSession
 from ...common.messages.step import Step
@@ -78,7 +78,7 @@ class BatchRecords:
             for chunk in additions.place(addition.images):
                 additions.to_draft(chunk)
                 counts.update(additions.counts_in(chunk))
-        except NotFound:
+        except (NotFound, TooMuchWork):
             self.discard_draft(batch_id)
             raise
         fields = {

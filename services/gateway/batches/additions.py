@@ -100,7 +100,7 @@ def _image(
         raise InvalidInput(f"{record.name} has a record, which needs `objects: all`.")
     if hint:
         check_hint(hint.box, hint.point, record.shape)
-    known = gold.decode(record.shape) if gold else None
+    known = rle.checked(dict(gold), record.shape) if gold else None
     return NewImage(record.id, record.name, record.shape, None, hint, known, details.split)
 
 

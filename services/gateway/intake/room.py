@@ -1,13 +1,15 @@
 """The memory that a process's requests share. A request waits for its part before it uses it."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from flask import Flask, current_app, g
 
 from ...common import limits
-from ...common.errors import TooLarge, Unavailable
+from ...common.errors import TooLarge, TooMuchWork, Unavailable
+from ...common.limits import MAX_DRAWING_SECONDS
 
 ROOM_BYTES = 256 * 2**20  # each for bodies, for the masks that they describe, and for exports
 _SMALL_BYTES = 2**20  # ordinary requests never wait behind large ones
@@ -59,7 +61,7 @@ def hold_for_label_images() -> None:
                 f"The server reads label images of up to {_MOST_LABEL_PIXELS // 10**6} "
                 "megapixels. `maskwright submit` reads larger ones."
             )
-        _hold(current_app.extensions["mask_room"], pixels * _BYTES_A_LABEL_PIXEL)
+        _hold_for_mask(pixels, _BYTES_A_LABEL_PIXEL)
 
     limits.before_pixels.set(hold)
 
@@ -76,8 +78,10 @@ def room_for_export(size: int) -> Iterator[None]:
         room.give_back(part)
 
 
-def _hold_for_mask(pixels: int) -> None:
-    _hold(current_app.extensions["mask_room"], pixels * _BYTES_A_MASK_PIXEL)
+def _hold_for_mask(pixels: int, bytes_each: int = _BYTES_A_MASK_PIXEL) -> None:
+    if time.thread_time() - g.processor_seconds > MAX_DRAWING_SECONDS:
+        raise TooMuchWork("These shapes take too long to draw. Send them in several requests.")
+    _hold(current_app.extensions["mask_room"], pixels * bytes_each)
 
 
 def _hold(room: Room, size: int) -> None:
@@ -88,7 +92,7 @@ def _hold(room: Room, size: int) -> None:
 
 
 def _begin() -> None:
-    g.held = {}
+    g.held, g.processor_seconds = {}, time.thread_time()
     limits.before_pixels.set(_hold_for_mask)
 
 

@@ -69,6 +69,7 @@ class _Categories:
         self.records = list(dataset.fields.get("categories") or [])
         self._names = category_names(dataset.fields)
         self._ids = {self._names[id_text(each["id"])]: each["id"] for each in self.records}
+        self._next = next_id(self._names)
         for name in dataset.categories:
             self._id_of(name)
 
@@ -87,12 +88,13 @@ class _Categories:
         if name not in self._ids:
             is_free_number = name.isdecimal() and len(name) < 10 and name not in self._names
             is_own = is_free_number and name == str(int(name))  # as a results list has it
-            self._add(int(name) if is_own else next_id(self._names), name)
+            self._add(int(name) if is_own else self._next, name)
         return self._ids[name]
 
     def _add(self, id: Any, name: str) -> None:
         self.records.append({"id": id, "name": name})
         self._names[str(id_text(id))], self._ids[name] = name, id
+        self._next = max(self._next, next_id([str(id_text(id))]))
 
 
 class _Waiting(NamedTuple):
