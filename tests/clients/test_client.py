@@ -16,7 +16,12 @@ from maskwright.common.formats.mask_files import load_mask
 from maskwright.common.imaging.loading import load_picture
 from maskwright.common.masks import rle
 from maskwright.common.masks.overlap import jaccard
+from tests.support import fields
+from tests.support.clicks import clicks_served
+from tests.support.fields import Fields
 from tests.support.pictures import blob, grey_scene, save
+from tests.support.receiver import receiving
+from tests.support.searches import Search
 from tests.support.system import TOKEN, run_jobs
 
 
@@ -107,6 +112,20 @@ def test_arrays_go_in_and_a_person_is_waited_for(api):
     assert api.cancel(batch).state == "cancelled"
     api.delete(batch, images=True)
     assert (list(api.batches()), api.get("/v1/images")["images"]) == ([], [])
+
+
+@pytest.mark.slow
+def test_a_batch_of_many_objects_is_worked_to_its_end(api, backend, client, monkeypatch):
+    Fields(backend, client, monkeypatch)
+    with receiving() as receiver, clicks_served(backend):
+        backend.settings.webhook_allow = receiver.host
+        search = Search(api, receiver).start()
+        task = api.lease("ann", search.id, timeout=10)
+        assert (task.kind, task.picture.shape[:2]) == ("find", fields.SHAPE)
+        assert task._repr_png_().startswith(b"\x89PNG")
+        api.release(task)
+        search.finish().check()
+    assert api.results(search.id)._repr_html_().count("<img") == len(search.truth)
 
 
 def test_fields_and_answers_reach_the_server_as_json():

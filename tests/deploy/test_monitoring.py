@@ -32,7 +32,12 @@ def test_each_alert_fires_when_it_should():
 def test_every_query_finds_data(tmp_path):
     with (
         receiving() as receiver,
-        running_server(tmp_path / "data", gateway_processes=2, metrics_token="reader", webhook_allow=receiver.host) as server,
+        running_server(
+            tmp_path / "data",
+            gateway_processes=2,
+            metrics_token="reader",
+            webhook_allow=receiver.host,
+        ) as server,
         workload.patient_client(server.url) as client,
     ):
         (tmp_path / "token").write_text("reader")

@@ -44,7 +44,9 @@ class Edges:
         if sample and isinstance(values := schema.get("additionalProperties"), dict):
             key, value = next(iter(sample.items()))
             fields = {key: values}
-            yield from _sized(schema, "Properties", lambda n: dict.fromkeys(_entries(key, n), value))
+            yield from _sized(
+                schema, "Properties", lambda n: dict.fromkeys(_entries(key, n), value)
+            )
         for name, field in fields.items():
             for edge in self.of(field, sample.get(name)):
                 yield Edge(f"{name}.{edge.name}", sample | {name: edge.value}, edge.is_past)

@@ -116,7 +116,9 @@ class Search:
         assert "refit_failed" not in batch["notice_codes"]
 
         found = [item for item in client.items(batch) if rle.decode(item["mask"]).any()]
-        matches = [(item.image, *fields.nearest(item.mask, self.truth[item.image])) for item in found]
+        matches = [
+            (item.image, *fields.nearest(item.mask, self.truth[item.image])) for item in found
+        ]
         right = [(image, disc.middle) for image, disc, overlap in matches if overlap > 0.5]
         assert len(set(right)) == len(right) >= 0.75 * sum(map(len, self.truth.values()))
 

@@ -9,7 +9,6 @@ from ...common.errors import Conflict
 from ...common.masks import rle
 from ...common.masks.geometry import Shape
 from ...common.masks.hints import Hint
-from ...common.masks.patch import MaskPatch
 from ...common.messages.annotations import Annotation, Annotations
 from ...common.values import Value
 from .items import GIVEN, Item, MaskVersion
