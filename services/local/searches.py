@@ -5,10 +5,8 @@ import json
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-from threading import Lock
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -19,11 +17,9 @@ from ..common.looks import covering
 from ..common.masks import rle
 from ..common.messages.objects import Wanted
 from ..common.values import Array, Value
+from ..segmenter.detector.catalogue import describe_detector
 from .examples import as_example, learn_from, picture_of
 from .ratings import Recipe
-
-if TYPE_CHECKING:
-    from ..segmenter.finding import Finder
 
 NEXT_EXAMPLES = 3
 DOUBTFUL = 0.5  # a lesser chance of being real is a problem
@@ -61,15 +57,12 @@ class Search:
     """One finder, at work on any number of threads."""
 
     def __init__(self, saved: bytes, recipe: Recipe) -> None:
-        self._saved, self._loading = saved, Lock()
-        self._identity = f"{recipe.identity} {hashlib.sha256(saved).hexdigest()}"
-        self.looks: dict[str, Array] = {}  # of the images that are unlike every example
-
-    @cached_property
-    def finder(self) -> "Finder":
         from ..segmenter.finding import load_finder
 
-        return load_finder(self._saved)
+        self._finder = load_finder(saved)
+        networks = _identity(self._finder.wanted, recipe)
+        self._identity = f"{networks} {hashlib.sha256(saved).hexdigest()}"
+        self.looks: dict[str, Array] = {}  # of the images that are unlike every example
 
     def fill(self, image: Image, kept: bytes | None) -> bytes | None:
         """Give the image its items. Returns a new note, unless the one that was `kept` holds."""
@@ -92,9 +85,7 @@ class Search:
         from ..segmenter.finding import look_of
 
         picture = picture_of(image)
-        with self._loading:
-            finder = self.finder
-        found = finder.find(picture)
+        found = self._finder.find(picture)
         objects = [
             _Object(
                 category=each.category,
@@ -122,7 +113,7 @@ def learn_once(
     examples = [as_example(image, wanted) for image in images]
     if not examples:
         return learn_from(images, wanted).to_bytes()
-    lesson = hashlib.sha256(f"{recipe.identity} {wanted!r}".encode())
+    lesson = hashlib.sha256(_identity(wanted, recipe).encode())
     for image, example in zip(images, examples, strict=True):
         lesson.update(f"{digest_of(image.path or Path())} {example.model_dump_json()}".encode())
     if folder.holds(FINDER_FILE) and folder.recall(_LESSON_KEY) == lesson.digest():
@@ -156,6 +147,11 @@ def outlook_of(images: Sequence[Image]) -> Outlook:
     overlap = sum((item.score or 0) * (item.quality or 0) for item in items)
     quality = 2 * overlap / max(len(items) + real + missed, 1e-9)
     return Outlook(len(items), missed, len(items) - real, quality)
+
+
+def _identity(wanted: Wanted, recipe: Recipe) -> str:
+    detector = wanted.detector and describe_detector(wanted.detector).version
+    return f"{recipe.identity} {wanted!r} {detector}"
 
 
 def _item(found: _Object, number: int) -> Item:

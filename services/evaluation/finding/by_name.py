@@ -134,10 +134,12 @@ def _gain(
             for image in images[:count]
         ]
         found = search(examples, images[count:])
-        after = score(tallies(found).values()).pq.value
+        aided = tallies(found)
         befores.append(score(unaided[name] for name in found).pq.value)
-        gains.append(after - befores[-1])
-        boasts.append(_stated_quality(list(found.values())) - after)
+        gains.append(score(aided.values()).pq.value - befores[-1])
+        counted = [name for name in found if not coco.by_name[name].crowds]
+        true = score(aided[name] for name in counted).pq.value
+        boasts.append(_stated_quality([found[name] for name in counted]) - true)
     return float(np.mean(befores)), *mean_and_error(gains), float(np.mean(boasts))
 
 

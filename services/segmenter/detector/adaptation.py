@@ -18,8 +18,10 @@ from ...common.values import Array, Value
 
 MOST_ROWS = 600  # fitting takes the cube of this
 LEVEL_SPREADS, LOOK_SPREADS = (0.3, 1.5), (0.3, 1.0, 3.0)  # in log odds
-SURPRISE = 1.5  # the log evidence that each step to a wider spread must earn
-IMAGE_SPREAD = 0.6  # proposals on one image err together, which says nothing of other images
+SURPRISE = 3  # the log evidence that each step to a wider spread must earn
+# Proposals on one image err together, most of all those of one category. That says nothing of other
+# images.
+IMAGE_SPREAD, GROUP_SPREAD = 0.6, 1.0
 LOOK_REACH = 0.35  # the fall in cosine over which looks stop being alike
 SIZE_REACH = 1.5  # the same for the log of areas
 NEWTON_STEPS = 12
@@ -55,7 +57,8 @@ class Adaptation(Value):
         chosen = np.unique(np.linspace(0, len(is_real) - 1, MOST_ROWS).round().astype(int))
         rows, is_real, images = Rows(*(it[chosen] for it in rows)), is_real[chosen], images[chosen]
         levels, looks = _kernels(rows, rows)
-        together = IMAGE_SPREAD**2 * (images[:, None] == images)
+        is_same = rows.categories[:, None] == rows.categories
+        together = (IMAGE_SPREAD**2 + GROUP_SPREAD**2 * is_same) * (images[:, None] == images)
         fits = []
         for (steps, level), (more, look) in product(*map(enumerate, (LEVEL_SPREADS, LOOK_SPREADS))):
             kernel = level**2 * levels + look**2 * looks + together
@@ -71,6 +74,11 @@ class Adaptation(Value):
             weights=weights,
             spreads=spreads,
         )
+
+    @property
+    def is_decisive(self) -> bool:
+        """Whether the examples plainly disagree with the shipped odds."""
+        return self.spreads != (LEVEL_SPREADS[0], LOOK_SPREADS[0])
 
     def corrected(self, rows: Rows) -> Floats:
         appearances = self.appearances / np.linalg.norm(self.appearances, axis=1, keepdims=True)

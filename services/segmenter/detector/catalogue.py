@@ -47,6 +47,7 @@ class Detector:
     source: str  # a folder or a hub name
     family: str
     labels: list[str]  # by number; blank where a number stands for nothing
+    version: str  # its source and, since a folder may be trained into again, when that changed
 
     @property
     def reads_names(self) -> bool:
@@ -112,7 +113,7 @@ class Detector:
 def describe_detector(source: str | None) -> Detector:
     source = source or Settings().detector
     if not (find_spec("torch") and find_spec("transformers")):
-        raise ModelUnavailable(
+        raise InvalidInput(
             "Finding objects by name needs PyTorch and transformers. Install them with "
             "pip install 'maskwright[detect]', or do without: label a few images (--examples), "
             "or bring another model's boxes (--annotations).",
@@ -124,6 +125,8 @@ def describe_detector(source: str | None) -> Detector:
         config = json.loads(path.read_bytes())
         family, designs = str(config["model_type"]), config.get("architectures") or [""]
         numbered = {int(number): str(name) for number, name in config.get("id2label", {}).items()}
+        changes = [f" {file.stat().st_mtime_ns}" for file in path.parent.glob("*.safetensors")]
+        version = source + max(changes, default="") * bool(folder)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise unavailable(source, error) from error
     has_classes = designs[0].endswith("ForObjectDetection") and "text_config" not in config
@@ -136,17 +139,24 @@ def describe_detector(source: str | None) -> Detector:
         )
     labels = [numbered.get(number, "") for number in range(len(numbered))]
     unused = _UNUSED_BY_COCO if _UNUSED_BY_COCO.items() <= numbered.items() else {}
-    return Detector(
-        source, family, ["" if n in unused or it == "N/A" else it for n, it in enumerate(labels)]
-    )
+    labels = ["" if n in unused or it == "N/A" else it for n, it in enumerate(labels)]
+    return Detector(source, family, labels, version)
 
 
-def unavailable(source: str, error: Exception) -> ModelUnavailable:
+def unavailable(source: str, error: Exception) -> InvalidInput | ModelUnavailable:
+    """A server waits for a model that is unavailable, so only what may pass is called that."""
+    from huggingface_hub.errors import RepositoryNotFoundError
+
+    is_wrong = _local(source) or isinstance(error.__cause__, RepositoryNotFoundError | ValueError)
+    is_wrong = is_wrong and not isinstance(
+        error.__cause__, FileNotFoundError
+    )  # the hub's "offline"
     cause = str(error).strip().partition("\n")[0] or type(error).__name__
-    return ModelUnavailable(
+    return (InvalidInput if is_wrong else ModelUnavailable)(
         f"The detector {source} could not be loaded ({cause}). Check its name and let this "
         "machine reach huggingface.co once, or name a folder that holds its config.json, "
-        "preprocessor_config.json and model.safetensors, or label a few images (--examples)."
+        "preprocessor_config.json and model.safetensors, or label a few images (--examples).",
+        code="invalid_model" if is_wrong else None,
     )
 
 

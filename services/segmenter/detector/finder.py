@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit
 
-from ...common.arrays import Floats
+from ...common.arrays import Floats, Indices
 from ...common.imaging.picture import Picture
 from ...common.messages.objects import Example, Found, FoundObject, Wanted
 from ...common.values import Value
@@ -37,10 +37,18 @@ class NamedFinder(Value):
         adaptation = self.adaptation if proposals.outlines else None
         return np.asarray(expit(adaptation.corrected(rows) if adaptation else rows.log_odds))
 
+    def kept(self, proposals: Proposals, rater: Rater) -> Indices:
+        """A slight correction changes what is stated, but would only add noise to this choice."""
+        is_decisive = self.adaptation and self.adaptation.is_decisive
+        chances = (
+            self.chances(proposals, rater) if is_decisive else expit(rater.log_odds(proposals))
+        )
+        return worth_keeping(proposals, chances, rater.qualities(proposals))
+
     def find(self, picture: Picture) -> Found:
         proposals, rater = propose(picture, self.wanted, self.with_faint), load_rater()
         chances, qualities = self.chances(proposals, rater), rater.qualities(proposals)
-        kept = worth_keeping(proposals, chances, qualities)
+        kept = self.kept(proposals, rater)
         objects = [
             FoundObject(
                 category=self.wanted.categories[proposals.boxes.categories[row]],
@@ -92,8 +100,7 @@ def _fitted(
 
 def _faint_gain(finder: NamedFinder, proposals: Proposals, verdicts: Verdicts) -> int:
     """The real faint boxes that it keeps, less the false ones."""
-    rater = load_rater()
-    kept = worth_keeping(proposals, finder.chances(proposals, rater), rater.qualities(proposals))
+    kept = finder.kept(proposals, load_rater())
     kept = kept[(kept >= proposals.boxes.strong_count) & verdicts.is_judged[kept]]
     return 2 * int(verdicts.is_real[kept].sum()) - len(kept)
 

@@ -1,7 +1,8 @@
 """Runs a detector from transformers. Only this module and `resnet` need the `detect` extra."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,6 @@ import transformers
 from PIL import Image
 
 from ...common.arrays import Singles
-from ...common.errors import ModelUnavailable
 from ...common.imaging.picture import Pixels
 from ...common.settings import Settings
 from . import resnet
@@ -24,13 +24,9 @@ class Network:
     def __init__(self, source: str) -> None:
         self._about = describe_detector(source)
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        torch.set_num_threads(Settings().threads)
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
         try:
-            self._processor, model = _load(str(self._about.folder()), self._about.reads_names)
-        except ModelUnavailable:
-            raise
+            with _quietly():
+                self._processor, model = _load(str(self._about.folder()), self._about.reads_names)
         except Exception as error:  # transformers has no base class for its errors
             raise unavailable(source, error) from error
         self._model = model.eval().to(self._device)
@@ -50,7 +46,7 @@ class Network:
                 )
         else:
             inputs = self._processor(images=image, return_tensors="pt")
-        with torch.inference_mode():
+        with torch.inference_mode(), _own_threads():
             outputs = self._model(**inputs.to(self._device))
         logits, boxes = outputs.logits[0].float().cpu(), outputs.pred_boxes[0].float().cpu().numpy()
         labels = len(names) if self._about.reads_names else len(self._about.labels)
@@ -68,6 +64,31 @@ def load_network(source: str) -> Network:
 
 
 _network = cache(Network)
+
+
+# Both of these leave a user's own PyTorch and transformers as they were.
+@contextmanager
+def _own_threads() -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(Settings().threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    logging = transformers.logging
+    level, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if has_bars:
+            logging.enable_progress_bar()
 
 
 def _load(folder: str, reads_names: bool) -> tuple[Any, Any]:

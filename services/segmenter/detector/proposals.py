@@ -93,7 +93,7 @@ def _propose(picture: Picture, subject: str, wanted: Wanted, with_faint: bool) -
 def _detect(
     picture: Picture, subject: str, detector: Detector, names: list[str]
 ) -> tuple[Singles, Singles]:
-    key = f"boxes {__version__} {detector.source} {names * detector.reads_names} {subject}"
+    key = f"boxes {__version__} {detector.version} {names * detector.reads_names} {subject}"
     if kept := feature_cache().load(key):
         return kept[0], kept[1]
     from .network import load_network  # PyTorch takes seconds to import

@@ -13,6 +13,7 @@ from maskwright.common.formats.mask_files import load_mask
 from maskwright.common.masks import rle
 from maskwright.common.masks.overlap import jaccard
 from maskwright.segmenter.detector import proposals
+from maskwright.segmenter.detector.catalogue import describe_detector
 from maskwright.segmenter.networks import cache
 from tests.support import discs
 from tests.support.detectors import ScriptedDetector
@@ -186,6 +187,12 @@ def test_by_name_and_then_with_examples_detects_each_image_once(segment, truth, 
     assert segment(*by_name, *EXAMPLES)[0] == 0
     assert {row["category"] for row in table("results.csv")} == {"cat", "blue"}
     assert (detector.pictures, detector.masks) == (4, 4)
+
+    Path("detector/model.safetensors").write_bytes(b"trained again")
+    proposals._recent.clear()
+    describe_detector.cache_clear()
+    assert segment(*by_name, *EXAMPLES)[0] == 0
+    assert detector.pictures == 8
 
 
 @pytest.mark.parametrize(

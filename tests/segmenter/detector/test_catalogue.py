@@ -1,4 +1,6 @@
+import huggingface_hub
 import pytest
+from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
 
 from maskwright.common.errors import InvalidInput, ModelUnavailable
 from maskwright.segmenter.detector import catalogue
@@ -34,8 +36,21 @@ def test_the_default_detector_does_not_claim_the_names_that_coco_never_used():
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(catalogue, "find_spec", lambda name: None)
-    with pytest.raises(ModelUnavailable, match=r"maskwright\[detect\].*--examples"):
+    with pytest.raises(InvalidInput, match=r"maskwright\[detect\].*--examples"):
         describe_detector(detector_folder(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("trouble", "kind"),
+    [(LocalEntryNotFoundError("offline"), ModelUnavailable), (HFValidationError(), InvalidInput)],
+)
+def test_only_a_hub_that_is_out_of_reach_is_worth_waiting_for(monkeypatch, trouble, kind):
+    def download(*_, **__):
+        raise trouble
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    with pytest.raises(kind, match="could not be loaded"):
+        describe_detector("someone/detector")
 
 
 def test_what_is_no_detector_is_refused(tmp_path):
@@ -43,5 +58,5 @@ def test_what_is_no_detector_is_refused(tmp_path):
         describe_detector(
             detector_folder(tmp_path / "a", model_type="bert", architectures=["Bert"])
         )
-    with pytest.raises(ModelUnavailable, match="could not be loaded"):
+    with pytest.raises(InvalidInput, match="could not be loaded"):
         describe_detector(str(tmp_path / "absent"))

@@ -10,7 +10,7 @@ import transformers
 from skimage import data
 
 import maskwright
-from maskwright.common.errors import ModelUnavailable
+from maskwright.common.errors import InvalidInput
 from maskwright.segmenter.detector.network import Network
 from tests.support.detectors import detector_folder
 
@@ -78,11 +78,11 @@ def test_a_detector_that_reads_names_agrees_with_transformers_own_reading(tiny_o
 def test_neither_a_pickle_nor_a_models_own_code_is_loaded(tmp_path):
     pickled = detector_folder(tmp_path / "pickled")
     torch.save({}, f"{pickled}/pytorch_model.bin")
-    with pytest.raises(ModelUnavailable, match="safetensors"):
+    with pytest.raises(InvalidInput, match="safetensors"):
         Network(pickled)
 
     own = detector_folder(tmp_path / "own", model_type="own", auto_map={"AutoConfig": "own.Config"})
     (tmp_path / "own" / "own.py").write_text(f"open({json.dumps(str(tmp_path / 'ran'))}, 'w')")
-    with pytest.raises(ModelUnavailable, match="custom code"):
+    with pytest.raises(InvalidInput, match="custom code"):
         Network(own)
     assert not (tmp_path / "ran").exists()
