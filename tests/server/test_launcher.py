@@ -40,8 +40,9 @@ def test_a_first_start_makes_a_private_token_and_a_sample_and_ctrl_c_stops_all(t
             with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as browser:
                 assert browser.get("/v1/batches").status_code == 401
                 assert browser.get(re.search(r"http\S+signin\S+", banner)[0]).status_code == 303
-                (batch,) = browser.get("/v1/batches").json()["batches"]
-            assert batch["counts"]["images"] == 10
+                coins, subjects = browser.get("/v1/batches").json()["batches"]
+            assert (coins["counts"]["images"], coins["learns"]) == (12, True)
+            assert (subjects["counts"]["images"], subjects["objects"]) == (9, "one")
             for path in (data, data / "token", data / "redis-url"):
                 assert path.stat().st_mode & 0o077 == 0
         finally:

@@ -15,7 +15,7 @@ def serve(
     port: Port = None,
     data: DataFolder = None,
     host: Host = None,
-    sample: Annotated[bool, typer.Option(help="Add a sample batch if there is none.")] = False,
+    sample: Annotated[bool, typer.Option(help="Add sample batches if there is none.")] = False,
 ) -> None:
     """Run a private Redis, every worker and the gateway. Ctrl-C stops them all."""
     need_posix()
@@ -31,9 +31,9 @@ def serve(
     def announce(backend: "Backend") -> None:
         url = launcher.local_url(settings)
         if sample:
-            from ...server.sample import add_sample_batch
+            from ...server.sample import add_sample_batches
 
-            add_sample_batch(url, settings.admin_token())
+            add_sample_batches(url, settings.admin_token())
         code = Tokens(backend).create_signin_code()
         typer.echo(
             f"Maskwright is running at {url}\n"
