@@ -9,7 +9,7 @@ RUN python3 -m venv /opt/maskwright \
     && /opt/maskwright/bin/pip install --no-cache-dir --constraint constraints.txt '.[s3]'
 
 FROM build AS build-gpu
-RUN /opt/maskwright/bin/pip install --no-cache-dir --constraint constraints.txt '.[gpu]'
+RUN /opt/maskwright/bin/pip install --no-cache-dir --constraint constraints.txt '.[gpu,detect]'
 
 FROM ${BASE} AS runtime
 # `maskwright backup` reads from a short-lived replica, so it needs the Redis server.

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from ..common.choices import TaskKind
+from ..common.choices import Objects, TaskKind
 from ..common.errors import InvalidInput
 from ..common.imaging.loading import Plane, Source
 from ..common.masks import rle
 from ..common.masks.geometry import Box, Mask
+from ..local.inputs import Wish
 from .arguments import Named, Time, as_json, budget_of, id_of, opened
 from .downloads import exporting
 from .http import Connection, batch_path, task_path
@@ -63,6 +64,11 @@ class Client(Connection):
         budget: Time = 0,
         *,
         annotations: Where | None = None,
+        examples: Where | None = None,
+        classes: Sequence[str] | None = None,
+        detector: str | None = None,
+        finder: Where | None = None,
+        objects: Objects | None = None,
         to: Named | None = None,
         start: bool = True,
         plane: Plane | None = None,
@@ -70,18 +76,20 @@ class Client(Connection):
     ) -> Batch:
         """Upload folders or files as a new batch, or add what the batch `to` lacks.
 
-        `budget` is human time: seconds, or such as "10m" or "20%". `fields` are as for `create`.
-        If it is stopped, the same call goes on from there. What fails is named in a warning.
+        `budget` is human time: seconds, or such as "10m" or "20%". What is wanted is said as to
+        `maskwright submit`, and `fields` are as for `create`. If it is stopped, the same call goes
+        on from there. What fails is named in a warning.
         """
         if to and (fields or not start):
             name = next(iter(fields), "start")
             raise InvalidInput(f"`{name}` is for a new batch. With `to`, the batch's own holds.")
+        listed, shown, saved = (Path(it) if it else None for it in (annotations, examples, finder))
         submission = Submission(
             self,
             [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
             budget,
             as_json(fields),
-            annotations=Path(annotations) if annotations else None,
+            Wish(listed, shown, classes, detector, saved, objects),
             plane=None if plane is None else str(plane),
             to=id_of(to) if to else None,
         )

@@ -1,5 +1,6 @@
 """A batch's exports, written into a folder without harming what the user has there."""
 
+import io
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -8,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, get_args
 
-from ..common.choices import ExtraFormat
+from ..common.choices import FINDER_FILE, ExtraFormat
 from ..common.errors import InvalidInput
 from ..common.formats.datasets.splits import parse_split
 from ..common.formats.exports import FORMATS
@@ -32,12 +33,13 @@ def exporting(
     if split is not None:
         parse_split(split)
     path = batch_path(batch)
-    connection.get(path)  # a wrong id must leave no folder behind
+    learns = connection.get(path)["learns"]  # a wrong id must leave no folder behind
     with open_output_folder(out, f"export {batch}") as folder:
         chosen = {name: format.file_name for name, format in FORMATS.items() if name in wanted}
         folder.check_writable(file for file in chosen.values() if not file.endswith(".zip"))
         for name in wanted.intersection(get_args(ExtraFormat)):
             folder.check_folder(name)
+        folder.check_writable([FINDER_FILE] * (learns and "png" in wanted))
         yield
         for name in sorted(chosen, key=lambda name: name != "png"):  # which may yet be refused
             with tempfile.TemporaryFile(dir=out) as file:
@@ -46,6 +48,10 @@ def exporting(
                     _unpack(file, folder, name)
                 else:
                     folder.write(chosen[name], _chunks(file))
+        if learns and "png" in wanted and connection.get(path)["finder"]["revision"]:
+            with io.BytesIO() as saved:
+                connection.download(f"{path}/finder", saved)
+                folder.write(FINDER_FILE, saved.getvalue())
 
 
 def _unpack(file: IO[bytes], folder: OutputFolder, format: str) -> None:

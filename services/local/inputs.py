@@ -1,10 +1,12 @@
 """What a command is to work on: the user's images, and the items in each."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
 
+from ..common.choices import Objects
 from ..common.errors import InvalidInput
 from ..common.formats.datasets.model import GIVEN, Dataset, Image, Item
 from ..common.formats.datasets.reading import Imported
@@ -12,6 +14,44 @@ from ..common.formats.folders import Listing, list_images
 from ..common.formats.imports import read_annotations
 from ..common.imaging.loading import Plane
 from ..common.masks import rle
+
+NO_DETECTOR = "none"  # named in a detector's place, when people are to show what the classes are
+
+
+@dataclass(frozen=True)
+class Wish:
+    """The options that say what is wanted, once they are known to fit together."""
+
+    annotations: Path | None = None
+    examples: Path | None = None
+    classes: Sequence[str] | None = None
+    detector: str | None = None
+    finder: Path | None = None
+    chosen_objects: Objects | None = None
+
+    def __post_init__(self) -> None:
+        given = self.given
+        if given[1:] and given != ["--examples", "--classes"]:
+            first, second = given[0], given[-1]
+            raise InvalidInput(f"{first} and {second} each say what is wanted. Give one of them.")
+        if self.detector is not None and self.classes is None:
+            raise InvalidInput("--detector needs --classes to look for.")
+        if self.objects == "one" and given not in ([], ["--examples"]):
+            raise InvalidInput(f"{given[-1]} gives every object. Leave out --objects one.")
+
+    @property
+    def given(self) -> list[str]:
+        names = "annotations", "examples", "classes", "finder"
+        return [f"--{name}" for name in names if getattr(self, name) is not None]
+
+    @property
+    def objects(self) -> Objects:
+        return self.chosen_objects or ("all" if self.given else "one")
+
+    @property
+    def is_search(self) -> bool:
+        """Whether the objects have yet to be found."""
+        return self.objects == "all" and not self.annotations
 
 
 @dataclass

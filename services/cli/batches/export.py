@@ -27,7 +27,7 @@ def export(
     wait: Annotated[bool, typer.Option("--wait", help="First wait until no work is left.")] = False,
     url: shared.ServerUrl = None,
 ) -> None:
-    """Download a batch's masks/, tables and coco.json, as they are now."""
+    """Download a batch's masks/, tables, coco.json and finder, as they are now."""
     from ...clients.client import Client
     from ...clients.http import batch_path
 

@@ -13,14 +13,13 @@ from ...common.settings import Settings
 from ...local.examples import examples_in, wanted_of
 from ...local.finders import load_finder
 from ...local.folder_runs import FolderRun, Rated
-from ...local.inputs import to_find
+from ...local.inputs import NO_DETECTOR, Wish, to_find
 from ...local.ratings import Recipe
 from ...local.searches import Search, learn_once, next_examples, outlook_of
 from ...segmenter.detector.catalogue import describe_detector
 from ...segmenter.detector.proposals import CACHE_PREFIXES
 from ...segmenter.networks.cache import keep_features
 from ..terminal import counted, say, say_list
-from .wanted import NO_DETECTOR, Wish
 
 _NOTHING_TO_GO_ON = (
     "To find every object, say what is wanted: --examples FILE with a few images labelled, "
@@ -35,7 +34,7 @@ class SearchCommand:
     def __init__(
         self, wish: Wish, paths: list[Path], out: Path, category: str, recipe: Recipe
     ) -> None:
-        if not (wish.examples or wish.finder or wish.names) or wish.detector == NO_DETECTOR:
+        if not (wish.examples or wish.finder or wish.classes) or wish.detector == NO_DETECTOR:
             raise InvalidInput(_NOTHING_TO_GO_ON)
         if recipe.method == "classic" or recipe.tool:
             option = "--tool" if recipe.tool else "--method classic"
@@ -46,7 +45,7 @@ class SearchCommand:
             workload.categories = load_finder(wish.finder).categories
             self._saved = read_bytes(wish.finder)
             return
-        self._wanted = wanted = wanted_of(workload, wish.names, wish.detector)
+        self._wanted = wanted = wanted_of(workload, wish.classes, wish.detector)
         if wanted.detector:
             describe_detector(wanted.detector).columns(wanted.categories)
         workload.categories = list(dict.fromkeys([*workload.categories, *wanted.categories]))

@@ -36,7 +36,7 @@ def segment(
     """
     from ...allocator.model.budgets import parse_budget
     from ...common.imaging.loading import parse_plane
-    from ...local.inputs import to_segment
+    from ...local.inputs import Wish, to_segment
     from ...local.ratings import Recipe
     from .folder_command import Output, run_folder
 
@@ -49,7 +49,7 @@ def segment(
     allowance = None if budget is None else parse_budget(budget, hourly_rate)
     recipe = Recipe(method, tool, parse_plane(plane), model)
     output = Output.of(out, formats, split)
-    wish = wanted.Wish(annotations, examples, classes, detector, finder, objects)
+    wish = Wish(annotations, examples, wanted.names_in(classes), detector, finder, objects)
     if wish.is_search:
         from .search_command import SearchCommand
 

@@ -6,6 +6,7 @@ from ...common.choices import Method, Strategy, Tool
 from ...common.errors import InvalidInput
 from .. import options as shared
 from ..terminal import INTERRUPTED, counted, progress_bar, say, say_list
+from . import wanted
 
 if TYPE_CHECKING:
     from ...local.inputs import Workload
@@ -18,6 +19,11 @@ def submit(
         typer.Option(help="Human time, such as 10m, 1.5h, 20% or 0. With --to, it is added."),
     ] = None,
     annotations: shared.Annotations = None,
+    examples: wanted.Examples = None,
+    classes: wanted.Classes = None,
+    detector: wanted.Detector = None,
+    finder: wanted.SavedFinder = None,
+    objects: wanted.ObjectsChoice = None,
     to: Annotated[
         str | None, typer.Option(metavar="BATCH", help="Add what this batch lacks to it.")
     ] = None,
@@ -39,12 +45,14 @@ def submit(
     hourly_rate: shared.HourlyRate = None,
     url: shared.ServerUrl = None,
 ) -> None:
-    """Upload images and their annotations to a server as one batch, and print the batch's id.
+    """Upload images to a server as one batch, say what is wanted, and print the batch's id.
 
-    If it is stopped, the same command goes on from there.
+    With only --objects all, or with --detector none, people label the first images. If it is
+    stopped, the same command goes on from there.
     """
     from ...clients.client import Client
     from ...clients.submission.submission import Submission
+    from ...local.inputs import Wish
 
     options = shared.batch_options(
         strategy=strategy,
@@ -62,11 +70,10 @@ def submit(
         raise InvalidInput(f"--{option} is for a new batch. With --to, the batch's own holds.")
     if budget is None and not to:
         raise InvalidInput("A new batch needs a --budget, such as 10m, 20% or 0.")
+    wish = Wish(annotations, examples, wanted.names_in(classes), detector, finder, objects)
 
     with Client(url) as client:
-        submission = Submission(
-            client, paths, budget or "0", chosen, annotations=annotations, plane=plane, to=to
-        )
+        submission = Submission(client, paths, budget or "0", chosen, wish, plane=plane, to=to)
         _say_skipped(submission.workload)
         try:
             with progress_bar("Uploading", len(submission.files)) as step:
@@ -76,7 +83,7 @@ def submit(
             say("Stopped. The same command goes on from here.", err=True)
             raise typer.Exit(INTERRUPTED) from None
 
-    has_failures = _say_failures(submission.workload, is_annotated=bool(annotations))
+    has_failures = _say_failures(submission.workload, is_annotated=bool(annotations or examples))
     if batch:
         count = counted(len(submission.sent), "image")
         count += f", of which the batch had {had:,}" if had else ""

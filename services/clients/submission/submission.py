@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from ...allocator.model.options import BatchOptions
 from ...common.errors import InvalidInput, TooLarge
-from ...common.formats.datasets.model import Image
+from ...common.formats.datasets.model import DEFAULT_CATEGORY, Image
 from ...common.formats.requests import Body, bodies
 from ...common.imaging.loading import parse_plane
 from ...common.limits import MAX_BATCH_ITEMS
 from ...common.values import checked
-from ...local.inputs import to_submit
+from ...local.inputs import Wish, to_find, to_submit
 from ..arguments import Time, budget_of
 from ..http import Refused, batch_path
 from .journal import Journal
+from .searches import check_finder, search_bodies, search_fields
 from .uploads import Uploads
 
 if TYPE_CHECKING:
@@ -31,14 +32,14 @@ class Submission:
         paths: list[Path],
         budget: Time,
         fields: Mapping[str, Any],
+        wish: Wish,
         *,
-        annotations: Path | None = None,
         plane: str | None = None,
         to: str | None = None,
     ) -> None:
         """Checks all that it can, and sends nothing. `fields` are those of a new batch."""
         self._client, self._fields, self._plane, self._to = client, fields, plane, to
-        self._is_annotated = bool(annotations)
+        self._wish = wish
         self._held_items = 0
         if to:
             fields = client.reach(batch_path(to))
@@ -48,14 +49,25 @@ class Submission:
             client.reach("/v1/batches", limit=1)
         self._pricing = checked(BatchOptions, **{n: fields[n] for n in _PRICING if n in fields})
         self._budget = budget_of(budget, self._pricing.hourly_rate)
-        self.workload = to_submit(paths, annotations, parse_plane(plane), is_addition=bool(to))
+        if wish.is_search:
+            category = str(fields.get("category", DEFAULT_CATEGORY))
+            self.workload = to_find(
+                paths, wish.examples, None, category, parse_plane(plane), bool(to)
+            )
+            if not to:
+                self._fields = search_fields(wish, self.workload, category) | dict(fields)
+        elif wish.examples:
+            raise InvalidInput("--examples gives every object. Leave out --objects one.")
+        else:
+            self.workload = to_submit(paths, wish.annotations, parse_plane(plane), bool(to))
         self._check_size()
-        places = [os.path.abspath(path) for path in (*paths, annotations) if path]  # noqa: PTH100
+        files = *paths, wish.annotations or wish.examples
+        places = [os.path.abspath(path) for path in files if path]  # noqa: PTH100
         self._journal = Journal([client.url, places, plane, to])
 
     @property
     def files(self) -> list[Image]:
-        return [image for image in self.workload.images if image.status == "ok"]
+        return [image for image in self.workload.images if image.status != "failed"]
 
     @property
     def sent(self) -> list[Image]:
@@ -72,13 +84,18 @@ class Submission:
         return batch
 
     def _add(self, start: bool) -> str:
-        items = sum(len(image.items) for image in self.sent)
-        seconds = self._pricing.budget_ms(self._budget, items) / 1000
-        requests = bodies(
-            self.workload, is_annotated=self._is_annotated, first_position=self._held_items
-        )
+        seconds = self._pricing.budget_ms(self._budget, self._expected_items()) / 1000
+        if self._wish.is_search:
+            requests = search_bodies(self.workload, self._held_items)
+        else:
+            is_annotated = bool(self._wish.annotations)
+            requests = bodies(
+                self.workload, is_annotated=is_annotated, first_position=self._held_items
+            )
         terms = {**self._fields, "budget": {"seconds": seconds}, "start": False}
         batch = self._to or self._create(next(requests) | terms)
+        if not self._to and (terms.get("detector") or terms.get("finder")):
+            check_finder(self._client, batch)
         for body in requests:
             self._client.post(f"{batch_path(batch)}/images", body)
         if self._to and seconds:
@@ -87,6 +104,12 @@ class Submission:
         if start and not self._to:  # only now, or the first images would get all of the budget
             self._client.start(batch)
         return batch
+
+    def _expected_items(self) -> int:
+        """An image that is still to be searched counts as the examples' mean, or else as one."""
+        known = [len(image.items) for image in self.sent if image.status != "pending"]
+        usual = max(sum(known) / max(len(known), 1), 1)
+        return sum(known) + round(usual * (len(self.sent) - len(known)))
 
     def _create(self, body: Body) -> str:
         try:
@@ -100,12 +123,18 @@ class Submission:
     def _check_fit(self, batch: Mapping[str, Any]) -> None:
         if batch["state"] == "cancelled":
             raise InvalidInput("That batch has been cancelled.")
-        if self._is_annotated != (batch["objects"] == "all"):
+        wish = self._wish
+        if wish.classes or wish.finder:
             raise InvalidInput(
-                "That batch has one object an image, and takes no --annotations."
-                if self._is_annotated
-                else "That batch's objects come from annotations. Give --annotations."
+                f"{wish.given[-1]} is for a new batch. This one knows what it wants."
             )
+        if batch["objects"] == "one" and wish.objects == "all":
+            option = next(iter(wish.given), "--objects all")
+            raise InvalidInput(f"That batch has one object an image, and takes no {option}.")
+        if batch["objects"] == "all" and wish.chosen_objects == "one":
+            raise InvalidInput("That batch holds every object. Leave out --objects one.")
+        if batch["objects"] == "all" and not (batch["learns"] or wish.annotations):
+            raise InvalidInput("That batch's objects come from annotations. Give --annotations.")
 
     def _check_size(self) -> None:
         items = sum(len(image.rows()) for image in self.workload.images)
