@@ -142,8 +142,9 @@ class Settlement:
         backers = [check.worker for each in counting for check in each.checks if check.passed]
         if len(backers) > 1 and version.evidence != "refused" and not version.doubtful:
             version = amend(version, confirmed_by=backers[1:])
-        # A found item's quality assumes that it is real, so its removal says nothing of that.
-        if not task.observations and (item.survey is None or change < _OTHER_OBJECT):
+        # A found mask's quality assumes that it matches, which only a find has shown.
+        is_telling = not self.options.learns or (item.seen and task.kind == "check")
+        if not task.observations and is_telling and (item.survey is None or change < _OTHER_OBJECT):
             task.observations = self._versions.observations(before, version, task)
         self.stand(item, version)
 

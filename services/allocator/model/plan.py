@@ -81,6 +81,7 @@ class SurveyDirective(NamedTuple):
     only: tuple[str, ...] = ()
     hidden: tuple[int, ...] = ()  # confirmed items that a test leaves out
     audit: int = 0
+    is_random: bool = False
     weight: float = 1  # how many such views an audited one stands for
     arrivals: int = 0
 

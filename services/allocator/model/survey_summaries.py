@@ -34,6 +34,7 @@ class FindSummary(NamedTuple):
     clicks: int
     added: list[int]
     is_surprising: bool
+    is_random: bool
     unfinished: bool
     checks: list[Check]
     audit: int
@@ -119,6 +120,7 @@ def _of_task(task: FindTask) -> FindSummary:
         clicks=sum(each.clicks for each in task.answer.add) if task.answer else 0,
         added=task.added,
         is_surprising=task.is_surprising,
+        is_random=task.spot_check,
         unfinished=bool(task.answer and task.answer.unfinished),
         checks=task.checks,
         audit=task.audit,

@@ -5,7 +5,7 @@ import numpy as np
 from ...common.arrays import Flags, Floats
 from ...common.choices import ITEM_KINDS
 from ..model.options import BatchOptions
-from ..model.summaries import ASSISTED, AUTO, BOX, CHECK, PICK, Rows
+from ..model.summaries import ASSISTED, AUTO, BOX, PICK, Rows
 
 MOST = 20  # for each of the predictor's two kinds of figure, and twice that if it is unfamiliar
 SHARE = 0.1  # of the budget, at most
@@ -14,9 +14,8 @@ _ASSISTED_A_CHECK = 4
 
 class SpotChecks:
     def __init__(self, options: BatchOptions, rows: Rows, prices: Floats) -> None:
-        able = (CHECK, PICK, BOX) if options.has_surveys else (PICK, BOX)
-        allowed = [kind for kind in able if ITEM_KINDS[kind] in options.kinds]
-        self.kind = min(allowed or able, key=lambda kind: prices[kind])
+        allowed = [kind for kind in (PICK, BOX) if ITEM_KINDS[kind] in options.kinds]
+        self.kind = min(allowed, key=lambda kind: prices[kind], default=PICK)
         self._options, self._rows, self._price = options, rows, int(prices[self.kind])
         unfamiliarity = rows["unfamiliarity"].sum() / max(rows["has_mask"].sum(), 1)
         self._most = (

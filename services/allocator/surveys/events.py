@@ -203,6 +203,7 @@ class SurveyEvents:
             excluded=[] if only else sorted(directive.workers),
             only=only,
             audit=directive.audit,
+            spot_check=directive.is_random,
             beside_plan=purpose in ("audit", "gold"),
             view=view,
             shown=shown,

@@ -6,15 +6,17 @@ from ...common.masks.geometry import Box, centre, holds
 from ..model.surveys import View
 
 MOST_IN_VIEW = 48
+_MOST_MISSED = 10  # more would outlast an allowance
 _LEAST_SIDE = 3  # of a view, in sides of its median object
 
 
 def divide(view: View, objects: Sequence[Box], most: int = MOST_IN_VIEW) -> list[View]:
-    """Halve it until no part holds more than `most`, or is too small for its objects."""
+    """Halve it until each part is light work, or is too small for its objects."""
     inside = [box for box in objects if holds(view.box, centre(box))]
     x, y, width, height = view.box
     sides = sorted(max(box[2:]) for box in inside)
-    if len(inside) <= most or max(width, height) < 2 * _LEAST_SIDE * max(sides[len(sides) // 2], 1):
+    is_light = len(inside) <= most and (view.missed <= _MOST_MISSED or not inside)
+    if is_light or max(width, height) < 2 * _LEAST_SIDE * max(sides[len(sides) // 2], 1):
         return [view]
     if width >= height:
         halves = [(x, y, width // 2, height), (x + width // 2, y, width - width // 2, height)]

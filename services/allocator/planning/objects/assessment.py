@@ -7,10 +7,9 @@ ones. So gains are counted in that sum, and removing a false object gains half t
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
 
 from ....common.arrays import Floats
-from ....common.choices import ACCEPTABLE, ITEM_KINDS
+from ....common.choices import ITEM_KINDS
 from ...model.correction import KNOTS, Correction
 from ...model.expectations import AFTER_CLICKS
 from ...model.options import BatchOptions
@@ -23,12 +22,12 @@ from ..control import QualityControl
 from ..strategies import task_prices
 from .audit import ViewAudit
 from .errors import ExpectedErrors
+from .outlines import chance_of_poor, outline_correction
 from .views import Views
 
 TARGET_MARGIN = 0.015
 _NOTHING_THERE = 0.5  # of false masks. The others show part of an object, or two
 _POOR = 0.61  # the quality of a match that a person would turn down
-_OUTLINE_ERROR = 0.1
 _UNCHECKED, _CHECKED = 0.15, 0.04  # half the width of the interval, with no answers and with many
 _FINDS_TO_HALVE = 5
 
@@ -53,7 +52,10 @@ class ObjectAssessment:
         self._tally = Tally(*np.sum([own, *(s.tally for s in views.surveys)], axis=0).tolist())
 
         counts = self.errors.correction
-        self.correction = self.calibration.correction.model_copy(update={"counts": counts})
+        levels = self.calibration.correction.levels
+        if options.learns:
+            levels = levels | outline_correction(table, control.trust).levels
+        self.correction = Correction(levels=levels, counts=counts)
         auto_share = self._chance @ (self.rows["evidence"] == AUTO) / max(own.real, 1e-6)
         self._bias = self.audit.bias(self.correction, self._score(), auto_share)
         if bias := self._bias:
@@ -139,7 +141,7 @@ class ObjectAssessment:
         gains = (1 - absent)[:, None] * prospects + (removing - real * quality)[:, None]
         gains[:, PICK] = real * (prospects[:, PICK] - quality) + removing
         # A check is priced together with the clicks that follow it if the mask is poor.
-        poor = real * ndtr((ACCEPTABLE - quality) / _OUTLINE_ERROR)
+        poor = real * chance_of_poor(quality)
         mended = poor + doubt - absent
         gains[:, CHECK] = 0 * prospects[:, CHECK] + removing
         if "click" in self.options.kinds:

@@ -16,6 +16,7 @@ from .views import Views
 
 _PRIOR_ERRORS = 6  # what the computer's own word is worth
 _PRIOR_SHOWN = 300  # that errors don't simply grow with the number of objects
+_USUAL = np.array([1, 0.03])  # errors met, for each one expected and for each object shown
 _OLDER_FINDER = 0.5  # the weight that an answer keeps with each refit
 _PRIOR_ADDITIONS = 10
 # Errors that people leave for each that they mend: experts, an unknown workforce, and a crowd.
@@ -51,7 +52,7 @@ class ExpectedErrors:
         weight, shown, *columns = np.reshape(firsts, (-1, 6)).T
         unseen = (views.shown - views.confirmed + 1) * ~views.seen
         false, missed = (
-            _fit(weight, np.c_[expected, shown], met * (1 + overlooked)) @ (own, unseen)
+            _fit(weight, np.c_[expected, shown], met * (1 + overlooked), _USUAL) @ (own, unseen)
             for own, expected, met in zip(
                 (views.false, views.missed), columns[:2], columns[2:], strict=True
             )
@@ -81,8 +82,8 @@ def _overlooked(trust: Trust, options: BatchOptions) -> float:
     return expert if len(trust.scores) < 2 else unknown
 
 
-def _fit(weight: Floats, inputs: Floats, met: Floats) -> Floats:
-    """Errors met, from those expected and the objects shown. With no answers it is (1, 0).
+def _fit(weight: Floats, inputs: Floats, met: Floats, usual: Floats) -> Floats:
+    """Errors met, from those expected and the objects shown. With no answers, it is `usual`.
 
     People are sent where most errors are expected. Without the second term, the views that are left
     would be thought nearly perfect.
@@ -91,7 +92,7 @@ def _fit(weight: Floats, inputs: Floats, met: Floats) -> Floats:
         inputs.T * weight / (1 + inputs[:, 0] + 0.1 * inputs[:, 1])
     )  # counts vary as they grow
     prior = np.diag([_PRIOR_ERRORS, _PRIOR_SHOWN])
-    spread, pull = weighed @ inputs + prior, weighed @ met + prior[0]
+    spread, pull = weighed @ inputs + prior, weighed @ met + prior @ usual
     both = np.linalg.solve(spread, pull)
     if both.min() < 0:
         alone = pull / spread.diagonal()

@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 
 from ....common.arrays import Floats, Indices
-from ...model.summaries import PICK, WORK
+from ...model.summaries import AUTO, CHECK, PICK, WORK
 from ..control import QualityControl
 from ..knapsack import Steps
-from ..spot_checks import SpotChecks
-from ..strategies import task_prices
 from ..waves import Wave
 from .assessment import ObjectAssessment
 from .control import FindControl
@@ -22,6 +20,9 @@ _MOST_CLICKS = 100
 _LEAST_WAVE_CLICKS = 40
 _WAVE_SHARE = 0.2  # of what has been spent
 _TASKS_PER_WORKER = 2
+_SPOT_CHECKS, _LEAST_SPOT_CHECKS = 40, 6
+_SPOT_SHARE = 0.08
+_FIRST_RANDOM_FINDS, _FINDS_A_RANDOM_ONE, _MOST_RANDOM_FINDS = 2, 5, 16
 _SMALL_CHANGE = 4  # tasks
 
 
@@ -41,6 +42,7 @@ class Work:
         self._has_busy_item = self.views.has_busy_item.copy()
         self.reserve_ms = assessment.audit.reserve_ms(self.wave.left_ms)
         self._owed_ms = control.owed_ms()
+        self._chances = np.random.default_rng([self.options.seed, control.situation.committed_ms])
 
     @property
     def money_ms(self) -> int:
@@ -67,6 +69,9 @@ class Work:
         # Later finders will change the picture, so nothing dear is bought on today's far prospects.
         near = steps.within(min(self.money_ms, max(committed_ms, least_ms)), wanted)
         tasks, open_ms = self._under_way()
+        money_ms = self.money_ms
+        tasks += self._buy_random_finds(steps)
+        open_ms += (money_ms - self.money_ms) / 2
         room_ms = max(_WAVE_SHARE * committed_ms, least_ms) - open_ms
         rows, kinds = near.choices()
         prices, order = np.bincount(near.row, near.cost), self.order(rows, near)
@@ -106,10 +111,34 @@ class Work:
 
     def _buy_spot_checks(self) -> None:
         """Finds show which masks match, and these how well. A refit cannot change such masks."""
-        spot_checks = SpotChecks(self.options, self.rows, task_prices(self.options))
-        allowed = self.wave.free & self.control.workable() & self.rows["is_sure"]
-        for row in spot_checks.due(self.control.situation.committed_ms // 3, allowed):
-            self._buy_task(row, spot_checks.kind, reason="spot_check")
+        rows, committed_ms = self.rows, self.control.situation.committed_ms
+        wanted = min(_SPOT_CHECKS, int(_SPOT_SHARE * committed_ms / self.wave.prices[CHECK]))
+        is_kept = (rows["evidence"] == AUTO) & rows["is_sure"] & (rows["chance"] > 0)
+        kept = np.flatnonzero(is_kept & self.wave.free & self.control.workable())
+        lacking = max(wanted - int(rows["spot_checks"].sum()), 0)
+        if lacking >= _LEAST_SPOT_CHECKS:
+            for row in self._chances.permutation(kept)[:lacking].tolist():
+                self._buy_task(row, CHECK, reason="spot_check")
+
+    def _buy_random_finds(self, steps: Steps) -> int:
+        """The finder may be wrong where it is surest, and choosing by its word would never show it.
+
+        Each object is about as likely as any other, and one in an unvisited image more so.
+        """
+        views = self.views
+        finds = [f for each in views.surveys for f in each.finds.values() if f.purpose == "work"]
+        aided = sum(each.finder > 0 for each in finds)
+        wanted = min(_FIRST_RANDOM_FINDS + aided // _FINDS_A_RANDOM_ONE, _MOST_RANDOM_FINDS)
+        lacking = wanted - sum(each.is_random for each in finds)
+        is_offered = np.isin(np.arange(len(views.each)), steps.row - len(self.rows))
+        visits = np.array([len(each.finds) for each in views.surveys])[views.survey]
+        is_open = is_offered & ~views.seen & self._survey_wave.free[views.survey]
+        sizes = (views.shown + views.missed + 1) / (1 + visits) * is_open
+        if lacking <= 0 or not sizes.any():
+            return 0
+        count = min(lacking, int(np.count_nonzero(sizes)))
+        drawn = self._chances.choice(len(sizes), count, replace=False, p=sizes / sizes.sum())
+        return sum(self._buy_find(view, is_random=True) for view in drawn.tolist())
 
     def _buy(self, row: int, kind: int) -> bool:
         is_item = row < len(self.rows)
@@ -125,7 +154,7 @@ class Work:
             self._has_busy_item[view] = True
         return is_bought
 
-    def _buy_find(self, view: int) -> bool:
+    def _buy_find(self, view: int, **terms: Any) -> bool:
         views, errors = self.views, self.assessment.errors
         avoid = self._finds.kept_from(view)
         if avoid is None or self._has_busy_item[view]:
@@ -144,5 +173,6 @@ class Work:
             self.money_ms,
             "redundancy" if views.seen[view] else "work",
             workers=avoid,
+            **terms,
         )
         return reserved_ms > 0
