@@ -76,7 +76,11 @@ class ObjectAssessment:
         is_blind = not any(each.finder for each in self.views.surveys) and not self.views.seen.all()
         if is_blind or not self._tally.found:
             return None
-        checked = sum(any(each.counts for each in s.finds.values()) for s in self.views.surveys)
+        checked = sum(
+            any(f.counts and (f.is_random or f.audited) for f in survey.finds.values())
+            for survey in self.views.surveys
+        )
+        checked = len(self.views.surveys) if self.views.seen.all() else checked
         margin = _CHECKED + (_UNCHECKED - _CHECKED) / np.sqrt(1 + 3 * checked / _FINDS_TO_HALVE)
         if self.is_audited and self._bias:
             margin = self._bias.margin
