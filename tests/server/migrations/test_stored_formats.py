@@ -37,7 +37,8 @@ def assert_holds(now, then):
 def test_every_record_reads_as_it_did(facts, client):
     for path, reply in facts["replies"].items():
         now = client.get(path).json
-        if reply.get("quality"):  # format 1's mean could differ from that of its own items
+        # Format 1's mean could differ from that of its own items.
+        if reply.get("quality") and reply.get("objects") != "all":
             rows = [item["quality"] for item in facts["replies"][f"{path}/items"]["items"]]
             reply["quality"] = {"mean": sum(rows) / len(rows), "basis": reply["quality"]["basis"]}
         assert_holds(now, reply)
