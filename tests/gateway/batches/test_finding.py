@@ -216,6 +216,29 @@ def test_images_unlike_the_examples_are_named(rig):
     assert (batch.get()["counts"]["unlike_examples"], rest["next"]) == (2, None)
 
 
+def test_barring_a_worker_takes_back_what_they_did_to_an_image(rig):
+    batch = rig.batch(2, examples=1, kinds=["find"], control={"gold_share": 0})
+    task = rig.lease("vandal")
+    assert (
+        rig.on(task, "answer", remove=[each["id"] for each in task["objects"]]).status_code == 200
+    )
+    batch.post("/workers/bar", worker="vandal")
+    rig.finish(batch, ann=rig.right_answer)
+    assert_exports_the_truth(rig, batch, least=0.5)
+    assert_sums_hold(rig, batch)
+    assert batch.get(f"/images/{task['image']['id']}")["finds"][0]["set_aside"]
+
+
+def test_a_target_is_audited_by_labelling_views_afresh(rig):
+    batch = rig.batch(5, examples=2, target_quality=0.7, audit_size=2, trusted_workers=["judge"])
+    rig.finish(batch, ann=rig.right_answer, judge=rig.right_answer)
+    status = batch.get()
+    assert (status["quality"]["basis"], status["reserved_seconds"]) == ("audited", 0)
+    assert status["spent_by_purpose"]["audit"] > 0
+    assert_exports_the_truth(rig, batch, least=0.5)
+    assert_sums_hold(rig, batch)
+
+
 def test_every_job_may_run_twice(rig, monkeypatch):
     def twice(handler):
         return lambda backend, job: (handler(backend, job), handler(backend, replace(job)))[1]
