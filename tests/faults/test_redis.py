@@ -80,6 +80,8 @@ def test_deleting_a_large_batch_frees_a_full_redis_even_after_a_restart(backend,
         operator = create_app(restarted).test_client()
         operator.environ_base.update(client.environ_base)
         assert operator.post("/v1/tokens", json=TOKEN_REQUEST).status_code == 507
+        for part in ("", "/items", "/images", "/workers", "/export"):
+            assert operator.get(batch.path + part, buffered=True).status_code == 200, part
         assert operator.delete(f"{batch.path}?images=true").status_code == 200
         with allocator(backend):
             wait_for(lambda: not backend.redis.keys("image*") + backend.redis.keys("batch:*"), 60)

@@ -10,10 +10,11 @@ from maskwright.allocator.tasks import sweep_batches
 from maskwright.common.webhooks import records
 from maskwright.notifier import tasks
 from tests.support.batch_rig import HOUR, Rig, error_of
+from tests.support.fields import Fields
 from tests.support.pictures import encoded
 from tests.support.players import PIXELS, Player, holder_of, never_wait
 from tests.support.receiver import PATH, SECRET
-from tests.support.system import claim_next, run_jobs
+from tests.support.system import claim_next, run_jobs, run_next
 
 
 @pytest.fixture
@@ -66,6 +67,27 @@ def test_a_batch_tells_of_each_turn_in_its_life_once(rig, receiver):
     }
     assert listed["deliveries"][-1]["type"] == "batch.planned"
     assert error_of(rig.client.get(f"{rig.batch([0.5]).path}/webhook")) == (404, "no_webhook")
+
+
+@pytest.mark.parametrize(("start", "state"), [(False, "planned"), (True, "done")])
+@pytest.mark.parametrize("examples", [1, 2])
+def test_nothing_is_told_while_a_finder_learns_or_searches(
+    rig, receiver, monkeypatch, start, state, examples
+):
+    rig = Fields(rig.backend, rig.client, monkeypatch)
+    images, told = rig.images(2), []
+    batch = rig.create(
+        images,
+        0,
+        **rig.examples(images[:examples]),
+        strategy="adaptive",
+        start=start,
+        webhook=receiver.webhook,
+    )
+    while any(run_next(rig.backend, queue) for queue in ("allocate", "segment", "predict")):
+        told = [each["type"] for each in batch.get("/webhook")["deliveries"]]
+        assert f"batch.{state}" not in told or batch.get()["state"] == state
+    assert told.count(f"batch.{state}") == 1
 
 
 def test_a_plan_that_is_overtaken_or_stored_twice_tells_nothing_more(rig, receiver, monkeypatch):

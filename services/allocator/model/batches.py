@@ -52,6 +52,7 @@ class Batch(Value):
     done: bool
     cancelled: bool = False
     has_webhook: bool = False
+    reopenings: int = 0  # times that it has run again after being done
 
     budget_ms: int
     reserved_ms: int = 0

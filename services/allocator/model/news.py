@@ -18,12 +18,14 @@ def news_of_plan(before: Batch, plan: Plan) -> tuple[list[Event], list[Event]]:
     changes = {"planned": before.changes, "done": bool(plan.done), "headline": plan.report}
     batch = before.model_copy(update=changes | ({"refitting": True} if plan.refit else {}))
     facts, milestones = _facts(batch), []
-    if batch.state == "planned":
+    is_searching = any(each.action == "search" for each in plan.survey_directives)
+    state = "running" if plan.refit or is_searching else batch.state
+    if state == "planned":
         milestones.append(Event("batch.planned", batch.grown, facts))
-    if batch.state == "done" and _lacks_budget(batch, plan.report):
+    if state == "done" and _lacks_budget(batch, plan.report):
         milestones.append(Event("batch.out_of_budget", batch.budget_ms, facts))
-    if batch.state == "done" and before.state != "done":
-        milestones.append(Event("batch.done", batch.changes, facts))
+    if state == "done":
+        milestones.append(Event("batch.done", batch.reopenings, facts))
     as_it_stands = before.model_copy(update={"headline": plan.report})
     return list(news_of_notices(as_it_stands, plan.report.notices)), milestones
 

@@ -24,6 +24,12 @@ from .surveys import SurveyRecords
 Listing = Literal["given", "worst", "doubtful"]
 
 CHUNK = 250  # items in one call, so that Redis is never held for long
+# Reads at one moment, as a transaction would. A full Redis refuses those.
+_RANGES_LUA = """local ranges = {}
+for i = 2, #ARGV, 2 do
+  ranges[i / 2] = redis.call('ZRANGEBYLEX', KEYS[1], ARGV[i], ARGV[i + 1], 'LIMIT', 0, ARGV[1])
+end
+return ranges"""
 
 
 def _lanes(listing: Listing, status: Status | None) -> list[tuple[str, int, Evidence]]:
@@ -134,13 +140,14 @@ class ItemRecords:
             only = only._replace(category=None)  # every item has it
         lanes = [(only.prefix + name, group, kind) for name, group, kind in _lanes(listing, status)]
         marks = [*(cursor or "").split("-"), *[""] * len(lanes)][: len(lanes)]
-        pipeline = self._redis.pipeline()
-        for (prefix, _, _), mark in zip(lanes, marks, strict=True):
-            pipeline.zrangebylex(
-                self._key("places"), f"({prefix}{mark}", f"({prefix}~", 0, limit + 1
-            )
+        bounds = [
+            bound
+            for (prefix, _, _), mark in zip(lanes, marks, strict=True)
+            for bound in (f"({prefix}{mark}", f"({prefix}~")
+        ]
+        read = self._redis.register_script(_RANGES_LUA)
         found = []
-        for lane, places in enumerate(pipeline.execute()):
+        for lane, places in enumerate(read([self._key("places")], [limit + 1, *bounds])):
             prefix, group, evidence = lanes[lane]
             tails = [place.removeprefix(prefix) for place in places]
             own = [float(tail.rpartition(".")[0] or 0) for tail in tails]

@@ -63,6 +63,7 @@ local function describe(call)
 end
 
 local function set_done(batch, is_done)
+  if flag(batch, 'done') and not is_done then add(batch, 'reopenings', 1) end
   set(batch, 'done', is_done and 1 or 0)
   local is_running = flag(batch, 'started') and not is_done and not flag(batch, 'cancelled')
   redis.call(is_running and 'SADD' or 'SREM', 'batches:running', batch)
