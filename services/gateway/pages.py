@@ -1,15 +1,23 @@
 """The pages that people open. Each is a shell whose scripts call the public API."""
 
+from typing import get_args
+
 from apiflask import APIBlueprint
 from flask import render_template
 
 from ..allocator.model.options import BatchOptions
-from ..common.formats.folders import IMAGE_SUFFIXES
+from ..common.choices import TaskKind
+from ..common.formats.folders import IMAGE_SUFFIXES, MASK_ENDINGS
 from ..common.limits import MAX_REQUEST_IMAGES
 from .access.guard import Role, allow
 
 blueprint = APIBlueprint("pages", __name__, enable_openapi=False)
 
+_INTAKE = {
+    "data-suffixes": " ".join(sorted(IMAGE_SUFFIXES)),
+    "data-mask-endings": " ".join(filter(None, MASK_ENDINGS)),
+    "data-max-images": MAX_REQUEST_IMAGES,
+}
 _ERROR_TITLES = {
     401: "You are not signed in",
     403: "You cannot open this page",
@@ -29,17 +37,26 @@ def batch_list() -> str:
 @allow()
 def new_batch() -> str:
     return render_template(
-        "operator/new_batch.html",
-        defaults=BatchOptions(),
-        suffixes=sorted(IMAGE_SUFFIXES),
-        max_images=MAX_REQUEST_IMAGES,
+        "operator/new_batch.html", defaults=BatchOptions(), kinds=get_args(TaskKind), terms=_INTAKE
     )
 
 
 @blueprint.get("/batches/<batch_id>")
 @allow()
 def batch(batch_id: str) -> str:
-    return render_template("operator/batch.html", batch_id=batch_id)
+    return render_template("operator/batch/page.html", batch_id=batch_id)
+
+
+@blueprint.get("/batches/<batch_id>/add")
+@allow()
+def add_images(batch_id: str) -> str:
+    return render_template("operator/add_images.html", batch_id=batch_id, terms=_INTAKE)
+
+
+@blueprint.get("/batches/<batch_id>/images/<image_id>")
+@allow()
+def mend(batch_id: str, image_id: str) -> str:
+    return render_template("operator/mend.html", batch_id=batch_id, image_id=image_id)
 
 
 @blueprint.get("/batches/<batch_id>/annotate")

@@ -80,6 +80,13 @@ class Firefox:
     def area_of(self, selector):
         return self.evaluate(f"document.querySelector({selector!r}).getBoundingClientRect()")
 
+    def choose_files(self, selector, paths):
+        [node] = self._in_tab(
+            "browsingContext.locateNodes", locator={"type": "css", "value": selector}
+        )["nodes"]
+        element = {"sharedId": node["sharedId"]}
+        self._in_tab("input.setFiles", element=element, files=list(map(str, paths)))
+
     def _click(self, x, y, button="left"):
         presses = [{"type": f"pointer{way}", "button": BUTTONS[button]} for way in ("Down", "Up")]
         self._point({"type": "pointerMove", "x": x, "y": y}, *presses)

@@ -20,6 +20,11 @@ _LATE_RESERVE_FULL = Notice(
     message="So many people have left tasks unfinished that nothing more can be set aside for "
     "their late work. Such tasks stay with them for up to a day. A top-up makes room.",
 )
+# The notices of work to come, or of what more budget would do. None holds after a cancel.
+_PROMISES = {
+    *("awaiting_auditors", "late_reserve_full", "needs_budget", "no_examples"),
+    *("other_object", "target_missed", "too_few_workers"),
+}
 
 
 def payment(cost: float, unpriced_ms: int, first_rate: float | None) -> float | None:
@@ -169,7 +174,7 @@ class Batch(Value):
             fault = "learn from the latest answers" if self.finder else "look for these objects"
             message = f"The computer could not {fault}. {self.refit_error}"
             notices.insert(0, Notice(code="refit_failed", message=message))
-        return notices
+        return [each for each in notices if not (self.cancelled and each.code in _PROMISES)]
 
     @property
     def timings(self) -> dict[TaskKind, Timing]:

@@ -93,7 +93,7 @@ def about_target(
             code="auditors_imprecise",
             message=f"The masks agree with the auditors by {quality.mean:.3f}. The auditors' own "
             f"errors explain the gap to {target:g}, so nothing more was bought. "
-            "Only trusted_workers who draw exactly can confirm such a target.",
+            "Only trusted workers who draw exactly can confirm such a target.",
         )
     elif quality.mean < target:
         remedy = (
@@ -110,7 +110,7 @@ def about_target(
         yield Notice(
             code="target_uncertain",
             message=f"The audit puts the quality at {quality.mean:.3f}, but its 90% interval "
-            f"reaches down to {quality.low:.3f}. A larger audit_size narrows it.",
+            f"reaches down to {quality.low:.3f}. A larger audit would narrow it.",
         )
     if quality.basis == "predicted" and options.audit_size:
         yield Notice(

@@ -18,7 +18,7 @@ IMAGE_SUFFIXES = {
     *(".avif", ".bmp", ".btf", ".gif", ".heic", ".heif", ".j2k", ".jfif", ".jp2", ".jpeg"),
     *(".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
 }
-_MASK_ENDINGS = (
+MASK_ENDINGS = (
     *("", "_mask", "-mask", ".mask", "_gt", "_seg", "_label"),
     *("_masks", "_cp_masks", "_labels"),
 )
@@ -66,7 +66,7 @@ def list_files(folders: Iterable[Path], out: Path | None = None) -> list[Path]:
 
 
 def is_named_as_mask(name: str) -> bool:
-    return without_suffix(name).lower().endswith(_MASK_ENDINGS[1:])
+    return without_suffix(name).lower().endswith(MASK_ENDINGS[1:])
 
 
 def pair_with_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, list[str]]:
@@ -79,7 +79,7 @@ def pair_with_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, li
         by_stem[comparable(without_suffix(mask))].append(mask)
     pairs = {}
     for image in images:
-        stems = [image, *(without_suffix(image) + ending for ending in _MASK_ENDINGS)]
+        stems = [image, *(without_suffix(image) + ending for ending in MASK_ENDINGS)]
         fits = next((by_stem[key] for key in map(comparable, stems) if key in by_stem), [])
         same_case = [mask for mask in fits if without_suffix(mask) in stems]
         pairs[image] = same_case or fits

@@ -116,6 +116,8 @@ def _identify_request() -> Caller:
         return tokens().identify(request.authorization.token or "", after_expiry=after_expiry)
     cookie = request.cookies.get(cookie_name()) if request.cookies else None
     if cookie is None:
+        if "X-CSRF-Token" in request.headers:  # a page that was open when its browser signed out
+            raise Unauthorized("You are signed out. `maskwright signin` makes a sign-in link.")
         raise Unauthorized("Send `Authorization: Bearer TOKEN`, or open a sign-in link.")
     found = tokens().identify_browser(cookie)
     sent = request.headers.get("X-CSRF-Token", "")

@@ -180,7 +180,7 @@ def _read(contents: Contents, root: Path) -> ImportReply:
     dataset = read_annotations(
         root / (contents.annotations or ""),
         listing,
-        parse_plane(records[0].plane),
+        parse_plane(next((record.plane for record in records if record.plane), None)),
         is_addition=contents.held_items is not None,
     )
     ids = {record.name: record.id for record in records}

@@ -1,6 +1,7 @@
 import { call, get } from "../shared/api.js";
 import { byId, element, setText } from "../shared/dom.js";
-import { batchName, date, duration, number, quality, stateBadge } from "./format.js";
+import { batchName, date, duration, number, quality, stateBadge, wanted } from "./format.js";
+import "./unused_uploads.js";
 import { actionButton, confirmFirst, fillTable, liveList } from "./widgets.js";
 
 liveList("batches", (batch) => [
@@ -8,7 +9,7 @@ liveList("batches", (batch) => [
     "div",
     {},
     element("a", { href: `/batches/${batch.id}` }, batchName(batch)),
-    element("p", { class: "hint" }, batch.category),
+    element("p", { class: "hint" }, wanted(batch)),
   ),
   stateBadge(batch),
   number(batch.counts.images),

@@ -5,9 +5,16 @@ import { element } from "../shared/dom.js";
 export const number = (value) => value.toLocaleString("en");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const quality = (value) => value?.toFixed(2) ?? "–";
+export const percent = (share) => `${Math.round(100 * share)}%`;
 export const money = (value) => value.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const batchName = (batch) => batch.name || `Batch ${batch.id.slice(0, 6)}`;
+
+/** What a batch marks, in a few words. */
+export function wanted({ objects, category, categories }) {
+  if (objects === "one" || !categories.length) return category;
+  return categories.length > 4 ? `${number(categories.length)} classes` : categories.join(", ");
+}
 
 /** The two largest units: 2.5 s, 54 s, 3 min 20 s, 12 h 5 min. */
 export function duration(seconds) {

@@ -1,7 +1,7 @@
 import { call, localUrl, post } from "../shared/api.js";
 import { byId, element, onSubmit } from "../shared/dom.js";
 import { badge, date, number } from "./format.js";
-import { upload } from "./uploads.js";
+import { upload } from "./adding/uploads.js";
 import { actionButton, confirmFirst, liveList, share } from "./widgets.js";
 
 const ENDINGS = { confirmed: ["Confirmed"], accepted: ["Accepted"], given_up: ["Given up", "warning"], failed: ["Failed", "error"] };
@@ -48,6 +48,6 @@ const refresh = liveList("sessions", (session) => [
 
 onSubmit("session-form", async ({ file, lexicon, categories }) => {
   const names = categories.split(",").map((name) => name.trim()).filter(Boolean);
-  const session = await post("/v1/sessions", { image: await upload(file, file.name), lexicon, categories: names });
+  const session = await post("/v1/sessions", { image: (await upload(file, file.name)).id, lexicon, categories: names });
   location.assign(`/sessions/${session.id}`);
 });

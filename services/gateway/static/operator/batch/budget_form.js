@@ -1,12 +1,15 @@
 // Choosing the budget before a batch starts, and adding to it afterwards.
 
-import { get, newKey, persist, post } from "../shared/api.js";
+import { get, newKey, persist, post } from "../../shared/api.js";
 import { drawChart, qualityAt, secondsFor } from "./budget_chart.js";
-import { byId, onSubmit, setText } from "../shared/dom.js";
-import { count, duration, money, number, quality } from "./format.js";
+import { byId, onSubmit, setText } from "../../shared/dom.js";
+import { count, duration, money, number, quality } from "../format.js";
 
 // Until the operator types a budget, the form suggests the one that buys this much of the gain.
 const SUGGESTED_GAIN = 0.8;
+// With nothing to go by, it suggests enough to mark the first examples and to correct what is learned from them.
+const FIRST_SECONDS = 600;
+const CLICKS_AN_OBJECT = 2.2;
 const timeUnit = (seconds, symbol) => ({ seconds, label: (amount) => `${number(amount)} ${symbol}` });
 const TIME_UNITS = { seconds: timeUnit(1, "s"), minutes: timeUnit(60, "min"), hours: timeUnit(3600, "h") };
 
@@ -66,11 +69,28 @@ export class BudgetForm {
 
     this.#plan = await get(`${this.path}/plan`);
     const { points, pending } = this.#plan;
-    this.#curve = points;
-    const waiting = `The computer is still working on ${count(pending, "image")}. The curve comes when it has finished, but you need not wait for it.`;
-    setText("plan-note", pending ? waiting : "Expected mean quality against people’s time. Quality is overlap with the true mask, from 0 to 1.");
+    this.#curve = this.#isBlind ? [] : points;
+    setText("plan-note", this.#note(pending));
     if (!this.#isTouched && !byId("budget-form").matches(":focus-within")) this.#suggest();
     this.#show();
+  }
+
+  /** Whether people must show the computer what to find before anything can be forecast. */
+  get #isBlind() {
+    const { learns, finder, detector } = this.batch;
+    return learns && !finder?.revision && !finder?.refitting && !detector;
+  }
+
+  #note(pending) {
+    const { objects, counts, finder } = this.batch;
+    if (this.#isBlind) return "Nobody knows yet how many objects there are, so there is no forecast. Start small, and add more when there is one.";
+    if (!this.#curve.length) {
+      const work = objects === "one" ? count(pending, "image") : finder?.refitting ? "what to find" : "the images";
+      const isAtWork = pending || counts.images_pending || finder?.refitting || finder?.searching;
+      return isAtWork ? `The computer is still working on ${work}. The curve comes when it has finished, but you need not wait for it.` : "There is nothing to forecast from yet.";
+    }
+    const meaning = objects === "one" ? "Quality is overlap with the true mask" : "Quality counts missed and false objects as well as outlines";
+    return `Expected quality against people’s time. ${meaning}, from 0 to 1.`;
   }
 
   get #already() {
@@ -94,6 +114,7 @@ export class BudgetForm {
   }
 
   #suggest() {
+    if (this.#isBlind) return this.#setAmount((!this.batch.started && this.batch.budget_seconds) || FIRST_SECONDS);
     if (!this.#curve.length) return;
     const [now, best] = [this.#curve[0].quality, this.#curve.at(-1).quality];
     const worthwhile = Math.max(60, (secondsFor(this.#curve, now + SUGGESTED_GAIN * (best - now)) ?? 0) - this.#already);
@@ -120,6 +141,12 @@ export class BudgetForm {
     return `${expected} Reaching ${target} should take ${duration(work + checks)} in all: ${parts}. An audit that falls short adds more, within the budget.`;
   }
 
+  #blindForecast() {
+    const { click, shown } = this.batch.prices;
+    const objects = Number((this.#seconds / (CLICKS_AN_OBJECT * click + shown)).toPrecision(2));
+    return `${duration(this.#seconds)} would mark about ${count(Math.floor(objects), "object")} by clicks alone. It goes further once the computer has learned from the first ones.`;
+  }
+
   /** The most that people can come to be owed, with a budget of `total` seconds. */
   #bound(total) {
     const late = Math.max(total * this.batch.late_share, this.batch.least_late_seconds);
@@ -133,6 +160,12 @@ export class BudgetForm {
     byId("rate-field").hidden = byId("rate").disabled = !isMoney;
     setText("bound", this.#bound(this.#already + this.#seconds));
     byId("budget-slider").hidden = !this.#curve.length;
+    byId("chart").hidden = this.#isBlind;
+    byId("first-steps").hidden = !this.#isBlind;
+    if (!this.#curve.length) {
+      byId("chart").replaceChildren();
+      setText("forecast", this.#isBlind ? this.#blindForecast() : "");
+    }
     if (!this.#curve.length || !byId("chart").clientWidth || !this.#unit.seconds) return;
 
     const chosen = this.#already + this.#seconds;

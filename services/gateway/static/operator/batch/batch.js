@@ -1,20 +1,27 @@
 // A batch's page: its progress and spending, and what can be done with it.
 
-import { call, get, post } from "../shared/api.js";
+import { call, get, post } from "../../shared/api.js";
+import { byId, element, setText } from "../../shared/dom.js";
+import { batchName, count, duration, money, number, quality, stateBadge, stateOf, wanted } from "../format.js";
+import { Gallery } from "../review/gallery.js";
+import { confirmFirst, keepFresh, onClick } from "../widgets.js";
 import { BudgetForm } from "./budget_form.js";
-import { byId, element, setText } from "../shared/dom.js";
-import { batchName, count, duration, money, number, quality, stateBadge, stateOf } from "./format.js";
-import { Gallery } from "./gallery.js";
+import { offerExport } from "./export_dialog.js";
+import { Findings } from "./findings.js";
 import { People } from "./people.js";
-import { confirmFirst, keepFresh, onClick } from "./widgets.js";
+import { Webhook } from "./webhook.js";
 
 const REFRESH_MS = 2000;
-// Notices of work to come, or of what more budget would do. Neither holds for a cancelled batch.
-const PROMISES = ["needs_budget", "awaiting_auditors", "target_missed", "other_object"];
 
 const path = `/v1/batches/${encodeURIComponent(byId("batch").dataset.id)}`;
 const gallery = new Gallery(path);
-const people = new People(path);
+const tabs = { review: gallery, people: new People(path), webhook: new Webhook(path) };
+const findings = new Findings(async (place) => {
+  location.hash = "";
+  show();
+  gallery.batch = batch;
+  await gallery.turnTo(place);
+});
 const budgetForm = new BudgetForm(path, () => {
   isToppingUp = false;
   return refresh();
@@ -36,13 +43,22 @@ function checkedHow({ basis, checked_images: checked }) {
 function showStats() {
   const { counts, tasks, quality: mean, spent_seconds: spent, budget_seconds: budget, hourly_rate: rate } = batch;
   const isCancelled = batch.state === "cancelled";
-  showStat("masks", `${number(counts.ok)} of ${number(counts.items)}`, counts.items - counts.pending, counts.items, [
-    counts.pending ? `${number(counts.pending)} ${isCancelled ? "not processed" : "to go"}` : "All processed",
+  const hasMany = batch.objects === "all";
+  const [all, pending] = hasMany ? [counts.images, counts.images_pending] : [counts.items, counts.pending];
+  const isUnsearched = batch.learns && !batch.finder?.revision;
+  const left = `${hasMany ? count(pending, "image") : number(pending)} ${isCancelled ? "not processed" : "to go"}`;
+  setText("masks-label", hasMany ? "Objects" : "Images with a mask");
+  setText("quality-label", hasMany ? "Quality" : "Mean quality");
+  showStat("masks", hasMany ? number(counts.objects) : `${number(counts.ok)} of ${number(all)}`, isUnsearched ? 0 : all - pending, all, [
+    pending ? left : isUnsearched ? "Not searched yet" : "All processed",
     counts.failed && `${number(counts.failed)} failed`,
+    batch.learns && counts.images_failed && `${count(counts.images_failed, "image")} failed`,
     counts.accepted && `${number(counts.accepted)} accepted`,
+    counts.removed && `${number(counts.removed)} removed`,
   ]);
+  const unknown = isCancelled ? "Not known" : pending ? "Known once all are processed" : "Known once the computer has learned";
   showStat("quality", quality(mean?.mean), mean?.mean ?? 0, 1, [
-    mean ? `${quality(mean.low)} to ${quality(mean.high)}, ${checkedHow(mean)}` : counts.pending ? (isCancelled ? "Not known" : "Known once all are processed") : "No masks",
+    mean ? `${quality(mean.low)} to ${quality(mean.high)}, ${checkedHow(mean)}` : pending || isUnsearched ? unknown : "No masks",
     batch.target_quality && `target ${batch.target_quality}`,
   ]);
   const checks = spent - batch.spent_by_purpose.work;
@@ -67,29 +83,35 @@ function showChildren(id, nodes) {
   byId(id).hidden = !nodes.length;
 }
 
+/** A notice may name a command's options in brackets, which are of no use here. */
+const withoutOptions = (text) => text.replace(/ \(--[^)]*\)/g, "");
+
 function show() {
   const state = stateOf(batch);
   const isUnderWay = state === "running" || state === "done";
   byId("batch").hidden = false;
   document.title = `${batchName(batch)} · Maskwright`;
   setText("batch-name", batchName(batch));
-  setText("about", [batch.objects === "all" ? count(batch.counts.items, "object") : batch.category, count(batch.counts.images, "image"), batch.instruction].filter(Boolean).join(" · "));
+  setText("about", [wanted(batch), count(batch.counts.images, "image"), batch.instruction].filter(Boolean).join(" · "));
   showChildren("state", [stateBadge(batch)]);
   showChildren("notices", batch.notices.flatMap((text, index) => {
     const code = batch.notice_codes[index];
-    if (state === "cancelled" && PROMISES.includes(code)) return [];
-    return code === "not_checked" ? [] : element("p", { class: "notice warning", "data-code": code }, text); // the figure says so itself
+    return code === "not_checked" ? [] : element("p", { class: "notice warning", "data-code": code }, withoutOptions(text)); // the figure says so itself
   }));
   showStats();
+  byId("findings").hidden = batch.objects === "one";
+  if (batch.objects === "all") findings.update(batch);
 
+  byId("add-images").hidden = state === "cancelled";
   byId("annotate").hidden = byId("cancel").hidden = state !== "running";
   byId("export").classList.toggle("primary", state === "done");
   byId("export-early").hidden = state === "done" || state === "cancelled";
   byId("top-up").hidden = !isUnderWay;
   byId("top-up").setAttribute("aria-expanded", isToppingUp);
   byId("budget-form").hidden = !(state === "planned" || (isUnderWay && isToppingUp));
-  const shown = location.hash === "#people" ? "people" : "review";
-  for (const part of ["review", "people"]) {
+  byId("webhook-tab").hidden = !batch.has_webhook;
+  const shown = Object.keys(tabs).find((part) => location.hash === `#${part}` && !byId(`${part}-tab`).hidden) ?? "review";
+  for (const part of Object.keys(tabs)) {
     byId(`${part}-part`).hidden = part !== shown;
     byId(`${part}-tab`).setAttribute("aria-current", part === shown);
   }
@@ -105,15 +127,15 @@ async function refresh() {
     return false;
   }
   show();
-  const parts = { "budget-form": budgetForm, "review-part": gallery, "people-part": people };
-  await Promise.all(Object.entries(parts).map(([id, part]) => byId(id).hidden || part.update(batch)));
+  const shown = Object.entries(tabs).filter(([name]) => !byId(`${name}-part`).hidden).map(([, part]) => part);
+  await Promise.all([...shown, ...(byId("budget-form").hidden ? [] : [budgetForm])].map((part) => part.update(batch)));
 }
 
 onClick("top-up", () => {
   isToppingUp = !isToppingUp;
   return refresh();
 });
-onClick("export", () => byId("export-dialog").showModal());
+offerExport();
 onClick("cancel", async () => {
   const text = "No more tasks are given out, though people may finish those that they hold. You can still export the masks so far.";
   if (!(await confirmFirst("Cancel this batch?", text, "Cancel the batch"))) return;

@@ -1,23 +1,18 @@
+import re
+
+import numpy as np
+import tifffile
+from PIL import Image
 from playwright.sync_api import expect
 
 from tests.browser.batches import Batch
 from tests.browser.hands import blob
+from tests.browser.operate.steps import agree, drop, exported
 from tests.support.pictures import encoded
 from tests.support.system import wait_for
 
 MARKUP = "<img src=x onerror=alert(1)>"
-
-
-def drop(page, path):
-    mouse = page.context.new_cdp_session(page)
-    data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
-    for kind in ("dragEnter", "dragOver", "drop"):
-        mouse.send("Input.dispatchDragEvent", {"type": kind, "x": 600, "y": 250, "data": data})
-
-
-def agree(page, button, confirmation):
-    page.get_by_role("button", name=button, exact=True).click()
-    page.locator("#confirm").get_by_role("button", name=confirmation).click()
+PROMISES = re.compile("top.(it )?up|awaits|to go|waiting|add (budget|images)", re.IGNORECASE)
 
 
 def test_review_top_up_cancel_and_delete(server, operator, check_accessibility):
@@ -51,10 +46,9 @@ def test_review_top_up_cancel_and_delete(server, operator, check_accessibility):
     assert batch.get()["state"] == "running"
     agree(page, "Cancel batch", "Cancel the batch")
     expect(page.locator("#state")).to_have_text("Cancelled")
-    page.reload()
     expect(page.locator(".tile")).to_have_count(3)
-    for promise in ("Top it up", "Awaits", "to go", "waiting"):
-        assert promise not in page.locator("#batch").inner_text()
+    expect(page.locator("#batch")).not_to_contain_text(PROMISES, use_inner_text=True)
+    assert not PROMISES.search(" ".join(batch.get()["notices"]))
 
     agree(page, "Delete", "Delete the batch")
     expect(page.get_by_role("heading", name="Batches", exact=True)).to_be_visible()
@@ -141,14 +135,26 @@ def test_the_gallery_holds_one_page_at_a_time(server, operator):
     operator.goto(f"/batches/{Batch(server, images).id}")
     names = operator.locator(".tile strong")
 
-    operator.get_by_label("Images to show").select_option("given")
+    operator.get_by_label("What to show").select_option("given")
     expect(names).to_have_text([f"{number}.png" for number in range(24)])
     operator.get_by_role("button", name="Next").click()
     expect(names).to_have_text(["24.png", "25.png"])
+    operator.reload()
+    expect(names).to_have_text(["24.png", "25.png"])
     operator.get_by_role("button", name="Previous").click()
     expect(names).to_have_count(24)
-    operator.get_by_label("Images to show").select_option("failed")
-    expect(operator.get_by_text("No image has failed.")).to_be_visible()
+
+    operator.get_by_label("What to show").select_option("worst")
+    expect(operator).to_have_url(re.compile("view=worst$"))
+    operator.wait_for_load_state("networkidle")
+    first_page = names.all_inner_texts()
+    operator.get_by_role("button", name=f"Accept: {first_page[0]}", exact=True).click()
+    expect(operator.locator(".tile").first).to_contain_text("Accepted")
+    operator.get_by_role("button", name="Next").click()
+    expect(names).to_have_count(2)
+    assert not set(names.all_inner_texts()) & set(first_page)
+    operator.get_by_label("What to show").select_option("failed")
+    expect(operator.get_by_text("Nothing has failed.")).to_be_visible()
 
 
 def test_each_item_of_an_image_has_its_own_tile(server, operator):
@@ -163,11 +169,70 @@ def test_each_item_of_an_image_has_its_own_tile(server, operator):
     path = "/v1/batches/" + server.http.post("/v1/batches", json=request).json()["id"]
     wait_for(lambda: server.http.get(path).json()["state"] == "done")
     operator.goto(path.removeprefix("/v1"))
-    expect(operator.locator("#masks")).to_have_text("2 of 2")
+    expect(operator.locator("#masks")).to_have_text("2")
     operator.locator(".tile").last.get_by_role("button", name="Accept").click()
     expect(operator.locator(".tile").last).to_contain_text("Accepted")
     expect(operator.locator(".tile").first).not_to_contain_text("Accepted")
     assert server.http.get(path).json()["counts"]["accepted"] == 1
+
+
+def test_a_cancelled_batch_promises_nothing_of_images_that_it_never_reached(server, operator):
+    images = [server.upload(blob((24, 32)), f"{number}.png") for number in range(24)]
+    request = {"images": images, "budget": {"seconds": 0}}
+    path = "/v1/batches/" + server.http.post("/v1/batches", json=request).json()["id"]
+    server.http.post(f"{path}/cancel").raise_for_status()
+    operator.goto(path.removeprefix("/v1") + "?view=given")
+    expect(operator.locator(".tile").last).to_contain_text("Not processed")
+    expect(operator.locator("#batch")).not_to_contain_text(PROMISES, use_inner_text=True)
+
+
+def test_a_stacks_plane_is_chosen_and_an_abandoned_upload_is_freed(
+    server, operator, tmp_path, check_accessibility
+):
+    page, planes = operator, np.stack([blob()[:, ::-1] // 4, blob(), blob() // 2])
+    tifffile.imwrite(tmp_path / "stack.tif", planes, photometric="minisblack")
+    abandoned = server.upload(blob(), "abandoned.png")
+    page.goto("/batches/new")
+    page.get_by_text("Prices and method").click()
+    page.locator("#method").select_option("classic")
+    drop(page, tmp_path / "stack.tif")
+    expect(page.locator("#chosen-count")).to_have_text("1 image")
+    page.locator("#create").click()
+    expect(page.locator("#refused")).to_contain_text("holds 3 planes")
+    assert "--plane" not in page.locator("#refused").inner_text()
+    page.get_by_label("Of each stack, use").select_option("one")
+    page.get_by_label("Plane", exact=True).fill("2")
+    check_accessibility(page)
+    page.locator("#create").click()
+    expect(page.locator("#masks")).to_have_text("1 of 1")
+    with exported(page, "YOLO") as archive:
+        picture = Image.open(archive.open("yolo/images/train/stack.png"))
+        assert np.array_equal(np.array(picture.convert("L")), planes[1])
+
+    page.goto("/")
+    page.get_by_text("Unused uploads").click()
+    expect(page.locator("#unused-names")).to_contain_text("abandoned.png")
+    expect(page.locator("#unused-names")).not_to_contain_text("stack.tif")
+    check_accessibility(page)
+    agree(page, "Delete them", "Delete the uploads")
+    expect(page.locator("#unused-count")).to_have_text("Every upload is in use.")
+    assert server.http.get(f"/v1/images/{abandoned}").status_code == 404
+
+
+def test_mistakes_are_explained_in_the_forms_own_words(server, operator):
+    page, batch = operator, Batch(server, [server.upload(blob((24, 32)))])
+    page.goto(f"/batches/{batch.id}#people")
+    page.get_by_role("button", name="Link for a crowd platform").click()
+    mistakes = {"worker_parameter": "my id", "days": "400", "redirect_url": "ftp://a.example"}
+    for name, value in mistakes.items():
+        page.locator(f"#{name}").fill(value)
+    assert page.locator("#link-form :is(input):invalid").count() == len(mistakes)
+
+    page.context.set_offline(True)
+    expect(page.locator("#problem")).to_contain_text("The server cannot be reached")
+    page.context.clear_cookies()
+    page.context.set_offline(False)
+    expect(page.locator("#problem")).to_contain_text("You are signed out")
 
 
 def test_error_and_signed_out_pages(server, operator, check_accessibility):

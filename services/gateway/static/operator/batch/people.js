@@ -1,12 +1,13 @@
 // Who works on a batch: links, workers, and how long tasks really take.
 
-import { call, get, post } from "../shared/api.js";
-import { byId, element, onSubmit, setText } from "../shared/dom.js";
-import { badge, capital, count, date, duration, number, quality } from "./format.js";
-import { actionButton, confirmFirst, fillTable, share } from "./widgets.js";
+import { call, get, post } from "../../shared/api.js";
+import { byId, element, onSubmit, setText } from "../../shared/dom.js";
+import { badge, capital, count, date, duration, number, quality } from "../format.js";
+import { actionButton, confirmFirst, fillTable, share } from "../widgets.js";
 
 const WORKERS_SHOWN = 50;
 const DAY_SECONDS = 86_400;
+const PRICED = { check: "Check, an object", click: "Click, a click", find: "Find, before objects and clicks" };
 
 function linkState(link) {
   if (link.revoked) return badge("Revoked");
@@ -32,10 +33,10 @@ export class People {
 
   async update(batch) {
     byId("new-team-link").disabled = byId("new-platform-link").disabled = batch.state === "cancelled";
-    const cheapestFirst = Object.entries(batch.prices).sort((a, b) => a[1] - b[1]);
+    const cheapestFirst = Object.entries(batch.prices).filter(([kind]) => batch.kinds.includes(kind) || batch.timings[kind]).sort((a, b) => a[1] - b[1]);
     fillTable("prices", cheapestFirst.map(([kind, price]) => {
       const timing = batch.timings[kind];
-      return [capital(kind), duration(price), timing?.count ? duration(timing.mean_seconds) : "–", number(timing?.count ?? 0)];
+      return [PRICED[kind] ?? capital(kind), duration(price), timing?.count ? duration(timing.mean_seconds) : "–", number(timing?.count ?? 0)];
     }));
     await Promise.all([this.#showLinks(), this.#showWorkers()]);
   }

@@ -23,12 +23,12 @@ def create_batch(page, folder, check_accessibility):
     (folder / "broken.jpg").write_text("not an image either")
 
     page.get_by_role("link", name="New batch").click()
-    expect(page.get_by_text("Only people read")).to_be_visible()
+    expect(page.get_by_text("Only people read it")).to_be_visible()
     with page.expect_file_chooser() as choosing:
         page.get_by_role("button", name="Choose a folder").click()
     choosing.value.set_files(folder)
     expect(page.locator("#chosen")).to_contain_text("Left out 1 other file: cells/notes.txt")
-    page.get_by_label("Category").fill("cell")
+    page.get_by_label("Class", exact=True).fill("cell")
     page.get_by_label("Instruction").fill(INSTRUCTION)
     page.get_by_text("Prices and method").click()
     page.get_by_label("Computer’s method").select_option("classic")  # noqa: RUF001

@@ -1,8 +1,6 @@
 // Getting files out of dropped folders, and onto the server.
 
-import { ApiError, newKey, persist, post } from "../shared/api.js";
-
-const AT_ONCE = 4;
+import { ApiError, newKey, persist, post } from "../../shared/api.js";
 
 const promised = (object, method) => new Promise((resolve, reject) => object[method](resolve, reject));
 
@@ -31,32 +29,26 @@ export async function droppedFiles(transfer) {
   return found;
 }
 
-/** The new image's id. A dropped connection is waited out, and stores the image only once. */
-export async function upload(file, name, onTrouble) {
+/** Send a form that holds `files`. A dropped connection is waited out, and the request counts once. */
+export function postFiles(path, form, files, onTrouble) {
+  const key = newKey();
+  async function explain(error) {
+    // To `fetch`, a file that has been moved or changed looks like a lost connection, which never ends.
+    for (const file of error.code === "offline" ? files : []) {
+      await file.slice(0, 1).arrayBuffer().catch(() => {
+        throw new ApiError(422, "unreadable", `${file.name} has been moved or changed since it was chosen. Add it again.`);
+      });
+    }
+    throw error;
+  }
+  return persist(() => post(path, form, { key }).catch(explain), onTrouble);
+}
+
+/** The new image's record. */
+export function upload(file, name, plane, onTrouble) {
   const form = new FormData();
   form.set("file", file);
   form.set("name", name);
-  const key = newKey();
-  async function send() {
-    // To `fetch`, a file that has been moved looks like a lost connection, which never ends.
-    await file.slice(0, 1).arrayBuffer().catch(() => {
-      throw new ApiError(422, "unreadable", "The file can no longer be read.");
-    });
-    return post("/v1/images", form, { key });
-  }
-  return (await persist(send, onTrouble)).id;
-}
-
-/** Call `work` on every entry, a few at a time. The first failure stops the rest. */
-export async function inParallel(entries, work) {
-  const waiting = entries.toReversed();
-  async function lane() {
-    try {
-      while (waiting.length) await work(waiting.pop());
-    } finally {
-      waiting.length = 0;
-    }
-  }
-  const failure = (await Promise.allSettled(Array.from({ length: AT_ONCE }, lane))).find((end) => end.status === "rejected");
-  if (failure) throw failure.reason;
+  if (plane) form.set("plane", plane);
+  return postFiles("/v1/images", form, [file], onTrouble);
 }
