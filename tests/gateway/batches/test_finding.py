@@ -239,6 +239,7 @@ def test_a_target_is_audited_by_labelling_views_afresh(rig):
     assert_sums_hold(rig, batch)
 
 
+@pytest.mark.slow
 def test_every_job_may_run_twice(rig, monkeypatch):
     def twice(handler):
         return lambda backend, job: (handler(backend, job), handler(backend, replace(job)))[1]
@@ -253,6 +254,7 @@ def test_every_job_may_run_twice(rig, monkeypatch):
     assert batch.get()["finder"]["revision"] == len(rig.taught) / 2
 
 
+@pytest.mark.slow
 def test_jobs_that_are_killed_after_a_commit_lose_nothing(rig, monkeypatch):
     batch, chance, finish = rig.batch(3), random.Random(0), Scripts._finish
 

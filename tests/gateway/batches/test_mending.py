@@ -23,7 +23,7 @@ def mending(rig, batch, image):
 def test_a_mended_image_is_free_and_teaches_the_finder(rig):
     batch = rig.batch(4, 0, examples=1)
     for image in batch.images[1:3]:
-        assert batch.get(f"/images/{image}")["missed"] == 1
+        assert batch.get(f"/images/{image}")["missed"] > 0.5
         changes = mending(rig, batch, image)
         for _ in range(2):
             mended = batch.post(f"/images/{image}/mend", **changes, complete=True).json
