@@ -124,22 +124,15 @@ def test_a_batch_finds_objects_by_name(run, tmp_path):
 def test_the_sample_shows_results_at_once_and_learns_from_a_find(api):
     batch = add_coins(api)
     metals = {image["id"]: image["name"].split("-")[0] for image in api.images(batch)}
+    wait_for(lambda: api.batch(batch).by_category.get("silver", 0) > 60, 600)
 
-    def is_at_rest():
-        finder = api.batch(batch).finder
-        return finder["revision"] and not (finder["refitting"] or finder["searching"])
-
-    wait_for(is_at_rest, 600)
-    assert api.batch(batch).by_category.get("silver", 0) > 60
-    taught = 0
-    while api.batch(batch).by_category.get("copper", 0) <= taught:
-        task = api.lease("ann", batch, kinds=["find"], timeout=300)
+    taught, task = 0, api.lease("ann", batch, kinds=["find"], timeout=600)
+    while task:
         metal = metals[task.image["id"]]
         wrong = {each["id"]: metal for each in task["objects"] if each["category"] != metal}
         api.answer(task, relabel=wrong)
         taught += len(wrong)
-        print(metal, taught, api.batch(batch).by_category, api.batch(batch).finder, flush=True)
-        wait_for(is_at_rest, 600)
-    print(api.batch(batch).by_category, taught)
-    assert api.batch(batch).finder["revision"] > 1
+        task = api.lease("ann", batch, kinds=["find"])
+    assert 0 < taught < 36
+    wait_for(lambda: api.batch(batch).by_category["copper"] > taught, 600)
     api.delete(batch)
