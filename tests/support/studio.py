@@ -114,3 +114,7 @@ def box(x, y, width, height, rotation=0):
 def polygon(left, top, right, bottom, label="Object"):
     points = [[left, top], [right, top], [right, bottom], [left, bottom]]
     return _result("polygon", "polygonlabels", points=points, closed=True, polygonlabels=[label])
+
+
+def dot(x, y, label):
+    return _result("point", "keypointlabels", x=x, y=y, width=0.4, keypointlabels=[label])

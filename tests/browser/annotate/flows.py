@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maskwright.common.masks import polygons
+from maskwright.allocator.model.options import NO_CONTROL
+from maskwright.common.masks import polygons, rle
 from maskwright.common.masks.geometry import bounding_box
 from maskwright.common.masks.overlap import jaccard
 from tests.browser.batches import Batch
@@ -84,3 +85,121 @@ def draw_with_clicks(server, hands, inspect):
     [(_, mask)] = exported(batch)
     assert mask[IN_PATCH].all()
     assert jaccard(mask & ~IN_PATCH, RIGHT.mask) > 0.8
+
+
+GHOST = Disc("red", (40, 130), 12)  # marked, but not there
+MISLABELLED, MISSING, BOXED = Disc("green", (95, 40)), Disc("green", (95, 130)), Disc("red", (150, 130))
+PAIR = Disc("red", (30, 85), 15), Disc("red", (60, 85), 15)
+OTHER_PAIR = Disc("green", (170, 85), 15), Disc("green", (200, 85), 15)
+FIELD = [LEFT, RIGHT, MISLABELLED, MISSING, BOXED, *PAIR, *OTHER_PAIR]
+
+
+def annotated(server, discs, marked, kind):
+    """A batch of one image that buys only tasks of `kind`. `marked` has categories and masks."""
+    image = server.upload(picture(*discs))
+    annotations = [
+        {"image": image, "category": category, "mask": rle.encode(mask), "score": 0.8}
+        for category, mask in marked
+    ]
+    options = {"categories": list(COLOURS), "kinds": [kind], "method": "neural"}
+    options["control"] = NO_CONTROL.model_dump()
+    batch = Batch(server, [image], annotations=annotations, **options)
+    if kind != "find":
+        for item in batch.get("/items")["items"]:
+            batch.post(f"/items/{item['id']}/send", kind=kind)
+    batch.post("/start", budget={"seconds": 600})
+    wait_for(lambda: batch.get()["tasks"]["open"])
+    return batch
+
+
+def field_with_errors(server):
+    marked = [(disc.category, disc.mask) for disc in (LEFT, RIGHT, GHOST)]
+    marked += [(one.category, one.mask | other.mask) for one, other in (PAIR, OTHER_PAIR)]
+    return annotated(server, FIELD, [*marked, ("red", MISLABELLED.mask)], "find")
+
+
+def assert_exports(batch, discs):
+    """Each disc is there once, with its category, and nothing else is."""
+    wait_for(lambda: batch.get()["spent_seconds"] and len(exported(batch)) == len(discs))
+    found = exported(batch)
+    for disc in discs:
+        assert [name for name, mask in found if jaccard(mask, disc.mask) > 0.8] == [disc.category]
+    return found
+
+
+def find_by_mouse(server, hands, inspect):
+    batch = field_with_errors(server)
+    assert begin(hands, batch) == "find"
+    hands.click(GHOST.middle, button="right")
+    hands.click(MISLABELLED.middle)
+    hands.press("2")
+    hands.click(MISSING.middle, MISSING.middle)  # a double click is one object
+    hands.look()
+    hands.press("Escape", "1")
+    hands.drag((128, 108), (172, 152))
+    with hands.holding("Shift"):
+        hands.drag((45, 65), (45, 105))
+    hands.press("s")
+    hands.click(*(disc.middle for disc in OTHER_PAIR))
+    hands.press("x")
+    hands.click(LEFT.middle)
+    hands.look()
+    hands.page.reload()
+    hands.wait_for_task()
+    hands.press("Control+z")
+    inspect(hands.page)
+    hands.press("Enter")
+
+    masks = [mask for _, mask in assert_exports(batch, FIELD)]
+    for disc in (LEFT, RIGHT, MISLABELLED, *PAIR):  # kept, or cut, to the pixel
+        assert any(np.array_equal(mask, disc.mask) for mask in masks)
+    return batch
+
+
+def half_of(disc):
+    return disc.mask & (np.arange(SHAPE[1]) < disc.middle[0])
+
+
+def ids_of(batch, *masks):
+    items = batch.get("/items")["items"]
+    return [
+        next(item["id"] for item in items if np.array_equal(decode(item["mask"]), mask))
+        for mask in masks
+    ]
+
+
+def check_by_mouse(server, hands, inspect):
+    masks = [LEFT.mask, half_of(RIGHT), GHOST.mask]
+    batch = annotated(server, [LEFT, RIGHT], zip(["red", "green", "red"], masks, strict=True), "check")
+    good, poor, wrong = ids_of(batch, *masks)
+    assert begin(hands, batch) == "check"
+    hands.click_crop(poor)
+    hands.click_crop(wrong, button="right")
+    hands.click_crop(good)
+    hands.page.reload()
+    hands.wait_for_task()
+    hands.press("Control+z")
+    inspect(hands.page)
+    hands.press("Enter")
+
+    def verdict_on(id):
+        answers = wait_for(lambda: batch.get(f"/items/{id}")["tasks"][0]["answers"])
+        return answers[0]["choice"], answers[0]["no_object"]  # it is kept as a pick of one mask
+
+    assert [verdict_on(id) for id in (good, poor, wrong)] == [(0, False), (None, False), (None, True)]
+    found = [mask for _, mask in exported(batch)]
+    assert [any(np.array_equal(mask, each) for each in found) for mask in masks] == [1, 1, 0]
+
+
+def mend_by_clicks(server, hands, inspect):
+    batch = annotated(server, [LEFT, RIGHT], [("green", half_of(RIGHT))], "click")
+    assert begin(hands, batch) == "click"
+    hands.press("f")
+    hands.click((RIGHT.middle[0] + 8, RIGHT.middle[1]))
+    hands.look()
+    inspect(hands.page)
+    hands.press("Enter")
+
+    wait_for(lambda: batch.get("/items")["items"][0]["source"] == "click")
+    assert_exports(batch, [RIGHT])
+    return batch
