@@ -7,6 +7,7 @@ import io
 import json
 import os
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from maskwright.clients.label_studio.bridge import Bridge, open_project
 from maskwright.common.masks import rle
 from maskwright.common.masks.overlap import jaccard
 from maskwright.common.masks.patch import resize_mask
+from tests.browser.annotate import flows
 from tests.browser.batches import Batch
 from tests.clients.label_studio.stand_in import RECORDING
 from tests.support.pictures import grey_scene, ring_and_dot
@@ -204,3 +206,52 @@ def record(studio, project, tasks):
         "not_found": refusal(studio.http, "/api/tasks/999999/"),
     }
     RECORDING.write_text(json.dumps(replies, separators=(",", ":")) + "\n")
+
+
+def test_people_find_check_and_click_with_dots(tidy_server, studio, annotator):
+    def in_percent(x, y):
+        return 100 * x / flows.SHAPE[1], 100 * y / flows.SHAPE[0]
+
+    def put_dot(label, place):
+        annotator.page.locator(".lsf-label").get_by_text(label, exact=True).click()
+        annotator.page.mouse.click(*annotator.at(*place))
+
+    @contextmanager
+    def doing(kind, discs, marked):
+        batch = flows.annotated(tidy_server, discs, marked, kind)
+        project = open_project(LabelStudio(studio.url, LEGACY_TOKEN), batch.get())
+        bridge = Bridge(Client(tidy_server.url, tidy_server.token), project, batch.id, pytest.fail)
+        bridge.step()
+        [task] = studio.tasks(project.id)
+        annotator.page.goto(f"{project.url}/data?labeling=1")
+        annotator.await_task(task)
+        yield batch, task
+        annotator.keep_screenshot(kind)
+        annotator.submit()
+        bridge.step()
+
+    discs = [flows.LEFT, flows.MISLABELLED, flows.MISSING, flows.BOXED]
+    marked = [("red", disc.mask) for disc in (flows.LEFT, flows.MISLABELLED, flows.GHOST)]
+    with doing("find", discs, marked) as (batch, _):
+        expect(annotator.page.locator(".lsf-outliner-item")).to_have_count(3)
+        annotator.page.mouse.click(*annotator.at(*in_percent(*flows.GHOST.middle)))
+        annotator.page.keyboard.press("Backspace")
+        annotator.page.mouse.click(*annotator.at(*in_percent(*flows.MISLABELLED.middle)))
+        annotator.page.locator(".lsf-label").get_by_text("green", exact=True).click()
+        annotator.page.keyboard.press("Escape")
+        put_dot("green", in_percent(*flows.MISSING.middle))
+        annotator.take("Box: red")
+        annotator.drag(in_percent(128, 108), in_percent(172, 152))
+    flows.assert_exports(batch, discs)
+
+    with doing("check", discs, marked) as (batch, task):
+        [ghost] = flows.ids_of(batch, flows.GHOST.mask)
+        rows, columns = task["meta"]["grid"]
+        row, column = divmod([id for id, _ in task["data"]["objects"]].index(ghost), columns)
+        put_dot("Wrong", (100 * (column + 0.5) / columns, 100 * (row + 0.5) / rows))
+    wait_for(lambda: len(flows.exported(batch)) == 2)
+    assert not any(mask[flows.GHOST.mask].any() for _, mask in flows.exported(batch))
+
+    with doing("click", discs, [("red", flows.half_of(flows.LEFT))]) as (batch, _):
+        put_dot("Include", in_percent(50, 40))
+    flows.assert_exports(batch, [flows.LEFT])

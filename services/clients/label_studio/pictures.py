@@ -51,7 +51,7 @@ def check_sheet(
     """A captioned tile for each object, and the grid's rows and columns. A file shows one view."""
     tiles = []
     for file, view, mask, caption in zip(files, views, masks, captions, strict=True):
-        crop = _resized(load_picture(file).pixels, view, TILE_SIDE)
+        crop = _resized(_as_it_is(file), view, TILE_SIDE)
         _outline(crop, mask, view, OUTLINE)
         tile = np.full((TILE_SIDE + _TILE_CAPTION, TILE_SIDE + _GAP, 3), 255, np.uint8)
         top, left = ((TILE_SIDE - side) // 2 for side in crop.shape[:2])
@@ -70,7 +70,7 @@ def view_picture(
 
     Places are in percent of the picture.
     """
-    copy = load_picture(file).pixels
+    copy = _as_it_is(file)
     left, top, width, height = window
     side = min(max(VIEW_SIDE, round(max(width, height))), HINTED_SIDE)
     scale = copy.shape[1] / shape[1]
@@ -84,6 +84,11 @@ def view_picture(
     marked[y : y + down, x : x + across] = pixels[y : y + down, x : x + across]
     places = [_outline(marked, mask, window, colour) for mask, colour in outlines]
     return _embed(marked), places
+
+
+def _as_it_is(file: bytes) -> Pixels:
+    """`load_picture` would stretch the contrast of a dark crop, and show only noise."""
+    return np.asarray(Image.open(io.BytesIO(file)).convert("RGB"))
 
 
 def _resized(pixels: Pixels, box: Box, side: int) -> Pixels:

@@ -94,14 +94,14 @@ OTHER_PAIR = Disc("green", (170, 85), 15), Disc("green", (200, 85), 15)
 FIELD = [LEFT, RIGHT, MISLABELLED, MISSING, BOXED, *PAIR, *OTHER_PAIR]
 
 
-def annotated(server, discs, marked, kind):
+def annotated(server, discs, marked, kind, categories=tuple(COLOURS)):
     """A batch of one image that buys only tasks of `kind`. `marked` has categories and masks."""
     image = server.upload(picture(*discs))
     annotations = [
         {"image": image, "category": category, "mask": rle.encode(mask), "score": 0.8}
         for category, mask in marked
     ]
-    options = {"categories": list(COLOURS), "kinds": [kind], "method": "neural"}
+    options = {"categories": categories, "kinds": [kind], "method": "neural"}
     options["control"] = NO_CONTROL.model_dump()
     batch = Batch(server, [image], annotations=annotations, **options)
     if kind != "find":
@@ -120,8 +120,9 @@ def field_with_errors(server):
 
 def assert_exports(batch, discs):
     """Each disc is there once, with its category, and nothing else is."""
-    wait_for(lambda: batch.get()["spent_seconds"] and len(exported(batch)) == len(discs))
+    wait_for(lambda: any(item["source"] in ("find", "click") for item in batch.get("/items")["items"]))
     found = exported(batch)
+    assert len(found) == len(discs)
     for disc in discs:
         assert [name for name, mask in found if jaccard(mask, disc.mask) > 0.8] == [disc.category]
     return found
@@ -200,6 +201,5 @@ def mend_by_clicks(server, hands, inspect):
     inspect(hands.page)
     hands.press("Enter")
 
-    wait_for(lambda: batch.get("/items")["items"][0]["source"] == "click")
     assert_exports(batch, [RIGHT])
     return batch

@@ -1,10 +1,11 @@
 """The `find`, `check` and `click` screens, from the real server's task to its export."""
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.annotate import flows
-from tests.browser.annotate.flows import GHOST, MISLABELLED, MISSING
+from tests.browser.annotate.flows import GHOST, LEFT, MISLABELLED, MISSING, RIGHT
 from tests.browser.hands import Hands, rectangle
 from tests.support.system import wait_for
 
@@ -87,6 +88,48 @@ def test_a_find_by_keys_alone(server, page):
     steps = round((MISSING.middle[0] - GHOST.middle[0]) * hands.scale / 12)
     hands.press("Delete", *["ArrowRight"] * steps, "Space", "Enter")
     flows.assert_exports(batch, [MISLABELLED, MISSING])
+
+
+@pytest.mark.slow
+def test_objects_are_mended_and_given_one_of_many_classes_within_a_view(
+    server, page, check_accessibility
+):
+    names = [f"class {letter}" for letter in "abcdefghij"] + ["red", "green"]
+    marked = [("class a", mask) for mask in (LEFT.mask, flows.half_of(MISLABELLED), GHOST.mask)]
+    batch = flows.annotated(server, [LEFT, MISLABELLED, RIGHT], marked, "find", names)
+
+    def narrow(route):
+        reply = route.fetch()
+        route.fulfill(response=reply, json=reply.json() | {"view": [0, 0, 150, 160]})
+
+    page.route("**/lease", narrow, times=1)
+    hands = Hands(page, (160, 150))  # the view is what is fitted to the screen
+    flows.begin(hands, batch)
+    hands.click(RIGHT.middle)
+    expect(page.locator("#task-notice")).to_contain_text("Only the bright part")
+    hands.click((85, 40))
+    with hands.holding("Shift"):
+        hands.click((104, 40))
+    hands.press("1", "2")
+    hands.click(LEFT.middle)
+    hands.press("/", "r", "Escape")
+    expect(hands.stage).to_be_focused()
+    hands.press("e")
+    hands.drag((40, 10), (40, 30))
+    for x in range(28, 54, 4):  # rubbing an object out removes it
+        hands.drag((x, 115), (x, 145))
+    hands.press("b")
+    hands.drag((120, 100), (120, 140))
+    hands.look()
+    check_accessibility(page)
+    hands.press("Enter")
+
+    wait_for(lambda: batch.get(f"/images/{batch.images[0]}")["finds"])
+    found = sorted(flows.exported(batch), key=lambda each: np.argwhere(each[1])[:, 1].mean())
+    assert [name for name, _ in found] == ["red", "green", "red"]
+    notched, grown, painted = (mask for _, mask in found)
+    assert np.array_equal(notched[36:], LEFT.mask[36:])
+    assert (notched[26, 40], grown[40, 105], painted[120, 120]) == (False, True, True)
 
 
 @pytest.mark.slow

@@ -13,10 +13,13 @@ export class Categories {
   current = "";
   #typed = { digits: "", at: 0 };
 
-  /** @param {(name: string, isCorrection: boolean) => void} onChoose a correction is a number's second digit */
+  /** @param {(name: string, isCorrection: boolean) => void} onChoose a correction takes the place of the choice just made */
   constructor(onChoose) {
     this.onChoose = onChoose;
-    byId("category-list").addEventListener("change", ({ target }) => this.#choose(target.value));
+    // Typing a name passes through other names on the way.
+    let changes = 0;
+    byId("category-list").addEventListener("focus", () => (changes = 0));
+    byId("category-list").addEventListener("change", ({ target }) => this.#choose(target.value, changes++ > 0));
   }
 
   /** Those that are `present`, the commonest first, are sure of a button. The category in hand stays, if it can. */

@@ -4,8 +4,8 @@ import { all, byId, element } from "../shared/dom.js";
 import { colourOf, drawLabel, Outlines, setLabelFont } from "../shared/outlines.js";
 import { drawImage, drawMask, MASK_STYLE } from "../shared/overlay.js";
 import { Stage } from "../shared/stage.js";
-import { apply } from "./edits.js";
-import { KINDS, maskOf, THE_OBJECT } from "./kinds.js";
+import { apply, THE_OBJECT } from "./edits.js";
+import { KINDS, maskOf } from "./kinds.js";
 import { drawBox, drawBrush, drawClick, drawCrosshair, drawHint, drawLine, drawRing, shadeAround } from "./marks.js";
 import { Selection } from "./selection.js";
 import { boxBetween, TOOLS } from "./tools.js";
@@ -140,7 +140,7 @@ export class Easel {
 
   /** @param {Edit | null} edit */
   #aimed(edit) {
-    return edit && (this.#hasMany ? this.selection.aim(edit) : { ...edit, object: THE_OBJECT });
+    return edit && this.#hasMany ? this.selection.aim(edit) : edit;
   }
 
   #finish(gesture) {
@@ -176,8 +176,9 @@ export class Easel {
 
   /** Paints only what is new since the last frame, or long strokes would slow down. */
   #strokeSoFar(gesture, edit) {
-    const { object: key } = this.#aimed(edit) ?? {};
-    if (!key) return null;
+    const aimed = this.#aimed(edit);
+    if (!aimed) return null;
+    const key = aimed.object ?? THE_OBJECT;
     const { state } = this.host;
     const last = this.#stroke;
     const isNew = !state.objects.some((thing) => thing.key === key);

@@ -19,6 +19,7 @@ import { Sketch } from "./sketch.js";
  */
 
 const NOTICE_MS = 12_000;
+const REPEATING_KEYS = /^(arrow.+|[-+=[\]jk])$/; // holding any other does its thing once
 const SHOWN_AGAIN = "This is your answer as it stands. Submit to send it.";
 const USED_UP = "This task’s allowance is used up. More work on it is kept, but not paid for.";
 const SAY_SO = "If some is left, choose “Submit, with more to do”.";
@@ -250,6 +251,8 @@ export class Editor {
       if (!event.repeat) byId("submit").click();
     } else if (key === "backspace") {
       byId("undo").click();
+    } else if (event.repeat && !REPEATING_KEYS.test(key)) {
+      return;
     } else if (!this.#surface.key(key)) {
       const bound = (control) => control.getAttribute("aria-keyshortcuts").toLowerCase().split(" ").includes(key);
       const control = all("#editor [aria-keyshortcuts]").find((control) => !control.closest("[hidden]") && bound(control));

@@ -32,6 +32,8 @@ import { Mask } from "../shared/mask.js";
  * @typedef {{type: string, object?: string, category?: string, reply?: any, [detail: string]: any}} Edit
  */
 
+/** The key of a task's only object, which an edit means unless it names another. */
+export const THE_OBJECT = "the object";
 const MAX_CLICKS = 32;
 
 /** @returns {State} */
@@ -124,4 +126,9 @@ const EDITS = {
 };
 
 /** @type {(state: State, edit: Edit) => State} */
-export const apply = (state, edit) => ({ ...state, splitting: undefined, question: undefined, ...EDITS[edit.type](state, edit) });
+export const apply = (state, edit) => ({
+  ...state,
+  splitting: undefined,
+  question: undefined,
+  ...EDITS[edit.type](state, { object: THE_OBJECT, ...edit }),
+});

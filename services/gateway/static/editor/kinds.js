@@ -1,7 +1,7 @@
 // Each kind of task: what it asks, where it starts, and the answer that a state amounts to.
 
 import { Mask } from "../shared/mask.js";
-import { firstState } from "./edits.js";
+import { firstState, THE_OBJECT } from "./edits.js";
 
 /** @import { State, Thing } from "./edits.js" */
 
@@ -29,7 +29,6 @@ import { firstState } from "./edits.js";
  * @property {(state: State, start: State, prices: Task["prices"]) => number} [seconds] of the allowance that are used
  */
 
-export const THE_OBJECT = "the object";
 const PAID_CLICKS = 5; // on one object of a `find`
 const BOX_CLICKS = 2; // what a box counts for in a `click`
 const MENDING = ["click", "unclick", "polygon", "cut", "brush", "eraser", "pan"];

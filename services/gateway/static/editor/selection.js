@@ -81,7 +81,7 @@ export class Selection {
     else if (key === "j" || key === "k") this.#step(key === "j" ? 1 : -1);
     else if (key !== "delete") return false;
     else {
-      const thing = (this.#isPicked && this.thing) || this.hovered || this.thing;
+      const thing = (this.#isPicked && this.thing) || this.hovered;
       if (thing) this.host.add({ type: "remove", keys: [thing.key] });
     }
     return true;
