@@ -243,6 +243,8 @@ def test_people_find_check_and_click_with_dots(tidy_server, studio, annotator):
         annotator.take("Box: red")
         annotator.drag(in_percent(128, 108), in_percent(172, 152))
     flows.assert_exports(batch, discs)
+    [find] = batch.get(f"/images/{batch.images[0]}")["finds"]
+    assert (find["removed"], find["relabelled"], find["added"]) == (1, 1, 2)
 
     with doing("check", discs, marked) as (batch, task):
         [ghost] = flows.ids_of(batch, flows.GHOST.mask)

@@ -2,6 +2,7 @@
 
 import { newKey } from "../shared/api.js";
 import { Categories } from "./categories.js";
+import { presentIn } from "./kinds.js";
 import { objectAlong, objectsAt } from "./tools.js";
 
 /** @import { Edit, Thing } from "./edits.js" */
@@ -27,7 +28,7 @@ export class Selection {
   }
 
   get thing() {
-    return this.host.state.objects.find(({ key }) => key === this.#key);
+    return presentIn(this.host.state).find(({ key }) => key === this.#key);
   }
 
   /** The object under the cursor. */
