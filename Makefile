@@ -36,6 +36,7 @@ test-soak: .venv/.dev-installed setup
 test-integrations: .venv/.dev-installed .tools/.installed setup
 	@scripts/need chromium chromium chromium
 	@scripts/need ip iproute2
+	@scripts/need firefox-esr firefox-esr
 	scripts/integration-tools
 	$(BIN)/pytest -m integrations
 

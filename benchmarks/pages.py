@@ -88,7 +88,11 @@ def timed(hands: Hands, act, *inputs, **options) -> float:
 
 def row(work: str, waits: list[float], note: str) -> Row:
     median, p95 = np.percentile(waits, [50, 95])
-    return Row(f"{work}, 95th percentile", p95, note=f"median {1000 * median:.0f} ms of {len(waits)}; {note}")
+    return Row(
+        f"{work}, 95th percentile",
+        p95,
+        note=f"median {1000 * median:.0f} ms of {len(waits)}; {note}",
+    )
 
 
 def among_many(browser, server) -> Row:

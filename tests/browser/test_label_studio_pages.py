@@ -167,8 +167,9 @@ def test_people_see_our_masks_and_do_every_kind_of_task(tidy_server, studio, ann
         stroke, hole = [(shape[0] * y // 100, shape[1] * x // 100) for x, y in [(85, 15), (40, 46)]]
         assert (drawn[stroke], drawn[hole], ours[name][hole]) == (True, False, True)
         assert jaccard(drawn & ~edits, ours[name] & ~edits & ~rectangle(shape, *CUT)) > 0.99
-    (again,) = studio.tasks(project.id, "open")
-    assert again["data"]["maskwright_id"] == images["skip"]
+    # The plan may by now have spent what "no object" saved, so other tasks can be open too.
+    again = [task["data"]["maskwright_id"] for task in studio.tasks(project.id, "open")]
+    assert images["skip"] in again
 
 
 def do_task(annotator, name):

@@ -88,7 +88,11 @@ def draw_with_clicks(server, hands, inspect):
 
 
 GHOST = Disc("red", (40, 130), 12)  # marked, but not there
-MISLABELLED, MISSING, BOXED = Disc("green", (95, 40)), Disc("green", (95, 130)), Disc("red", (150, 130))
+MISLABELLED, MISSING, BOXED = (
+    Disc("green", (95, 40)),
+    Disc("green", (95, 130)),
+    Disc("red", (150, 130)),
+)
 PAIR = Disc("red", (30, 85), 15), Disc("red", (60, 85), 15)
 OTHER_PAIR = Disc("green", (170, 85), 15), Disc("green", (200, 85), 15)
 FIELD = [LEFT, RIGHT, MISLABELLED, MISSING, BOXED, *PAIR, *OTHER_PAIR]
@@ -120,7 +124,9 @@ def field_with_errors(server):
 
 def assert_exports(batch, discs):
     """Each disc is there once, with its category, and nothing else is."""
-    wait_for(lambda: any(item["source"] in ("find", "click") for item in batch.get("/items")["items"]))
+    wait_for(
+        lambda: any(item["source"] in ("find", "click") for item in batch.get("/items")["items"])
+    )
     found = exported(batch)
     assert len(found) == len(discs)
     for disc in discs:
@@ -171,7 +177,9 @@ def ids_of(batch, *masks):
 
 def check_by_mouse(server, hands, inspect):
     masks = [LEFT.mask, half_of(RIGHT), GHOST.mask]
-    batch = annotated(server, [LEFT, RIGHT], zip(["red", "green", "red"], masks, strict=True), "check")
+    batch = annotated(
+        server, [LEFT, RIGHT], zip(["red", "green", "red"], masks, strict=True), "check"
+    )
     good, poor, wrong = ids_of(batch, *masks)
     assert begin(hands, batch) == "check"
     hands.click_crop(poor)
@@ -187,7 +195,11 @@ def check_by_mouse(server, hands, inspect):
         answers = wait_for(lambda: batch.get(f"/items/{id}")["tasks"][0]["answers"])
         return answers[0]["choice"], answers[0]["no_object"]  # it is kept as a pick of one mask
 
-    assert [verdict_on(id) for id in (good, poor, wrong)] == [(0, False), (None, False), (None, True)]
+    assert [verdict_on(id) for id in (good, poor, wrong)] == [
+        (0, False),
+        (None, False),
+        (None, True),
+    ]
     found = [mask for _, mask in exported(batch)]
     assert [any(np.array_equal(mask, each) for each in found) for mask in masks] == [1, 1, 0]
 

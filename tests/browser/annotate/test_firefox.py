@@ -18,7 +18,8 @@ def firefox(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "flow", [flows.draw_with_clicks, flows.find_by_mouse, flows.check_by_mouse, flows.mend_by_clicks]
+    "flow",
+    [flows.draw_with_clicks, flows.find_by_mouse, flows.check_by_mouse, flows.mend_by_clicks],
 )
 def test_from_a_link_to_the_export(tidy_server, firefox, flow):
     def keep_screenshot(page):

@@ -57,7 +57,9 @@ def percent(x, y):
 
 
 def objects_of(job):
-    return [(item["category"], rle.decode(item["mask"])) for item in job.batch.items()]
+    coco = job.batch.export("coco").json
+    names = {category["id"]: category["name"] for category in coco["categories"]}
+    return [(names[a["category_id"]], rle.decode(a["segmentation"])) for a in coco["annotations"]]
 
 
 def categories_at(job, mask):
@@ -70,7 +72,9 @@ def test_dots_remove_relabel_and_add_the_objects_of_a_find(job):
     dots = task["predictions"][0]["result"]
 
     def dot_on(mask):
-        places = [(d["value"]["y"] * SHAPE[0] // 100, d["value"]["x"] * SHAPE[1] // 100) for d in dots]
+        places = [
+            (d["value"]["y"] * SHAPE[0] // 100, d["value"]["x"] * SHAPE[1] // 100) for d in dots
+        ]
         [found] = [d for d, (y, x) in zip(dots, places, strict=True) if mask[int(y), int(x)]]
         return found
 
