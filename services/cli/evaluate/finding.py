@@ -11,6 +11,7 @@ from .options import RESULTS, ResultsFolder, Seed
 # Each part's module in `evaluation.finding`. Its `report` takes the data, the results' folder and
 # the seed.
 PARTS = {
+    "examples": "from_examples",
     "baseline": "baseline",
     "names": "by_name",
     "loop": "loop.experiment",

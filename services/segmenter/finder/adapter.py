@@ -4,11 +4,12 @@ Each network is kept from one fold of the examples. That gives honest maps of th
 calibrate by. New images get the mean of them all.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from ...common.arrays import Indices, Singles
@@ -22,9 +23,11 @@ CELLS = SIDE // 4  # along a tile's side
 FOLDS, HIDDEN = 4, 32
 OUTPUTS = 4 * MAPS  # a cell's, for its four quarters
 LEVEL_WIDTHS = (100, 128, 352, 384)
-LEVEL_GAINS = (1.0, 0.7, 0.35, 0.25)  # a wide, coarse level could learn a few images by heart
+# How much each level is heeded: where texture tells the objects, and where their meaning does.
+LEVEL_GAINS = (1.0, 0.7, 0.25, 0.15), (0.3, 0.3, 0.35, 0.7)
+NEEDED_FROM = 0.5  # the trust in the first, from which the second is worth trying
 SUREST = 6  # log odds; the head is never so sure that examples cannot overrule it
-STEPS, BATCH, RATE, DECAY, NOISE = 300, 384, 6e-3, 0.3, 0.0
+STEPS, BATCH, RATE, DECAY = 260, 256, 6e-3, 1.0
 
 _ODDS = np.tile(np.arange(MAPS) <= EDGE, 4)
 _WORTH = np.tile(np.array([1, 1, 6, 3, 3], np.float32), 4)
@@ -51,6 +54,7 @@ class Adapter(NamedTuple):
     first: Singles  # (features, FOLDS x HIDDEN)
     first_bias: Singles
     second: Singles  # (FOLDS, HIDDEN, OUTPUTS)
+    second_bias: Singles
 
     def maps(self, seen: Seen, folds: Indices | None = None) -> Singles:
         """A tile's maps. Given each cell's fold, they come from the network that never saw it."""
@@ -68,7 +72,13 @@ class Adapter(NamedTuple):
                 hidden * np.eye(FOLDS, dtype="f4")[folds.ravel(), :, None],
             )
         change = hidden.reshape(len(hidden), -1) @ (share * self.second.reshape(-1, OUTPUTS))
-        return from_cells(seen.maps + change.reshape(seen.maps.shape))
+        return from_cells(seen.maps + change.reshape(seen.maps.shape) + self.second_bias)
+
+
+class _Fit(NamedTuple):
+    adapter: Adapter
+    trust: float
+    error: float
 
 
 def see(pixels: Pixels) -> Seen:
@@ -108,21 +118,31 @@ def sample(
 
 def no_adapter() -> Adapter:
     shapes = (sum(LEVEL_WIDTHS), FOLDS * HIDDEN), (FOLDS * HIDDEN,), (FOLDS, HIDDEN, OUTPUTS)
-    return Adapter(*(np.zeros(shape, np.float32) for shape in shapes))
+    return Adapter(*(np.zeros(shape, np.float32) for shape in (*shapes, OUTPUTS)))
 
 
 def fit_adapter(samples: Samples, rng: Generator) -> Adapter:
+    """The one that best tells what is inside, on cells that it never saw."""
+    fits = []
+    for level_gains in LEVEL_GAINS:
+        fits.append(_fit(samples, level_gains, rng))
+        if fits[-1].trust < NEEDED_FROM:
+            break
+    return min(fits, key=lambda fit: fit.error).adapter
+
+
+def _fit(samples: Samples, level_gains: tuple[float, ...], rng: Generator) -> _Fit:
     """Adam, by hand: scikit-learn's networks take no offset, and mix no losses."""
-    features, count = samples.features, len(samples.features)
-    means, spreads = features.mean(axis=0), features.std(axis=0)
-    gains = np.repeat(np.array(LEVEL_GAINS, "f4"), LEVEL_WIDTHS) / (
+    count, means = len(samples.features), samples.features.mean(axis=0)
+    features = samples.features - means
+    spreads = np.sqrt(np.einsum("ij,ij->j", features, features) / count)
+    gains = np.repeat(np.array(level_gains, "f4"), LEVEL_WIDTHS) / (
         spreads + 0.1 * spreads.mean() + 1e-3
     )
-    features -= means
     features *= gains
     shares = (samples.folds[:, None] != np.arange(FOLDS)) * samples.weights[:, None]
     shares /= samples.weights.mean() * BATCH
-    first, bias, second = fitted = no_adapter()
+    first, bias, second = fitted = no_adapter()[:3]
     first += rng.standard_normal(first.shape, np.float32) / 25
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in fitted]
     for step in range(1, STEPS + 1):
@@ -138,8 +158,35 @@ def fit_adapter(samples: Samples, rng: Generator) -> Adapter:
             mean += 0.1 * (gradient - mean)
             square += max(0.02, 1 / step) * (gradient**2 - square)
             values -= rate * (mean / (np.sqrt(square) + 1e-6) + DECAY * values)
+    hidden = np.maximum(features @ first + bias, 0).reshape(count, FOLDS, HIDDEN).swapaxes(0, 1)
+    changes = (hidden @ second)[samples.folds, np.arange(count)]
+    trust, offsets = _worth_of(changes, samples)
+    slopes = _slopes(np.add(samples.maps, trust * changes + offsets), samples.true)
+    error = samples.weights @ (slopes[:, INSIDE::MAPS] ** 2).sum(axis=1)
     first *= gains[:, None]
-    return Adapter(first, bias - means @ first, second)
+    adapter = Adapter(first, bias - means @ first, second * trust, offsets)
+    return _Fit(adapter, float(trust[INSIDE]), float(error))
+
+
+def _worth_of(changes: Singles, samples: Samples) -> tuple[Singles, Singles]:
+    """How much of each change helped on cells that it never saw, and a shift of every outline.
+
+    Where the head is good already, a few examples would otherwise only add their own whims.
+    """
+    weights = samples.weights[:, None] / (4 * samples.weights.sum())
+    trust, offsets = np.zeros((2, OUTPUTS), np.float32)
+
+    def by_map(values: NDArray[Any]) -> Singles:
+        return np.tile((values * weights).sum(axis=0).reshape(4, MAPS).sum(axis=0), 4)
+
+    for _ in range(8):  # Newton's steps, for the trust and the offset in turn
+        for values, effect, low, high in (trust, changes, 0, 1), (offsets, _ODDS * 1.0, -2, 2):
+            maps = samples.maps + trust * changes + offsets
+            slopes = _slopes(maps, samples.true)
+            curves = (_slopes(maps + 0.1, samples.true) - slopes) * 10 + 0.01
+            values -= by_map(slopes * effect) / (by_map(curves * effect**2) + 1e-9)
+            np.clip(values, low, high, out=values)
+    return trust, offsets
 
 
 def _slopes(maps: Singles, true: Singles) -> Singles:

@@ -1,22 +1,28 @@
 """The masks that might be objects, each with the signs that the rater judges it by."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from scipy.special import expit
 
 from ...common.arrays import Singles
-from ...common.masks.matching import overlapping
+from ...common.compiled import kernel
+from ...common.masks.geometry import Shape
+from ...common.masks.overlap import overlaps, shared_areas
 from ...common.masks.rle import Crop
 from ..networks.sam import SIDE, Embedding, load_network
 from .canvas import Tile
-from .maps import DEPTH, EDGE, FLOW, INSIDE, STRIDE
+from .maps import ACROSS, DEPTH, DOWN, EDGE, INSIDE, STRIDE
 from .regions import LEAST_CELLS, MARGIN, Region, read_regions
 
-SAM_FROM = 16  # cells, as the root of an area; the head draws smaller objects as well as SAM does
-MOST_PROMPTS = 12  # a tile
+SAM_FROM = 10  # cells, as the root of an area; the head draws smaller objects as well as SAM does
+MOST_PROMPTS = 16  # regions of a tile
+LEAST_SCORE = 0.3
 SAME = 0.85  # the Jaccard index from which two masks are one choice
 
 SIGNS = (
@@ -37,15 +43,12 @@ class Candidates(NamedTuple):
 def propose(
     maps: Singles, tiles: Sequence[Tile], encode: Callable[[Tile], Embedding]
 ) -> Candidates:
+    """SAM redraws the larger regions of `tiles`, which may be none."""
     regions = read_regions(maps)
-    regions += _redrawn(regions, tiles, encode)
-    crops = [region.crop for region in regions]
-    overlaps: list[dict[int, float]] = [{} for _ in regions]
-    for place, other, index in overlapping(crops, crops):
-        if place != other:
-            overlaps[place][other] = index
+    regions += _redrawn(regions, tiles, encode) if tiles else []
+    meetings = _overlaps([region.crop for region in regions], (len(maps), maps.shape[1]))
     signs = np.zeros((len(regions), len(SIGNS)), np.float32)
-    for place, (region, met) in enumerate(zip(regions, overlaps, strict=True)):
+    for place, (region, met) in enumerate(zip(regions, meetings, strict=True)):
         by_sam = region.sam_score > 0
         votes = region.votes + sum(regions[o].votes for o, index in met.items() if index > SAME)
         rival = max((regions[o].votes for o, index in met.items() if index < 0.7), default=0)
@@ -55,71 +58,143 @@ def propose(
     if regions:
         weights = signs[:, 1] ** 2 * (signs[:, SIGNS.index("votes")] + 0.01) + 1e-6
         signs[:, -2:] = signs[:, :2] - np.average(signs[:, :2], axis=0, weights=weights)
-    return Candidates(regions, signs, overlaps)
+    return Candidates(regions, signs, meetings)
+
+
+def _overlaps(crops: Sequence[Crop], shape: Shape) -> list[dict[int, float]]:
+    """All pairs at once, as a product of sparse matrices."""
+    cells = [np.zeros(0, np.intp)]
+    for mask, left, top in crops:
+        rows, columns = np.nonzero(mask)
+        cells.append((rows + top) * shape[1] + columns + left)
+    starts = np.cumsum([len(own) for own in cells])
+    entries = np.ones(starts[-1], np.float32), np.concatenate(cells), starts
+    masks = csr_array(entries, shape=(len(crops), shape[0] * shape[1]))
+    shared, areas = (masks @ masks.T).tocoo(), np.diff(starts)
+    indices = shared.data / (areas[shared.row] + areas[shared.col] - shared.data)
+    meetings: list[dict[int, float]] = [{} for _ in crops]
+    for place, other, index in zip(
+        shared.row.tolist(), shared.col.tolist(), indices.tolist(), strict=True
+    ):
+        if place != other:
+            meetings[place][other] = index
+    return meetings
 
 
 def _measure(crop: Crop, maps: Singles) -> tuple[float, ...]:
-    """How the maps lie in and round a mask, and how they would if it were an object."""
-    mask, near = crop.mask, maps[crop.window]
-    levels = mask.view(np.uint8)
-    distances = np.minimum(cv2.distanceTransform(levels, cv2.DIST_L2, 3)[mask], max(mask.shape))
-    beyond = cv2.dilate(levels, None).view(bool) & ~mask
-    own, past = near[mask], near[beyond] if beyond.any() else np.zeros_like(near[0, :1])
-    is_rim = distances < distances.min() + 0.3
-    rim, mean, outer = own[is_rim].mean(axis=0), own.mean(axis=0), past.mean(axis=0)
-    places = cv2.findNonZero(levels).reshape(-1, 2)
-    area, centre = len(places), places.mean(axis=0)
-    way = centre - places
-    way /= np.sqrt((way**2).sum(axis=1, keepdims=True) + area / 100)
-    inward = np.sign(centre - np.argwhere(beyond)[:, ::-1]) if beyond.any() else 0
-    depths = (distances - 0.25) / (distances.max() - 0.25)
-    (left, top), (right, bottom) = places.min(axis=0), places.max(axis=0)
-    gaps = len(maps) - 1 - crop.top - bottom, maps.shape[1] - 1 - crop.left - right
-    hull = cv2.convexHull(places)
+    levels = np.ascontiguousarray(crop.mask).view(np.uint8)
+    distances = np.minimum(cv2.distanceTransform(levels, cv2.DIST_L2, 3), max(levels.shape))
+    moments, (x, y, width, height) = cv2.moments(levels), cv2.boundingRect(levels)
+    area, left, top = moments["m00"], crop.left + x, crop.top + y
+    centre = moments["m10"] / area, moments["m01"] / area
+    hull = cv2.convexHull(
+        cv2.findContours(levels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0][0]
+    )
     return (
-        np.log(area) / 2,
-        mean[INSIDE],
-        own[:, INSIDE].max(),
-        rim[INSIDE],
-        outer[INSIDE],
-        rim[EDGE],
-        (own[:, EDGE] * depths).sum() / depths.sum(),
-        outer[EDGE],
-        own[:, DEPTH].max(),
-        np.abs(own[:, DEPTH] - depths).mean(),
-        (own[:, FLOW] * way).sum() / area,
-        np.sqrt(((own[:, FLOW] - way) ** 2).sum() / area),
-        (past[:, FLOW] * inward * past[:, :1]).sum() / len(past),
-        distances.max() / np.sqrt(area),
+        math.log(area) / 2,
+        *_fit(maps, crop.left, crop.top, distances, cv2.dilate(levels, None), *centre, area),
         area / (cv2.contourArea(hull) + cv2.arcLength(hull, True) / 2 + 1),
-        min(crop.left + left, crop.top + top, *gaps) == 0,
+        min(left, top, maps.shape[1] - left - width, len(maps) - top - height) == 0,
+    )
+
+
+@kernel
+def _fit(
+    maps: Singles,
+    left: int,
+    top: int,
+    distances: Singles,
+    reach: NDArray[np.uint8],
+    centre_x: float,
+    centre_y: float,
+    area: float,
+) -> tuple[float, ...]:
+    """How the maps lie in a mask and just beyond it, and how they would if it were an object."""
+    deepest = distances.max()
+    inside = most_inside = depth = depth_error = flow = flow_error = edge = 0.0
+    rim_inside = rim_edge = past_inside = past_edge = past_flow = 0.0
+    rim = past = depths = 1e-6
+    for y in range(len(reach)):
+        for x in range(reach.shape[1]):
+            if not reach[y, x]:
+                continue
+            own = maps[top + y, left + x]
+            length = math.sqrt((centre_x - x) ** 2 + (centre_y - y) ** 2 + area / 100)
+            across, down = (centre_x - x) / length, (centre_y - y) / length
+            inward = own[ACROSS] * across + own[DOWN] * down
+            if not distances[y, x]:
+                past += 1
+                past_inside += own[INSIDE]
+                past_edge += own[EDGE]
+                past_flow += inward * own[INSIDE]
+                continue
+            share = (distances[y, x] - 0.25) / (deepest - 0.25)
+            inside += own[INSIDE]
+            most_inside, depth = max(most_inside, own[INSIDE]), max(depth, own[DEPTH])
+            depths += share
+            edge += own[EDGE] * share
+            depth_error += abs(own[DEPTH] - share)
+            flow += inward
+            flow_error += (own[ACROSS] - across) ** 2 + (own[DOWN] - down) ** 2
+            if distances[y, x] < 1.2:
+                rim += 1
+                rim_inside += own[INSIDE]
+                rim_edge += own[EDGE]
+    return (
+        inside / area,
+        most_inside,
+        rim_inside / rim,
+        past_inside / past,
+        rim_edge / rim,
+        edge / depths,
+        past_edge / past,
+        depth,
+        depth_error / area,
+        flow / area,
+        math.sqrt(flow_error / area),
+        past_flow / past,
+        deepest / math.sqrt(area),
     )
 
 
 def _redrawn(
     regions: Sequence[Region], tiles: Sequence[Tile], encode: Callable[[Tile], Embedding]
 ) -> list[Region]:
-    """SAM's masks for the boxes of the larger regions."""
+    """SAM's masks for the boxes of the larger regions, and for points in them.
+
+    A point can give a whole object of which the maps show only a part.
+    """
     large = [region for region in regions if np.count_nonzero(region.crop.mask) >= SAM_FROM**2]
     large.sort(key=lambda region: -region.votes * np.count_nonzero(region.crop.mask) ** 0.5)
     corners = np.array(tiles) // STRIDE
-    boxes: dict[int, list[Singles]] = {}
+    prompts: dict[int, list[Singles]] = {}  # by tile: a box, and then a point
     for region in large:
         mask, left, top = region.crop.tight()
-        box = np.array([left, top, *mask.shape[::-1]], np.float32)
+        depths = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)
+        heart = np.add(cv2.minMaxLoc(depths)[3], (left - 0.5, top - 0.5))
+        box = np.array([left, top, *mask.shape[::-1]])
         room = np.minimum(box[:2] - corners, corners + SIDE // STRIDE - box[:2] - box[2:]).min(1)
-        asked = boxes.setdefault(place := int(room.argmax()), [])
-        box[:2] -= corners[place]
-        is_new = all(np.abs(box - other).max() > box[2:].min() / 8 for other in asked)
-        if room[place] >= 0 and is_new and len(asked) < MOST_PROMPTS:
-            asked.append(box)
-    drawn = []
-    for place, asked in boxes.items():
+        asked = prompts.setdefault(place := int(room.argmax()), [])
+        own = np.r_[box[:2] - corners[place], box[2:], heart - corners[place]]
+        has_room = room[place] >= 0 and len(asked) < MOST_PROMPTS
+        if has_room and all(np.abs(own - other)[:4].max() > box[2:].min() / 5 for other in asked):
+            asked.append(own)
+    drawn: list[Region] = []
+    for place, asked in prompts.items():
         if asked:
-            answers = load_network().decode(encode(tiles[place]), np.array(asked) * STRIDE)
-            for logits, scores in zip(answers.logits, answers.scores, strict=True):
-                best = scores.argmax()
-                drawn += _from_sam(logits[best], float(scores[best]), *corners[place].tolist())
+            embedding, pixels = encode(tiles[place]), np.array(asked) * STRIDE
+            boxed = load_network().decode(embedding, boxes=pixels[:, :4])
+            pointed = load_network().decode(embedding, points=pixels[:, 4:])
+            logits = np.concatenate([boxed.logits[:, 0], *pointed.logits[:, 1:]])
+            scores = np.concatenate([boxed.scores[:, 0], *pointed.scores[:, 1:]])
+            alike = overlaps(shared_areas(logits > 0)) > SAME
+            kept: list[int] = []
+            for answer in np.argsort(-scores).tolist():
+                if scores[answer] >= LEAST_SCORE and not alike[answer, kept].any():
+                    kept.append(answer)
+                    drawn += _from_sam(
+                        logits[answer], float(scores[answer]), *corners[place].tolist()
+                    )
     return drawn
 
 
@@ -132,6 +207,4 @@ def _from_sam(logits: Singles, score: float, left: int, top: int) -> list[Region
     crop = Crop(parts == largest, 0, 0).tight().padded(MARGIN, parts.shape)
     reach = cv2.dilate(crop.mask.view(np.uint8), None)
     coverage = np.rint(255 * expit(logits[crop.window])).astype(np.uint8) * reach
-    return [
-        Region(Crop(crop.mask, crop.left + left, crop.top + top), coverage, 0, max(score, 0.01))
-    ]
+    return [Region(Crop(crop.mask, crop.left + left, crop.top + top), coverage, 0, score)]

@@ -15,7 +15,7 @@ from .look import stretched
 
 OVERLAP = 64
 STEP = SIDE - OVERLAP
-GOOD_SIZE = 15  # pixels of the canvas, as the square root of a typical object's area
+GOOD_SIZE = 20  # pixels of the canvas, as the square root of a typical object's area
 MOST_ZOOM = 2.0  # enlarging further shows nothing more
 MOST_TILES = 160
 MOST_SQUEEZE = 1.55  # of one axis against the other
@@ -72,12 +72,15 @@ def window(tile: Tile, stride: int = 1) -> tuple[slice, slice]:
     return slice(top, top + side), slice(left, left + side)
 
 
-def canvas_for(shape: Shape, object_size: float, least: float = GOOD_SIZE) -> Canvas:
+def canvas_for(
+    shape: Shape, object_size: float, least: float = GOOD_SIZE, most_tiles: int = MOST_TILES
+) -> Canvas:
     """The smallest canvas on which objects of this size in the image measure `least` pixels."""
     canvases = _canvases(shape)
     chosen = next(canvases)
     for canvas in canvases:
-        if object_size * chosen.zoom >= least or canvas.zoom > MOST_ZOOM:
+        is_too_large = canvas.zoom > MOST_ZOOM or canvas.rows * canvas.columns > most_tiles
+        if object_size * chosen.zoom >= least or is_too_large:
             break
         chosen = canvas
     return chosen

@@ -22,17 +22,19 @@ from ...common.messages.segmentation import Candidate
 from ..networks.sam import load_network
 from .adapter import Adapter, no_adapter, see
 from .candidates import SAME, Candidates, propose
-from .canvas import GOOD_SIZE, Canvas, canvas_for, window
+from .canvas import Canvas, canvas_for, window
 from .categories import FEATURE_STRIDE, FEATURES, PLAIN, Classifier, appearances, coarse_features
 from .head import SHIPPED_HEAD
 from .look import LOOK_LENGTH, look_of
 from .maps import MAPS, STRIDE
-from .rater import KEPT_FROM, SHIPPED_RATER, Rater, Rating, fit_rater
+from .rater import SHIPPED_RATER, Rater, Rating, fit_rater
 from .regions import Region, as_chances, typical_size
 
 MAGIC = b"maskwright finder\n"
 FORMAT = 1
-VISIBLE_SIZE = 0.45 * GOOD_SIZE  # at which objects are found well enough to be measured
+VISIBLE_SIZE = 7  # pixels of a canvas, at which objects are found well enough to be measured
+CLUMPING = 1.7  # objects may seem this much larger than they are, where they are not yet parted
+FEW_TILES = 9
 UNLIKE_AT = 0.55  # the squared distance from the nearest example's look
 MOST_RANKED = 4
 
@@ -67,13 +69,16 @@ class LearnedFinder:
     adapter: Adapter
     rater: Rater
     classifier: Classifier
+    asks_sam: bool  # whether SAM's own masks were better, often enough to be worth their time
 
     def find(self, picture: Picture) -> Found:
         look = look_of(picture)
         canvas, pixels, maps, features = self._at_best_scale(picture, self.known.size_near(look))
-        candidates = propose(maps, canvas.tiles, lambda t: load_network().encode(pixels[window(t)]))
-        rating = self.rater.rate(candidates)
-        kept = [place for place in rating.chosen if rating.real[place] >= KEPT_FROM]
+        tiles = canvas.tiles if self.asks_sam else []
+        candidates = propose(maps, tiles, lambda t: load_network().encode(pixels[window(t)]))
+        unfamiliarity = self.known.unfamiliarity(look)
+        rating = self.rater.rate(candidates, unfamiliarity)
+        kept = rating.kept
         chances = np.ones((len(kept), 1))
         if self.wanted.categories[1:]:
             crops = [candidates.regions[place].enlarged() for place in kept]
@@ -87,15 +92,18 @@ class LearnedFinder:
             for place, own in zip(kept[:MAX_IMAGE_ITEMS], chances, strict=False)
         ]
         lost = rating.real[kept].sum() - sum(each.real for each in objects)
-        missed = self.rater.missed(rating) + max(lost, 0)
-        return Found(objects=objects, missed=missed, unfamiliarity=self.known.unfamiliarity(look))
+        missed = rating.missed + max(lost, 0)
+        return Found(objects=objects, missed=missed, unfamiliarity=unfamiliarity)
 
     def _at_best_scale(self, picture: Picture, expected_size: float) -> Mapped:
         """A first, cheap look shows how large this image's own objects are."""
         first = self._mapped(picture, canvas_for(picture.shape, expected_size, VISIBLE_SIZE))
-        cells = typical_size(first.maps)
-        size = cells * STRIDE / first.canvas.zoom if cells else expected_size
-        best = canvas_for(picture.shape, size)
+        best = canvas_for(picture.shape, expected_size)
+        if cells := typical_size(first.maps):
+            size = cells * STRIDE / first.canvas.zoom
+            size = min(max(expected_size, size / CLUMPING), size)
+            # Specks in an image that holds no objects must not lead to a long search.
+            best = canvas_for(picture.shape, size, most_tiles=max(2 * len(best.tiles), FEW_TILES))
         return first if best == first.canvas else self._mapped(picture, best)
 
     def _mapped(self, picture: Picture, canvas: Canvas) -> Mapped:
@@ -128,7 +136,7 @@ class LearnedFinder:
             if other != place:
                 # If it is not the object, it still shares about this much with it.
                 short = rating.quality[place] * min(overlaps[place][other], 0.5)
-                share = min(rating.real[other] / rating.real[place], 1)
+                share = min(rating.real[other] / (rating.real[place] + 1e-9), 1)
                 quality = min(share * quality + (1 - share) * short, rating.quality[place])
                 low, high = min(low, short, quality), max(high, quality)
             region = candidates.regions[other]
@@ -140,6 +148,7 @@ class LearnedFinder:
     def to_bytes(self) -> bytes:
         """MAGIC, a line of JSON, and the arrays as safetensors."""
         header = {"format": FORMAT, "models": _shipped_digest(), "wanted": self.wanted.model_dump()}
+        header["asks_sam"] = self.asks_sam
         arrays = {name: np.ascontiguousarray(array) for name, array in self._arrays().items()}
         return MAGIC + json.dumps(header).encode() + b"\n" + bytes(safetensors.numpy.save(arrays))
 
@@ -157,7 +166,10 @@ class LearnedFinder:
                 )
             arrays, wanted = safetensors.numpy.load(body), Wanted.model_validate(header["wanted"])
             blanks = _blank_parts(len(wanted.categories), len(arrays["Known.sizes"]))
-            return cls(wanted, *(_filled(blank, arrays) for blank in blanks))
+            known, adapter, rater, classifier = (_filled(blank, arrays) for blank in blanks)
+            if rater.missing[0] < 0 or not 0 <= rater.doubt[0] <= 1:
+                raise ValueError("a number is out of range")
+            return cls(wanted, known, adapter, rater, classifier, bool(header["asks_sam"]))
         except InvalidInput:
             raise
         except (ValueError, KeyError, TypeError, RecursionError, SafetensorError) as error:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 from numpy.random import Generator
@@ -17,7 +18,7 @@ from ...common.messages.objects import Example, Wanted
 from ..networks.sam import SIDE, load_network
 from . import adapter
 from .adapter import CELLS, FOLDS, Adapter, Samples, Seen, see, to_cells
-from .candidates import propose
+from .candidates import Candidates, propose
 from .canvas import Canvas, Tile, canvas_for, window
 from .categories import FEATURES, PLAIN, appearances, coarse_features, fit_classifier
 from .examples import (
@@ -36,6 +37,7 @@ from .rater import Judged, fit_rater
 from .regions import as_chances
 
 SAMPLES = 24_000  # cells, over all the tiles
+SAM_TRIALS, SAM_GAIN = 4, 0.04  # tiles; and the mean Jaccard index that it must add on them
 OWN_OUTLINE = 0.5  # how much a finder's own outline counts, if a person merely kept it
 
 
@@ -76,11 +78,18 @@ def learn_finder(
             shown.append(Shown(pixels, seen, objects, removed, tile.complete(), folds))
 
     fitted = _fit_maps(shown, rng)
-    judged = [_judged(each, fitted) for each in shown]
+    maps = [as_chances(fitted.maps(each.seen, each.folds)) for each in shown]
+    asks_sam = _is_sam_better(shown, maps)
+    judged = [
+        _judged(each, _candidates(each, own, asks_sam))
+        for each, own in zip(shown, maps, strict=True)
+    ]
     areas = [np.count_nonzero(drawn.crop.mask) for each in shown for drawn in each.objects]
-    rater = fit_rater(judged, np.log(np.array(areas) / STRIDE**2) / 2)
+    # Parts of one image are more alike than two images, so folds within it flatter the finder.
+    doubt = max(FOLDS - len(with_objects), 0) / FOLDS
+    rater = fit_rater(judged, np.log(np.array(areas) / STRIDE**2) / 2, doubt)
     classifier = fit_classifier(np.vstack(rows), np.array(categories, int), len(wanted.categories))
-    return LearnedFinder(wanted, known, fitted, rater, classifier)
+    return LearnedFinder(wanted, known, fitted, rater, classifier, asks_sam)
 
 
 def _check_categories(wanted: Wanted, examples: Sequence[Example]) -> None:
@@ -164,15 +173,30 @@ def _targets(shown: Shown, has_background: bool) -> tuple[Singles, Singles]:
     return true, weights
 
 
-def _judged(shown: Shown, fitted: Adapter) -> Judged:
-    maps = as_chances(fitted.maps(shown.seen, shown.folds))
-    candidates = propose(maps, [Tile(0, 0)], lambda _: load_network().encode(shown.pixels))
+def _candidates(shown: Shown, maps: Singles, asks_sam: bool) -> Candidates:
+    return propose(maps, [Tile(0, 0)] * asks_sam, lambda _: load_network().encode(shown.pixels))
+
+
+def _is_sam_better(shown: Sequence[Shown], maps: Sequence[Singles]) -> bool:
+    """Whether its masks add enough to the best that the objects could get."""
+    gains: list[float] = []
+    for each, own in islice(zip(shown, maps, strict=True), SAM_TRIALS):
+        regions, best = _candidates(each, own, True).regions, np.zeros((2, len(each.objects)))
+        crops = [region.enlarged() for region in regions]
+        for place, other, index in overlapping(crops, [drawn.crop for drawn in each.objects]):
+            by_sam = int(regions[place].sam_score > 0)
+            best[by_sam, other] = max(best[by_sam, other], index * (index > 0.5))
+        gains += (best.max(axis=0) - best[0]).tolist()
+    return sum(gains) > SAM_GAIN * len(gains)
+
+
+def _judged(shown: Shown, candidates: Candidates) -> Judged:
     crops = [region.enlarged() for region in candidates.regions]
     jaccards, exactness = np.zeros((2, len(crops)))
     for place, other, index in overlapping(crops, [each.crop for each in shown.objects]):
         if index > jaccards[place]:
             marked = shown.objects[other].marked
-            jaccards[place], exactness[place] = index, marked.quality**6 * (not marked.by_computer)
+            jaccards[place], exactness[place] = index, marked.quality * (not marked.by_computer)
     rows, columns = np.array([_centre(crop) for crop in crops], int).reshape(-1, 2).T
     is_complete: Flags = shown.complete[rows, columns]
     is_known = is_complete | (jaccards > 0.25)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit
 
 from ...common.arrays import Flags, Floats, Indices, Singles
@@ -16,13 +17,16 @@ from .candidates import SIGNS, SIZE, Candidates
 
 SHIPPED_RATER = Path(__file__).parent / "models" / "rater.npz"
 
-KEPT_FROM = 0.4  # the chance of being real from which keeping an object raises panoptic quality
+KEPT_FROM = 0.22, 0.45  # the bounds of `Rater.kept_from`
 DOUBTFUL_FROM = 0.03
 MOST_SHARED = 0.3  # of a candidate's area, with the better ones that were chosen
+SHARED_ERROR = 0.5
 TERMS = len(SIGNS) + 4
 
 # How firmly each shift is held at nothing, as a precision.
 REAL_FIRMNESS, QUALITY_FIRMNESS, CALIBRATION_FIRMNESS = 12.0, 25.0, 4.0
+# What full doubt takes off the log odds and a perfect quality, and adds in misses an object.
+DOUBTED_ODDS, DOUBTED_QUALITY, DOUBTED_MISSES = 0.7, 0.05, 0.12
 TRUSTED_AFTER = 30  # objects; with these, the examples' errors count as much as the shipped ones
 INTERVAL = np.array([-1.0, 0.65])  # the usual ends of a 90% interval, as shares of 1 - quality
 
@@ -33,7 +37,7 @@ class Judged(NamedTuple):
     candidates: Candidates
     jaccards: Floats  # with the object that each fits best
     is_known: Flags  # whether the example says if it is real
-    exactness: Floats  # how far its Jaccard index can be believed
+    exactness: Floats  # the quality of that object's mask, or 0 if it is a finder's own
     is_complete: Flags  # whether it lies in a complete view
     folds: Indices
     object_count: int  # in complete views
@@ -42,28 +46,38 @@ class Judged(NamedTuple):
 class Rating(NamedTuple):
     real: Floats
     quality: Floats
-    chosen: list[int]  # best first, down to the very doubtful
+    kept: list[int]  # best first
+    missed: float
 
 
 class Rater(NamedTuple):
-    sizes: Floats  # the mean and the spread of the sign "size" among the examples
+    sizes: Floats  # the usual range of the sign "size" among the examples
     real: Floats  # (TERMS,), added to the shipped log odds
     quality: Floats  # (TERMS,), added to the shipped quality's
     calibration: Floats  # an offset and a slope for the log odds of those that are chosen
     interval: Floats
     missing: Floats  # one number: true misses for each that the chances imply
+    doubt: Floats  # one number, which is added to every image's unfamiliarity
+    kept_from: Floats  # one chance: half the F1, above which an object raises panoptic quality
 
-    def rate(self, candidates: Candidates) -> Rating:
+    def rate(self, candidates: Candidates, unfamiliarity: float = 0) -> Rating:
+        """The less like the examples an image is, the less is promised of it."""
         odds, quality = self.opinions(candidates.signs)
-        real = expit(self.calibration[0] + self.calibration[1] * odds)
-        return Rating(real, quality, choose(candidates, expit(odds), quality))
+        chosen = np.array(choose(candidates, expit(odds), quality), int)
+        odds, doubt = (
+            self.calibration[0] + self.calibration[1] * odds,
+            unfamiliarity + self.doubt[0],
+        )
+        is_kept = expit(odds[chosen]) >= self.kept_from[0]
+        real = expit(odds - DOUBTED_ODDS * doubt)
+        quality = quality - DOUBTED_QUALITY * doubt * (2 * quality - 1)
+        missed = self.missing[0] * _implied_misses(expit(odds[chosen]), is_kept)
+        missed += (expit(odds) - real + DOUBTED_MISSES * doubt * real)[chosen[is_kept]].sum()
+        return Rating(real, quality, chosen[is_kept].tolist(), float(missed))
 
     def opinions(self, signs: Singles) -> tuple[Floats, Floats]:
         terms, first = _terms(signs, self.sizes)
         return first[0] + terms[0] @ self.real, (1 + expit(first[1] + terms[1] @ self.quality)) / 2
-
-    def missed(self, rating: Rating) -> float:
-        return float(self.missing[0] * _implied_misses(rating.real[rating.chosen]))
 
     def ends(self, quality: float) -> tuple[float, float]:
         low, high = np.clip(quality + self.interval * (1 - quality), 0.5, 1).tolist()
@@ -86,12 +100,19 @@ def choose(candidates: Candidates, real: Floats, quality: Floats) -> list[int]:
     return list(chosen)
 
 
-def fit_rater(examples: Sequence[Judged], object_sizes: Floats) -> Rater:
+def fit_rater(examples: Sequence[Judged], object_sizes: Floats, doubt: float = 0) -> Rater:
     """`object_sizes` are those of the examples' objects, as the sign "size" gives them."""
-    sizes = np.array(
-        [object_sizes.mean(), object_sizes.std() + 0.2] if len(object_sizes) else [3, 9]
+    sizes = np.quantile(object_sizes, [0.02, 0.98]) if len(object_sizes) else np.array([0, 9.0])
+    rater = Rater(
+        sizes=sizes,
+        real=np.zeros(TERMS),
+        quality=np.zeros(TERMS),
+        calibration=np.array([0, 1.0]),
+        interval=INTERVAL,
+        missing=np.ones(1),
+        doubt=np.array([doubt], float),
+        kept_from=np.array([0.4]),
     )
-    rater = Rater(sizes, np.zeros(TERMS), np.zeros(TERMS), np.array([0, 1.0]), INTERVAL, np.ones(1))
     if not examples:
         return rater
     signs = np.concatenate([each.candidates.signs for each in examples])
@@ -99,6 +120,8 @@ def fit_rater(examples: Sequence[Judged], object_sizes: Floats) -> Rater:
         np.concatenate([each[field] for each in examples]) for field in range(1, 6)
     )
     is_real = jaccards > 0.5
+    # A clicked mask errs much as a candidate does, so the two agree better than either is.
+    jaccards = jaccards * exactness**SHARED_ERROR
     # Near copies of one mask share one say.
     say = is_known / np.array(
         [
@@ -111,7 +134,9 @@ def fit_rater(examples: Sequence[Judged], object_sizes: Floats) -> Rater:
 
     def shifted(weights: Floats) -> Rater:
         firmness = np.r_[0.2, 1, np.ones(TERMS - 2)]
-        exact = 6 * weights * is_real * exactness * np.clip(say * 2, 0, 1) / np.maximum(say, 1e-9)
+        exact = (
+            6 * weights * is_real * exactness**2 * np.clip(say * 2, 0, 1) / np.maximum(say, 1e-9)
+        )
         return rater._replace(
             real=_logistic(terms[0], first[0], is_real, weights, firmness * REAL_FIRMNESS),
             quality=_logistic(
@@ -139,20 +164,27 @@ def fit_rater(examples: Sequence[Judged], object_sizes: Floats) -> Rater:
     calibration[1] += 1
     real = expit(plain @ calibration)
     counted = is_chosen & is_complete
-    misses = sum(e.object_count for e in examples) - (counted & is_real & (real >= KEPT_FROM)).sum()
-    missing = (max(misses, 0) + 8) / (_implied_misses(real[counted]) + 8)
-    measured = is_chosen & is_real & (exactness > 0.9)
+    objects, likely = sum(each.object_count for each in examples), counted & (real >= 0.3)
+    kept_from = np.clip(((likely & is_real).sum() + 8) / (likely.sum() + objects + 20), *KEPT_FROM)
+    misses = objects - (counted & is_real & (real >= kept_from)).sum()
+    missing = (max(misses, 0) + 8) / (
+        _implied_misses(real[counted], real[counted] >= kept_from) + 8
+    )
+    measured = is_chosen & is_real & (exactness > 0)
     errors = ((jaccards - quality) / (1 - quality))[measured]
     trust = len(errors) / (len(errors) + TRUSTED_AFTER)
     interval = INTERVAL + trust * (np.quantile(errors, [0.05, 0.95]) - INTERVAL if trust else 0)
     return shifted(say)._replace(
-        calibration=calibration, interval=interval, missing=np.array([missing])
+        calibration=calibration,
+        interval=interval,
+        missing=np.array([missing]),
+        kept_from=np.array([kept_from]),
     )
 
 
-def _implied_misses(real: Floats) -> float:
+def _implied_misses(real: Floats, is_kept: Flags) -> float:
     """A kept mask that is wrong mostly hides an object, and a dropped one may be right."""
-    return float(np.where(real >= KEPT_FROM, 1.02 - real, real).sum())
+    return float(np.where(is_kept, 1.02 - real, real).sum())
 
 
 def _terms(signs: Singles, sizes: Floats) -> tuple[list[Floats], Floats]:
@@ -162,23 +194,24 @@ def _terms(signs: Singles, sizes: Floats) -> tuple[list[Floats], Floats]:
     for layer in range(2):
         x = np.maximum(x @ model[f"weight{layer}"] + model[f"bias{layer}"], 0)
     first = (x @ model["weight2"] + model["bias2"]).T.astype(np.float64)
-    unusual = np.clip((signs[:, SIZE] - sizes[0]) / sizes[1], -4, 4)
-    shared = standard, np.maximum(unusual - 1, 0), np.maximum(-unusual - 1, 0)
+    beyond = np.column_stack([signs[:, SIZE] - sizes[1], sizes[0] - signs[:, SIZE]])
+    shared = standard, np.clip(4 * beyond + 0.5, 0, 4)
     return [np.column_stack([np.ones(len(signs)), odds, *shared]) for odds in first], first
 
 
 def _logistic(
     terms: Floats, offsets: Floats, targets: Floats | Flags, weights: Floats, firmness: Floats
 ) -> Floats:
-    """Logistic regression on top of `offsets`, with a normal prior, by damped Newton steps."""
-    shifts = np.zeros(terms.shape[1])
-    for _ in range(25):
-        chances = expit(offsets + terms @ shifts)
-        slope = terms.T @ (weights * (chances - targets)) + firmness * shifts
-        curve = terms.T * (weights * (chances * (1 - chances) + 0.02)) @ terms + np.diag(firmness)
-        step = np.linalg.solve(curve, slope)
-        shifts -= step / max(1, np.abs(step).max())
-    return shifts
+    """Logistic regression on top of `offsets`, with a normal prior on each weight."""
+    used = weights > 0
+    terms, offsets, targets, weights = terms[used], offsets[used], targets[used], weights[used]
+
+    def loss(shifts: Floats) -> tuple[float, Floats]:
+        odds = offsets + terms @ shifts
+        value = weights @ (np.logaddexp(0, odds) - targets * odds) + firmness @ shifts**2 / 2
+        return float(value), terms.T @ (weights * (expit(odds) - targets)) + firmness * shifts
+
+    return np.asarray(minimize(loss, np.zeros(len(firmness)), jac=True, method="L-BFGS-B").x)
 
 
 @cache

@@ -1,6 +1,9 @@
 """Reads candidate objects from the maps. They overlap, and the rater chooses among them."""
 
+import math
 from collections.abc import Iterator
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import cv2
@@ -11,12 +14,14 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import expit
 
 from ...common.arrays import Singles
+from ...common.masks.geometry import bounding_box
 from ...common.masks.rle import Crop
 from .maps import DEPTH, EDGE, FLOW, INSIDE, STRIDE
 
 FAINT = 0.15  # the least chance of being inside at which a place may belong to an object
 LEAST_CELLS = 3
 SEAMS = (0, 0.2, 0.4, 0.6, 0.8)  # basins are joined across edges that are less likely than these
+SAME_AREAS = 12  # steps of log area; masks with one box and one step are taken as the same
 MARGIN = 2  # cells
 
 Labels = NDArray[np.int32]
@@ -44,7 +49,7 @@ def as_chances(maps: Singles) -> Singles:
 
 def read_regions(maps: Singles) -> list[Region]:
     """The basins of the flow and of the depth, each alone and joined with its neighbours."""
-    regions: dict[tuple[int, int, int], Region] = {}
+    regions: dict[tuple[int, ...], Region] = {}
     slope = _uphill(cv2.GaussianBlur(maps[..., DEPTH] - 0.5 * maps[..., EDGE], (0, 0), 1))
     for flow in (maps[..., FLOW], 0.6 * slope + 0.3 * maps[..., FLOW]):
         labels = basins(flow, maps[..., INSIDE])
@@ -52,10 +57,17 @@ def read_regions(maps: Singles) -> list[Region]:
         for members, count in _joinings(labels, maps).items():
             if region := _region(maps, labels, members, [windows[m - 1] for m in members]):
                 mask, left, top = region.crop
-                x, y = np.nonzero(mask)
-                key = len(x), int(x.sum()) + top * len(x), int(y.sum()) + left * len(y)
-                votes = count / (2 * len(SEAMS)) + (regions[key].votes if key in regions else 0)
-                regions[key] = region._replace(votes=votes)
+                x, y, width, height = bounding_box(mask)
+                key = (
+                    left + x,
+                    top + y,
+                    width,
+                    height,
+                    round(SAME_AREAS * math.log(np.count_nonzero(mask))),
+                )
+                votes = count / (2 * len(SEAMS))
+                first = regions.get(key, region)
+                regions[key] = first._replace(votes=first.votes + votes)
     return list(regions.values())
 
 
@@ -130,7 +142,7 @@ def _region(
     top, left = (max(min(w[axis].start for w in windows) - MARGIN, 0) for axis in (0, 1))
     bottom, right = (max(w[axis].stop for w in windows) + MARGIN for axis in (0, 1))
     near, inside = labels[top:bottom, left:right], maps[top:bottom, left:right, INSIDE]
-    own = np.isin(near, members) if members[1:] else near == members[0]
+    own = np.isin(near, members) if members[4:] else reduce(or_, (near == each for each in members))
     level = min(0.5, 0.6 * float(inside[own].max()))  # a faint object is outlined at a lower level
     count, parts = cv2.connectedComponents((own & (inside > level)).view(np.uint8))
     mask = parts == (1 if count < 3 else 1 + np.bincount(parts.ravel())[1:].argmax())

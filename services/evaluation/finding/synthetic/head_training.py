@@ -16,6 +16,7 @@ Arrays = Mapping[str, NDArray[Any]]  # a scene's `INPUTS` and its "maps"
 
 MATRIX_RATE, BIAS_RATE = 4e-3, 3e-3
 DROPPED = 0.08  # of the channels of SAM's features
+AVERAGED = 4  # of the last snapshots, which are a hundred steps apart
 WHOLE_EVERY = 4  # steps, between which scenes are cut in quarters for more variety
 
 
@@ -51,9 +52,9 @@ class Trained:
 
 
 def train_head(
-    scenes: Sequence[Arrays], steps: int, report: Callable[[int, float, Arrays], None]
+    scenes: Sequence[Arrays], steps: int, report: Callable[[int, float], None]
 ) -> Arrays:
-    """The arrays of head.npz. `report` is told the step, the recent loss and the arrays so far."""
+    """The arrays of head.npz. `report` is told the step and the recent loss."""
     torch.manual_seed(0)
     rng, layers, scales = np.random.default_rng(0), Trained(), _scales(scenes[:100])
     _loss(layers, *_batch(rng, scenes, scales, SIDE // 2, 1))
@@ -65,15 +66,12 @@ def train_head(
     ]
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(
-            each, lambda n: min((n + 1) / 30, 1, 1.4 - 1.4 * n / steps)
+            each, lambda n: min((n + 1) / 30, 1, 1.4 - 1.12 * n / steps)
         )
         for each in optimisers
     ]
 
-    def arrays() -> Arrays:
-        return {name: a.astype(np.float16) for name, a in (layers.arrays() | scales).items()}
-
-    losses = []
+    losses, snapshots = [], []
     for step in range(1, steps + 1):
         side, count = (SIDE // 2, 8) if step % WHOLE_EVERY else (SIDE, 2)
         loss = _loss(layers, *_batch(rng, scenes, scales, side, count))
@@ -85,8 +83,10 @@ def train_head(
             schedule.step()
         losses.append(loss.item())
         if step % 100 == 0:
-            report(step, float(np.mean(losses[-100:])), arrays())
-    return arrays()
+            report(step, float(np.mean(losses[-100:])))
+            snapshots.append(layers.arrays() | scales)
+    last = snapshots[-AVERAGED:]
+    return {name: np.mean([each[name] for each in last], 0, "f4").astype("f2") for name in last[0]}
 
 
 def _scales(scenes: Sequence[Arrays]) -> dict[str, NDArray[Any]]:

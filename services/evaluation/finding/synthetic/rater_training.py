@@ -18,10 +18,12 @@ from .scenes import Scene
 HIDDEN, STEPS, BATCH = 32, 1500, 256
 
 
-def judge(scene: Scene) -> tuple[Singles, Floats]:
+def judge(scene: Scene, asks_sam: bool) -> tuple[Singles, Floats]:
     """Each candidate's signs, and its Jaccard index with the object that it fits best."""
     maps = as_chances(no_adapter().maps(see(scene.pixels)))
-    candidates = propose(maps, [Tile(0, 0)], lambda _: load_network().encode(scene.pixels))
+    candidates = propose(
+        maps, [Tile(0, 0)] * asks_sam, lambda _: load_network().encode(scene.pixels)
+    )
     jaccards = np.zeros(len(candidates.regions))
     for place, _, index in overlapping([r.enlarged() for r in candidates.regions], scene.objects()):
         jaccards[place] = max(jaccards[place], index)
