@@ -23,6 +23,8 @@ from ..common.messages.payloads import (
     ForSurvey,
     LearnFinder,
     NoteDelivery,
+    SearchExamples,
+    TakeAdaptation,
     TakeFinder,
     TakeRanking,
     TakeResults,
@@ -161,14 +163,25 @@ def fail_search(backend: Backend, job: Job[FailSearch]) -> None:
 
 
 @task
-def gather_examples(backend: Backend, job: Job[GatherExamples]) -> LearnFinder:
+def gather_examples(backend: Backend, job: Job[GatherExamples]) -> LearnFinder | SearchExamples:
     step, batch = job.step, BatchRecords(backend).get(job.step.recipient.batch)
-    examples = FinderRecords(backend, batch.id).examples(batch, step.distrusted)
+    records, is_single = FinderRecords(backend, batch.id), batch.options.adapts
+    examples = (
+        records.single_examples(batch) if is_single else records.examples(batch, step.distrusted)
+    )
     lines = "\n".join(example.model_dump_json() for example in examples)
-    return LearnFinder(
-        recipient=step.recipient,
-        wanted=Wanted(categories=batch.category_names, detector=batch.detector),
-        examples=backend.blobs.put(job.scratch, lines.encode()),
+    key = backend.blobs.put(job.scratch, lines.encode())
+    if is_single:
+        return SearchExamples(recipient=step.recipient, examples=key)
+    wanted = Wanted(categories=batch.category_names, detector=batch.detector)
+    return LearnFinder(recipient=step.recipient, wanted=wanted, examples=key)
+
+
+@task
+def take_adaptation(backend: Backend, job: Job[TakeAdaptation]) -> None:
+    key, ended = job.step.adaptation, job.step.recipient
+    FinderRecords(backend, ended.batch).take_adaptation(
+        ended, backend.blobs.get(key) if key else None
     )
 
 
@@ -245,6 +258,7 @@ def plan_batch(backend: Backend, job: Job[PlanBatch]) -> None:
         finder=batch.finder,
         refit=batch.refit,
         is_refitting=batch.refitting,
+        can_refit=not batch.cancelled,
     )
     records = ItemRecords(backend, batch)
     decided = plan(batch.options, situation, records.summaries(), records.surveys.summaries())

@@ -29,6 +29,14 @@ def train(
     split: Annotated[
         str | None, typer.Option(help="Of COCO images that name a split, use only this one.")
     ] = None,
+    touching: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            dir_okay=False,
+            help="A COCO file, from which to cut crops round objects that touch.",
+        ),
+    ] = None,
     cache: Cache = None,
 ) -> None:
     """Fit a quality model to your own labelled images."""
@@ -40,6 +48,10 @@ def train(
     if found and not samples:
         splits = ", ".join(sorted({sample.split for sample in found}))
         raise InvalidInput(f"No image is in the split {split}. The data has: {splits}.")
+    if touching:
+        from ..predictor.training.touching import touching_objects
+
+        samples += touching_objects(touching, samples)
     out.parent.mkdir(parents=True, exist_ok=True)
     segment = CandidateCache(cache).find_candidates
     if method == "classic":

@@ -17,6 +17,7 @@ MAX_REQUEST_IMAGES = 100_000
 MAX_BATCH_ITEMS = 1_000_000  # and as many images
 MAX_CATEGORIES = 20_000
 MAX_IMAGE_ITEMS = 5_000
+MAX_ONE_OBJECT_EXAMPLES = 48  # more are taken, but only this many are learned from
 MAX_POLYGON_POINTS = 100_000  # over all the rings of one shape
 MAX_POLYGON_CROSSINGS = 10_000_000  # pixel rows that the edges of one shape pass through
 MAX_RLE_LENGTH = 8_000_000  # characters, or runs when not compressed

@@ -1,8 +1,9 @@
 """Runs requests on labelled images, each with a model that never saw the image's group or set."""
 
 import hashlib
+import zlib
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
@@ -15,13 +16,15 @@ from ..common.messages.segmentation import MaskRequest, Ranking
 from ..local.candidate_cache import CandidateCache
 from ..local.pipeline import run_request
 from ..predictor.training.fitting import Example, fit_model
-from ..predictor.training.learned import make_examples
+from ..predictor.training.learned import make_examples, search_examples
+from ..predictor.training.touching import touching_objects
 
 Split = Literal["groups", "sets"]
 
 FOLDS = 5
 LEAST_SHARE = 0.005  # of its image, for an object that the computer is to be misled about
 EXTRA_FILE, EXTRA_SPLIT = Path("coco", "instances.json"), "train2017"
+CROWDED_FILE = Path("many", "nuclei", "instances.json")
 
 
 @dataclass(eq=False)
@@ -31,6 +34,9 @@ class HeldOut:
     samples: Sequence[Sample]
     cache: Path
     extras: Sequence[Sample] = ()  # always trained on, and never scored
+    touching: Sequence[Sample] = ()  # crops of the samples' groups, held out with them
+    searches_only: bool = False  # the models serve no other request, and cost a third as much
+    has_hard_cases: bool = True  # False trains without `touching`, and without views through a lens
     _folds: dict[str, int] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -42,8 +48,15 @@ class HeldOut:
     @classmethod
     def read(cls, data: Path, cache: Path, sets: Sequence[str] | None = None) -> Self:
         """The sets in `data`. If it has coco/instances.json, its training split is the extras."""
+        samples, crowded = load_samples(data, sets), data / CROWDED_FILE
+        crops = touching_objects(crowded, samples) if crowded.is_file() else []
+        groups = {sample.group for sample in samples}
         coco = load_samples(data / EXTRA_FILE) if (data / EXTRA_FILE).is_file() else []
-        return cls(load_samples(data, sets), cache, [s for s in coco if s.split == EXTRA_SPLIT])
+        extras = [sample for sample in coco if sample.split == EXTRA_SPLIT]
+        return cls(samples, cache, extras, [crop for crop in crops if crop.group in groups])
+
+    def for_searches(self, *, has_hard_cases: bool = True) -> Self:
+        return replace(self, searches_only=True, has_hard_cases=has_hard_cases)
 
     def misleading(self, data: Path) -> list[Sample]:
         """From each COCO photo that is never trained on, one object other than its largest."""
@@ -87,14 +100,25 @@ class HeldOut:
 
     @cached_property
     def _models(self) -> Path:
-        names = [(sample.group, sample.id) for sample in (*self.samples, *self.extras)]
-        return self.cache / "models" / _digest(repr(names))
+        names = [(sample.group, sample.id) for sample in self._taught]
+        return (
+            self.cache / "models" / _digest(repr([names, self.searches_only, self.has_hard_cases]))
+        )
+
+    @property
+    def _taught(self) -> list[Sample]:
+        return [*self.samples, *self.extras, *(self.touching if self.has_hard_cases else ())]
 
     @cached_property
     def _examples(self) -> list[Example]:
-        return make_examples(
-            [*self.samples, *self.extras], CandidateCache(self.cache).find_candidates
-        )
+        make = search_examples if self.searches_only else make_examples
+        examples = make(self._taught, CandidateCache(self.cache).find_candidates)
+        return examples if self.has_hard_cases else [e for e in examples if e.framing != "lens"]
+
+
+def is_for_tuning(sample: Sample) -> bool:
+    """The tracer's and the adaptation's settings were chosen on this quarter of the groups."""
+    return zlib.crc32(sample.group.encode()) % 4 == 0
 
 
 def _digest(text: str) -> str:

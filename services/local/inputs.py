@@ -92,12 +92,13 @@ def to_find(
     category: str,
     plane: Plane | None,
     is_addition: bool = False,
+    as_one: bool = False,
 ) -> Workload:
     """The examples with their items, and every other image `pending`."""
     listing = find_images(paths, out)
     workload = Workload([], skipped=tuple(listing.skipped), unlisted=list(listing.images))
     if examples:
-        workload = _annotated(listing, examples, plane, out, as_one=False, is_addition=is_addition)
+        workload = _annotated(listing, examples, plane, out, as_one, is_addition)
         _name_the_unnamed(workload, category)
     # A trainer takes an image without a label file for empty. Here it is still to be labelled.
     for image in workload.images:

@@ -7,6 +7,7 @@ from ..common.errors import own_cause
 from ..common.imaging.picture import Picture
 from ..common.messages.segmentation import CandidateSet, MaskRequest, Ranking, Segmenter
 from ..common.settings import Settings
+from ..predictor.adapted.adaptation import Adaptation
 from ..predictor.quality import rank
 from ..segmenter.requests import find_candidates, find_for_each
 
@@ -17,9 +18,11 @@ def run_request(
     model: Path | None = None,
     *,
     segment: Segmenter = find_candidates,
+    adaptation: Adaptation | None = None,
 ) -> Ranking:
     model = model or Settings().model_for(request.method)
-    return _ranked(picture, segment(picture, request), model, segment)
+    ranking = rank(segment(picture, request), model, adaptation=adaptation)
+    return followed_up(picture, ranking, model, segment)
 
 
 def run_requests(
@@ -31,16 +34,16 @@ def run_requests(
 ) -> list[Ranking]:
     """A ranking for each of an image's requests, in their order."""
     settings = Settings()
-    return [
-        _ranked(picture, found, model or settings.model_for(found.request.method), find_candidates)
-        for found in segment(picture, requests)
-    ]
+    rankings = []
+    for found in segment(picture, requests):
+        own = model or settings.model_for(found.request.method)
+        rankings.append(followed_up(picture, rank(found, own), own, find_candidates))
+    return rankings
 
 
-def _ranked(
-    picture: Picture, candidates: CandidateSet, model: Path | None, segment: Segmenter
+def followed_up(
+    picture: Picture, ranking: Ranking, model: Path | None, segment: Segmenter
 ) -> Ranking:
-    ranking = rank(candidates, model)
     while ranking.follow_up:
         try:
             ranking = rank(segment(picture, ranking.follow_up), model, ranking)

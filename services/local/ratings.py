@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .. import __version__
 from ..common.choices import Method, TaskKind, Tool
@@ -22,6 +22,9 @@ from ..common.messages.segmentation import MaskRequest, Ranking
 from ..common.settings import Settings
 from ..common.values import Value
 
+if TYPE_CHECKING:
+    from ..predictor.adapted.adaptation import Adaptation
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -29,6 +32,7 @@ class Recipe:
     tool: Tool | None = None
     plane: Plane | None = None
     model: Path | None = None
+    adaptation: "Adaptation | None" = None  # of that model, for searches
 
     @cached_property
     def identity(self) -> str:
@@ -36,7 +40,12 @@ class Recipe:
         settings = Settings()
         model = self.model or settings.model_for(self.method)
         choices = self.method, self.tool, self.plane, settings.sam_model, settings.dino_model
-        return repr((__version__, *choices, model and digest_of(model)))
+        learned = (
+            [hashlib.sha256(self.adaptation.model_dump_json().encode()).hexdigest()]
+            if self.adaptation
+            else []
+        )
+        return repr((__version__, *choices, model and digest_of(model), *learned))
 
 
 class Rating(Value):
@@ -97,8 +106,10 @@ class ImageJob:
         places = sorted(rankings)
         ranked = [rankings[place] for place in places]
         if self.primary:
-            bests = (ranking.best for ranking in ranked)
-            findings = [Finding(quality=b.quality, low=b.low, high=b.high) for b in bests]
+            findings = [
+                Finding(quality=r.best.quality, low=r.best.low, high=r.best.high, problem=r.problem)
+                for r in ranked
+            ]
         else:
             findings = inspect_image(
                 [_annotation(self.items[place]).claim for place in places], ranked
@@ -127,7 +138,10 @@ class ImageJob:
 
         def run(requests: list[MaskRequest]) -> list[Ranking]:
             if self.primary:
-                return [pipeline.run_request(picture, request, model) for request in requests]
+                return [
+                    pipeline.run_request(picture, request, model, adaptation=self.recipe.adaptation)
+                    for request in requests
+                ]
             return pipeline.run_requests(picture, requests, model)
 
         rankings = run([_annotation(item).request(method, primary=self.primary) for item in items])

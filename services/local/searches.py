@@ -3,10 +3,10 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import ValidationError
 
@@ -20,6 +20,9 @@ from ..common.values import Array, Value
 from ..segmenter.detector.catalogue import describe_detector
 from .examples import as_example, learn_from, picture_of
 from .ratings import Recipe
+
+if TYPE_CHECKING:
+    from ..segmenter.finding import Finder
 
 NEXT_EXAMPLES = 3
 DOUBTFUL = 0.5  # a lesser chance of being real is a problem
@@ -107,18 +110,25 @@ def search_key(image: Image) -> str:
 
 
 def learn_once(
-    folder: OutputFolder, wanted: Wanted, images: Sequence[Image], recipe: Recipe
+    folder: OutputFolder,
+    wanted: Wanted,
+    images: Sequence[Image],
+    recipe: Recipe,
+    learn: Callable[[Sequence[Image], Wanted], "Finder"] | None = None,
 ) -> bytes:
-    """The finder that these examples teach. It is saved in the folder, and learned only if new."""
+    """The finder that these examples teach. It is saved in the folder, and learned only if new.
+
+    `learn` is for a finder of one object an image.
+    """
     examples = [as_example(image, wanted) for image in images]
     if not examples:
-        return learn_from(images, wanted).to_bytes()
-    lesson = hashlib.sha256(_identity(wanted, recipe).encode())
+        return (learn or learn_from)(images, wanted).to_bytes()
+    lesson = hashlib.sha256(f"{_identity(wanted, recipe)} {bool(learn)}".encode())
     for image, example in zip(images, examples, strict=True):
         lesson.update(f"{digest_of(image.path or Path())} {example.model_dump_json()}".encode())
     if folder.holds(FINDER_FILE) and folder.recall(_LESSON_KEY) == lesson.digest():
         return (folder.root / FINDER_FILE).read_bytes()
-    saved = learn_from(images, wanted).to_bytes()
+    saved = (learn or learn_from)(images, wanted).to_bytes()
     folder.remember(_LESSON_KEY, b"")  # so that a stop cannot pair the old note with the new file
     folder.write(FINDER_FILE, saved)
     folder.remember(_LESSON_KEY, lesson.digest())

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from ..common.imaging.compressed import compress
 from ..common.imaging.crops import filled_box
 from ..common.imaging.picture import Picture
 from ..common.masks.geometry import Box
 from ..common.masks.patch import MaskPatch
 from ..common.messages.segmentation import CandidateSet, MaskRequest
+from ..common.values import Array
 from .networks.dino import GRID, dino_features
 from .prominent import prominence
 from .prominent.search import prominent_regions, search
@@ -41,14 +43,15 @@ def find_neural(picture: Picture, request: MaskRequest, origin: str = "given") -
     elif request.point:
         pool = hinted.from_point(encoded, request.point)
 
-    dino, patches = None, {}
+    dino, whole = None, dict[str, Array]()
     if request.seeks_primary:
         dino = dino_features(picture.working)
         cues = prominence.cues(dino)
-        patches = {"patches": np.hstack([cues, dino.patches], dtype=np.float16)}
+        whole["patches"] = np.hstack([cues, dino.patches], dtype=np.float16)
         guess = cues[:, 0].reshape(GRID, GRID).copy()
         if not pool:
             pool = search(encoded, guess)
+            whole["picture"] = compress(encoded.pixels)
         elif encoded.is_whole:
             rivals = sorted(prominent_regions(encoded, guess), key=lambda rival: -rival.score)
             pool += map(tidy, distinct(rivals, 0.9, RIVALS))
@@ -59,7 +62,7 @@ def find_neural(picture: Picture, request: MaskRequest, origin: str = "given") -
         request=request,
         masks=[encoded.patch(candidate) for candidate in pool],
         origins=[candidate.origin for candidate in pool],
-        evidence=gather(encoded, pool, None if request.mask else dino) | patches,
+        evidence=gather(encoded, pool, None if request.mask else dino) | whole,
     )
 
 

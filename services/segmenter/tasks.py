@@ -12,6 +12,7 @@ from ..common.messages.payloads import (
     CutOut,
     Display,
     FailImage,
+    FitAdaptation,
     JoinCandidates,
     LearnFinder,
     LoadFinder,
@@ -19,12 +20,13 @@ from ..common.messages.payloads import (
     PredictEach,
     Propose,
     Search,
+    SearchExamples,
     Segment,
     SegmentEach,
     TakeFinder,
     TakeSearch,
 )
-from ..common.messages.segmentation import CandidateSet
+from ..common.messages.segmentation import CandidateSet, MaskRequest
 from ..common.messages.step import Step
 from ..common.settings import Settings
 from ..common.storage.blobs import BlobStore
@@ -93,6 +95,18 @@ def learn_finder(backend: Backend, job: Job[LearnFinder]) -> TakeFinder:
     finder = learn(step.wanted, examples, partial(stored_picture, backend))
     key = backend.blobs.put(job.scratch, finder.to_bytes())
     return TakeFinder(recipient=step.recipient, finder=key, wanted=finder.wanted)
+
+
+@task
+def search_examples(backend: Backend, job: Job[SearchExamples]) -> FitAdaptation:
+    step = job.step
+    examples = map(Example.model_validate_json, backend.blobs.get(step.examples).splitlines())
+    found = (
+        find_candidates(stored_picture(backend, each.image), MaskRequest()) for each in examples
+    )
+    lines = "\n".join(candidates.model_dump_json() for candidates in found)
+    key = backend.blobs.put(job.scratch, lines.encode())
+    return FitAdaptation(recipient=step.recipient, examples=step.examples, searches=key)
 
 
 @task

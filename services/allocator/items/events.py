@@ -76,6 +76,8 @@ class Events:
         stage, item.awaiting, item.error = item.awaiting, None, None
         if stage == "find":
             return self._found(item, ranking)
+        if stage == "search":
+            return self._found_again(item, ranking)
         if stage == "refine":
             item.stand(self._versions.polished(item.versions[-1], ranking))
             return Change()
@@ -96,7 +98,9 @@ class Events:
             return None
         item.revision += 1
         stage, item.awaiting, item.error = item.awaiting, None, cause
-        if item.current and stage != "score":
+        if stage == "search":  # the mask that it has is as good as it was
+            item.error = None
+        elif item.current and stage != "score":
             prospects = item.current.prospects.copy()
             if stage == "answer":
                 task = item.tasks[item.settling]
@@ -196,6 +200,10 @@ class Events:
         item.revision += 1
         if directive.action == "refine":
             return self._refine_own(item)
+        if directive.action == "search":
+            item.awaiting, item.finder = "search", directive.finder
+            item.job_number += 1
+            return Change(MaskRequest())
         if directive.action == "reconsider":
             return self._settlement.reconsider(item, directive.workers)
         task = new_task(item, directive, self._versions)
@@ -221,8 +229,18 @@ class Events:
         if item.imported == "mask":
             item.stand(self._versions.given(ranking, has_problem=bool(item.first_problem)))
             return Change()
+        if self.options.objects == "one" and not item.imported:
+            item.first_problem = ranking.problem or None
+            item.finder = 0 if ranking.is_adaptable else None
         item.stand(self._versions.automatic(ranking, rough=self.options.strategy != "adaptive"))
         return self._refine_own(item) if self.options.strategy == "fine" else Change()
+
+    def _found_again(self, item: Item, ranking: Ranking) -> Change:
+        """The operator may have had a say meanwhile."""
+        if item.is_untouched:
+            item.first_problem = ranking.problem or None
+            item.stand(self._versions.automatic(ranking, rough=False))
+        return Change()
 
     def _refine_own(self, item: Item) -> Change:
         item.awaiting = "refine"

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from pydantic import ConfigDict, Json
 
 from ...common.choices import KINDS, TaskKind
+from ...common.messages.segmentation import MANY_OBJECTS
 from ...common.values import Value
 from .correction import read_weights
 from .items import PURPOSES, Purpose
@@ -15,6 +16,7 @@ from .tally import Tally
 State = Literal["running", "planned", "done", "cancelled"]
 
 
+_CROWDED_SHARE = 0.1  # of its images; fewer are left to the items' own `problem`
 _LATE_RESERVE_FULL = Notice(
     code="late_reserve_full",
     message="So many people have left tasks unfinished that nothing more can be set aside for "
@@ -170,8 +172,15 @@ class Batch(Value):
     def notices(self) -> list[Notice]:
         is_stuck = self.late_reserve_full and self.leased
         notices = [*self.headline.notices, *([_LATE_RESERVE_FULL] if is_stuck else [])]
+        if (many := self._count(f"problem:{MANY_OBJECTS}")) > _CROWDED_SHARE * self.ok:
+            message = (
+                f"Images that plainly hold many objects: {many:,}. Each gets one mask here. To "
+                "find them all, make a batch with `objects: all` (`--objects all`)."
+            )
+            notices.insert(0, Notice(code="many_objects", message=message))
         if self.refit_error:
-            fault = "learn from the latest answers" if self.finder else "look for these objects"
+            has_masks = self.finder or self.options.adapts
+            fault = "learn from the latest answers" if has_masks else "look for these objects"
             message = f"The computer could not {fault}. {self.refit_error}"
             notices.insert(0, Notice(code="refit_failed", message=message))
         return [each for each in notices if not (self.cancelled and each.code in _PROMISES)]

@@ -1,5 +1,6 @@
 """One object in one image: its masks, its tasks and their answers. Masks go by opaque keys."""
 
+from itertools import takewhile
 from typing import Final, Literal, NamedTuple, Protocol, get_args
 
 from pydantic import BaseModel
@@ -196,12 +197,15 @@ class Item(BaseModel):
     sent_back: bool = False  # they have sent it to a person
     barred: list[str] = []  # those of its workers whose bar has been applied to it
     unfamiliarity: float = 0  # from 0, like the images that the predictor learned from, to 1
+    finder: int | None = None  # the revision that last searched for it, if learning could change it
     requested: TaskKind | None = None  # the operator wants a person to do this
     audited_quality: float | None = None  # agreement of the standing mask with an auditor
 
     revision: int = 0  # grows with every change
     job_number: int = 0  # names the latest job
-    awaiting: Literal["find", "refine", "answer", "score"] | None = None  # "answer": refining one
+    awaiting: Literal["find", "search", "refine", "answer", "score"] | None = (
+        None  # "answer": refining one
+    )
     settling: int = 0  # the first task whose answers the job serves
     unstaffed: bool = False  # no different worker came when one was needed
     unstaffed_at: int = 0  # the batch's arrivals then. Any later one ends it
@@ -248,13 +252,29 @@ class Item(BaseModel):
         return not (by_people or is_asked or self.dropped) and self.versions[-1].source == "auto"
 
     @property
+    def teaches(self) -> bool:
+        """Whether its mask rests on people's word, and nobody has put that in doubt."""
+        if not self.is_present:
+            return False
+        version = self.versions[-1]
+        is_judged = version.evidence in ("drawn", "approved", "assisted", "clicked")
+        return self.accepted or (is_judged and not (version.doubtful or self.sent_back))
+
+    @property
+    def first(self) -> MaskVersion:
+        """The version that stood before anyone worked on it."""
+        if not self.finder:
+            return self.versions[0]
+        return [*takewhile(lambda version: version.evidence == "auto", self.versions)][-1]
+
+    @property
     def last_outlined(self) -> MaskVersion | None:
         """The latest version that shows an object, even if the item has since been removed."""
         return next((v for v in self.versions[::-1] if v.origin not in (NO_OBJECT, NO_MASK)), None)
 
     @property
     def problem(self) -> str | None:
-        is_unmended = self.current and self.current.mask == self.versions[0].mask
+        is_unmended = self.current and self.current.mask == self.first.mask
         return self.first_problem if is_unmended else None
 
     @property

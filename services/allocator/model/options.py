@@ -96,6 +96,11 @@ class BatchOptions(ChosenOptions):
         return self.objects == "all" and (self.learns or "find" in self.kinds)
 
     @property
+    def adapts(self) -> bool:
+        """Whether it learns which one object of an image is meant."""
+        return (self.objects, self.strategy, self.chosen_method) == ("one", "adaptive", "neural")
+
+    @property
     def chosen_method(self) -> Method:
         return self.method or ("neural" if self.strategy == "adaptive" else "classic")
 

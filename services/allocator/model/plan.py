@@ -9,7 +9,9 @@ from ...common.values import Value
 from .correction import Correction
 from .items import Basis, Purpose, Test
 
-Action = Literal["buy", "repeat", "opinion", "refine", "withdraw", "give_up", "reconsider"]
+Action = Literal[
+    "buy", "repeat", "opinion", "refine", "search", "withdraw", "give_up", "reconsider"
+]
 SurveyAction = Literal["search", "find", "withdraw", "give_up", "reconsider"]
 Ruling = Literal["restored", "barred"]
 
@@ -19,6 +21,7 @@ class Refit(Value):
 
     taught: int = 0  # how many objects people had marked or judged by then
     distrusted: list[str] = []  # workers whose answers are left out
+    items: list[int] = []  # with one object an image, the indices of those to learn from
 
 
 class Situation(Value):
@@ -35,6 +38,7 @@ class Situation(Value):
     finder: int = 0  # the revision of the batch's finder; 0 until it has one
     refit: Refit | None = None  # the latest that was ordered, whatever came of it
     is_refitting: bool = False
+    can_refit: bool = False  # whether anything would carry out a one-object batch's refit
 
 
 class Directive(NamedTuple):
@@ -44,6 +48,7 @@ class Directive(NamedTuple):
     repeat      put the last task to one more person
     opinion     have someone else judge the standing mask
     refine      run the tool on the computer's own mask
+    search      look for its object again, with what the batch has learned
     withdraw    take back the open task
     give_up     the same, since no different worker came for it
     reconsider  set aside the answers of `workers`, and put back those of everyone else
@@ -58,6 +63,7 @@ class Directive(NamedTuple):
     only: tuple[str, ...] = ()  # those whom the task is for
     audit: int = 0  # which audit a task belongs to
     arrivals: int = 0  # as they stood on giving up
+    finder: int = 0  # the revision to search with
     reason: Literal["request", "spot_check"] | None = None
     grid: str | None = None  # the store sets this on each of the checks that it shows together
 

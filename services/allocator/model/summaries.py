@@ -63,6 +63,9 @@ ROW = np.dtype(
         ("audit_evidence", "i1"),
         ("audit_predicted", "<f4"),
         ("audit_agreement", "<f4"),  # NaN until the auditor has answered
+        ("finder", "<i4"),  # see `Item.finder`; -1 if it is not to be searched again
+        ("searching", "?"),
+        ("teaches", "?"),
         ("survey", "<i4"),  # or -1
         ("centre", "<f4", (2,)),
         ("is_sure", "?"),  # a person has said whether it is a wanted object
@@ -152,6 +155,9 @@ def _state(item: Item) -> dict[str, Any]:
         "busy": item.busy,
         "accepted": item.accepted,
         "gold": item.offered_as_gold,
+        "finder": item.finder if item.finder is not None and item.is_untouched else -1,
+        "searching": item.awaiting == "search",
+        "teaches": item.teaches,
         "unstaffed": item.unstaffed,
         "unstaffed_at": item.unstaffed_at,
         "unfamiliarity": item.unfamiliarity,
@@ -195,7 +201,7 @@ def _standing(item: Item) -> dict[str, Any]:
         "at_stake": version.at_stake,
         "quality": item.quality,
         "spread": (version.high - version.low) / 2,
-        "first_quality": item.versions[0].quality,
+        "first_quality": item.first.quality,
         "prospects": prospect_row(version.prospects),
     }
 

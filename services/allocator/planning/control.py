@@ -52,6 +52,11 @@ class QualityControl:
             return min(self.control.redundancy, max(len(self.workforce), 1))
         return self.control.redundancy
 
+    @property
+    def distrusted(self) -> list[str]:
+        """Those whose answers the computer must not learn from."""
+        return sorted(self.trust.barred.union(self._suspects if self._unsuspected else ()))
+
     def suspects_for(self, row: int) -> list[str]:
         """Those to keep from a task until a test has cleared them, if someone else can take it."""
         if not self._suspects or self.rows["unstaffed"][row]:

@@ -15,6 +15,7 @@ from . import notices
 from .assessment import Assessment
 from .control import QualityControl
 from .knapsack import Steps
+from .learning import Learning
 from .objects.planner import ObjectPlanner
 from .planting import Planting
 from .sent_back import buy_requests, make_room
@@ -52,6 +53,7 @@ class _Planner:
         self.assessment = Assessment(options, table, self.quality_control)
         self.audit = self.assessment.audit
         self.wave = Wave(options, self.rows, situation.budget_ms - situation.committed_ms)
+        self.learning = Learning(self.quality_control)
         self.planting = Planting(self.quality_control)
         self.prices = task_prices(options, self.quality_control.copies)
         self.spot_checks = SpotChecks(options, self.rows, self.prices)
@@ -69,10 +71,11 @@ class _Planner:
             control.measure_drawings(wave)
 
         beliefs, money = self._beliefs(), self._work_money()
+        is_waiting = self.learning.search(wave)  # what the computer mends need not be bought
         wanted_gain = self.assessment.wanted_gain(self.situation.budget_ms)
         steps = spending_order(self.options, beliefs, self.prices, money).within(money, wanted_gain)
         chosen, kinds = self._in_order_of_release(steps)
-        held_back, money = self._buy_work(chosen, kinds)
+        held_back, money = (False, 0) if is_waiting else self._buy_work(chosen, kinds)
         self._refine_all_but(chosen)
         if not wave.directives and (len(self.audit.members) or not self._awaited()):
             self._buy_audit()
@@ -84,15 +87,18 @@ class _Planner:
         if not awaited and not wave.directives:
             wave.withdraw(rows["open_purpose"] == GOLD)
 
+        refit, is_refitting = self.learning.refit, self.learning.is_refitting
         done = self.situation.started and not wave.directives and not awaited
         report = self._report(beliefs, steps, len(unfunded), done)
         if not self.situation.started:  # nothing is bought, but a cancelled batch's masks stay true
-            kept = [each for each in wave.directives if each.action == "reconsider"]
-            return Plan(kept, report, done=False, replan_at=0, held_back=False)
+            kept = [each for each in wave.directives if each.action in ("reconsider", "search")]
+            return Plan(kept, report, done=False, replan_at=0, held_back=False, refit=refit)
         answers = 0 if is_making_room else awaited - awaited // 2  # until the next plan
+        if is_waiting:
+            answers = max(int(rows["searching"].sum()) + wave.searches, 1)
         if is_testing:
             answers = min(answers, max(len(self.planting.due) // 2, _SMALLEST_WAVE // 4))
-        replan_at = int(rows["busy"].sum()) + wave.opened - answers
+        replan_at = int(rows["busy"].sum()) + wave.opened + is_refitting - answers
         wants_newcomer = control.wants_newcomer(wave)
         return Plan(
             wave.directives,
@@ -102,11 +108,13 @@ class _Planner:
             held_back,
             self.planting.cleared,
             wants_newcomer,
+            refit=refit,
         )
 
     def _awaited(self) -> int:
         """A planted task waits for a worker who may never come, so nothing waits for it."""
-        return int(self.rows["busy"].sum()) - len(self.planting.waiting) + self.wave.opened
+        busy = int(self.rows["busy"].sum()) + self.learning.is_refitting
+        return busy - len(self.planting.waiting) + self.wave.opened
 
     def _in_order_of_release(self, steps: Steps) -> tuple[Indices, Indices]:
         """Dear tasks come late, where they can give way if the answers bring a surprise."""

@@ -48,8 +48,13 @@ class Wave:
     def opened(self) -> int:
         """How many images it makes busy."""
         return sum(
-            each.action in ("buy", "repeat", "opinion", "refine") for each in self.directives
+            each.action in ("buy", "repeat", "opinion", "refine", "search")
+            for each in self.directives
         )
+
+    @property
+    def searches(self) -> int:
+        return sum(each.action == "search" for each in self.directives)
 
     def direct(self, row: int, action: Action, workers: Iterable[str] = (), **terms: Any) -> None:
         self.free[row] = False

@@ -123,13 +123,15 @@ class Additions:
         items, survey = image.items(entry), None
         if image.gold:
             items[0].gold = self._masks.put(rle.decode_patch(image.gold))
-        if self._options.has_surveys and entry.image and image.annotations:
-            number = entry.number if image.first_entry is None else image.first_entry
+        if image.is_example and entry.image and image.annotations:
             for item, annotation in zip(items, image.annotations.items, strict=True):
-                item.survey = number
-                if image.is_example and annotation.mask and not item.error:
+                if annotation.mask and not item.error:
                     take_as_right(item, masks.put(rle.decode_patch(annotation.mask)))
                     item.job_number = 1
+        if self._options.has_surveys and entry.image and image.annotations:
+            number = entry.number if image.first_entry is None else image.first_entry
+            for item in items:
+                item.survey = number
             if image.first_entry is None:
                 survey = Survey(
                     number=number,

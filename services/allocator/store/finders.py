@@ -6,7 +6,7 @@ from typing import Any
 
 from ...common.backend import Backend
 from ...common.jobs.table import Job
-from ...common.messages.objects import Example, Wanted
+from ...common.messages.objects import Example, MarkedObject, Wanted
 from ...common.messages.payloads import ForRefit, LoadFinder
 from ...common.messages.step import Step
 from ..model.batches import Batch
@@ -53,6 +53,22 @@ class FinderRecords:
                 if example.objects or example.removed or example.complete:
                     yield example
 
+    def single_examples(self, batch: Batch) -> Iterator[Example]:
+        """Those of a batch of one object an image."""
+        records = ItemRecords(self._backend, batch)
+        for item in records.load(batch.refit.items if batch.refit else []):
+            if item.teaches:
+                version = item.versions[-1]
+                marked = MarkedObject(
+                    category=item.category or batch.options.category,
+                    mask=records.masks.get(version.mask),
+                    by_computer=version.evidence not in ("drawn", "particular"),
+                )
+                yield Example(image=item.image, objects=[marked])
+
+    def take_adaptation(self, ended: ForRefit, adaptation: bytes | None) -> None:
+        self._end(ended, finder=adaptation and self._put(adaptation), categories=[])
+
     def take(self, ended: ForRefit, finder: bytes, wanted: Wanted) -> None:
         blob = self._put(finder)
         self._end(ended, finder=blob, categories=wanted.categories, detector=wanted.detector)
@@ -61,7 +77,7 @@ class FinderRecords:
         self._end(ended, cause=cause, is_saved=ended.is_saved)
 
     def saved(self, batch: Batch) -> bytes:
-        if not batch.finder_blob:
+        if not (batch.finder_blob and batch.options.learns):
             raise refusal("no_finder")
         return self._backend.blobs.get(batch.finder_blob)
 

@@ -86,6 +86,8 @@ def lane_of(status: Status, accepted: bool = False, evidence: Evidence = "partic
 def counts_of(item: Item, options: BatchOptions) -> dict[str, int]:
     """What the item adds to its batch's counts."""
     counts = {item.status: 1, "busy": int(item.busy or not item.job_number)}
+    if item.awaiting == "search":
+        counts["searching"] = 1
     if item.dropped:
         return counts
     return {**counts, "accepted": int(item.accepted), **sums_of(item, options)}

@@ -17,6 +17,7 @@ from ...common.formats.datasets.splits import SIDES, Shares, parse_split
 from ...common.formats.datasets.writing import Tally
 from ...common.formats.exports import prepared
 from ...common.formats.output_folder import open_output_folder
+from ...common.messages.segmentation import MANY_OBJECTS
 from ...common.settings import Settings
 from ...local import summaries
 from ...local.folder_runs import FolderRun, Rated
@@ -25,6 +26,7 @@ from ...local.ratings import Recipe
 from ..terminal import INTERRUPTED, counted, progress_bar, say, say_list
 
 if TYPE_CHECKING:
+    from .one_object_command import OneObjectCommand
     from .search_command import SearchCommand
 
 
@@ -49,13 +51,15 @@ def run_folder(
     options: BatchOptions,
     jobs: int | None,
     search: "SearchCommand | None" = None,
+    one: "OneObjectCommand | None" = None,
 ) -> None:
     is_scoring, threads = command == "score", jobs or Settings().images_at_once
     with open_output_folder(output.folder, command) as folder:
         summaries.check_free(folder, output.formats, is_search=bool(search))
         workload.images = list(prepared(workload.images, output.split))
         doing = "Scoring" if is_scoring else "Segmenting"
-        stages = search.runs(folder) if search else [(doing, FolderRun(folder, workload, recipe))]
+        taught = search or one
+        stages = taught.runs(folder) if taught else [(doing, FolderRun(folder, workload, recipe))]
         runs, rated = list[FolderRun](), list[Rated]()
         try:
             for doing, run in stages:
@@ -81,7 +85,7 @@ def run_folder(
     if search:
         search.say_findings(output.folder, rated)
     else:
-        _say_quality(rated)
+        _say_quality([each for each in rated if each.item.quality_basis != "example"])
     if budget and rated:
         _say_tasks(expected)
     sides = Counter(image.split for image in workload.images if image.overall_status == "ok")
@@ -117,6 +121,11 @@ def _say_quality(rated: list[Rated]) -> None:
     say("That is the computer's own estimate, not yet checked by anyone.")
     if problems := sum(bool(each.finding.problem) for each in rated):
         say(f"{counted(problems, 'mask')} with a problem, which results.csv names.")
+    if many := sum(each.finding.problem == MANY_OBJECTS for each in rated):
+        say(
+            f"Many objects, and only one mask: {counted(many, 'image')}. To find them all, use "
+            "--objects all with --examples or --classes."
+        )
 
 
 def _say_tasks(expected: Forecast) -> None:

@@ -13,7 +13,7 @@ from ...common.settings import Settings
 from ...local.examples import examples_in, wanted_of
 from ...local.finders import load_finder
 from ...local.folder_runs import FolderRun, Rated
-from ...local.inputs import NO_DETECTOR, Wish, to_find
+from ...local.inputs import NO_DETECTOR, Wish, Workload, to_find
 from ...local.ratings import Recipe
 from ...local.searches import Search, learn_once, next_examples, outlook_of
 from ...segmenter.detector.catalogue import describe_detector
@@ -28,6 +28,24 @@ _NOTHING_TO_GO_ON = (
 )
 
 
+def check_recipe(recipe: Recipe) -> None:
+    if recipe.method == "classic" or recipe.tool:
+        option = "--tool" if recipe.tool else "--method classic"
+        raise InvalidInput(f"A finder makes its own masks. Leave out {option}.")
+
+
+def examples_run(
+    folder: OutputFolder, workload: Workload, recipe: Recipe
+) -> Iterator[tuple[str, FolderRun]]:
+    """If there are examples, the run that writes their masks and makes any that they lack."""
+    if examples := examples_in(workload):
+        folder.check_writable([FINDER_FILE])
+        for item in (item for image in examples for item in image.items if item.mask):
+            item.quality, item.interval, item.quality_basis = 1, (1, 1), "example"
+        yield "Examples", FolderRun(folder, replace(workload, images=examples), recipe)
+        say(f"Learning from {counted(len(examples), 'image')}.", err=True)
+
+
 class SearchCommand:
     """All that can be refused is refused as it is made, before the folder is touched."""
 
@@ -36,9 +54,7 @@ class SearchCommand:
     ) -> None:
         if not (wish.examples or wish.finder or wish.classes) or wish.detector == NO_DETECTOR:
             raise InvalidInput(_NOTHING_TO_GO_ON)
-        if recipe.method == "classic" or recipe.tool:
-            option = "--tool" if recipe.tool else "--method classic"
-            raise InvalidInput(f"A finder makes its own masks. Leave out {option}.")
+        check_recipe(recipe)
         self._recipe, self._saved = recipe, b""
         self.workload = workload = to_find(paths, wish.examples, out, category, recipe.plane)
         if wish.finder:
@@ -57,12 +73,7 @@ class SearchCommand:
         # Embeddings would fill the disk. A detector's results are small, and spare the next run.
         cache = (folder.root / LEDGER).with_name("cache")
         keep_features(cache, Settings().cache_mb * 2**20, only=CACHE_PREFIXES)
-        if examples := examples_in(workload):
-            folder.check_writable([FINDER_FILE])
-            for item in (item for image in examples for item in image.items if item.mask):
-                item.quality, item.interval, item.quality_basis = 1, (1, 1), "example"
-            yield "Examples", FolderRun(folder, replace(workload, images=examples), recipe)
-            say(f"Learning from {counted(len(examples), 'image')}.", err=True)
+        yield from examples_run(folder, workload, recipe)
         saved = self._saved or learn_once(folder, self._wanted, examples_in(workload), recipe)
         search = Search(saved, recipe)
         yield "Finding", FolderRun(folder, replace(workload, images=others), recipe, search)

@@ -3,7 +3,6 @@ from typing import Annotated
 import typer
 
 from ...common.choices import Method, Tool
-from ...common.errors import InvalidInput
 from .. import options as shared
 from . import wanted
 
@@ -50,13 +49,18 @@ def segment(
     recipe = Recipe(method, tool, parse_plane(plane), model)
     output = Output.of(out, formats, split)
     wish = Wish(annotations, examples, wanted.names_in(classes), detector, finder, objects)
+    if examples or finder:
+        from .one_object_command import OneObjectCommand, wants_one
+
+        if wants_one(wish):
+            one = OneObjectCommand(wish, paths, out, category, recipe)
+            run_folder("segment", one.workload, recipe, output, allowance, options, jobs, one=one)
+            return
     if wish.is_search:
         from .search_command import SearchCommand
 
         search = SearchCommand(wish, paths, out, category, recipe)
         run_folder("segment", search.workload, recipe, output, allowance, options, jobs, search)
         return
-    if examples:
-        raise InvalidInput("--examples gives every object. Leave out --objects one.")
     workload = to_segment(paths, annotations, out, category, recipe.plane)
     run_folder("segment", workload, recipe, output, allowance, options, jobs)

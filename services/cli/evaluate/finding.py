@@ -16,6 +16,7 @@ PARTS = {
     "names": "by_name",
     "loop": "loop.experiment",
     "served": "loop.served",
+    "one": "one_object",
 }
 
 # Typer takes a repeated choice only as an enumeration.

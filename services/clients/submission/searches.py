@@ -21,7 +21,9 @@ POLL_SECONDS = 0.2
 
 def search_fields(wish: Wish, workload: Workload, category: str) -> Body:
     """What a new batch is told of the objects that are wanted."""
-    fields: Body = {"objects": "all"}
+    fields: Body = {"objects": wish.objects}
+    if wish.objects == "one":
+        return fields | {"category": wanted_of(workload, None, None).categories[0]}
     if wish.finder:
         return fields | {"finder": {"file": base64.b64encode(read_bytes(wish.finder)).decode()}}
     if wish.classes is None and not wish.examples:

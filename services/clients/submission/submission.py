@@ -49,15 +49,19 @@ class Submission:
             client.reach("/v1/batches", limit=1)
         self._pricing = checked(BatchOptions, **{n: fields[n] for n in _PRICING if n in fields})
         self._budget = budget_of(budget, self._pricing.hourly_rate)
-        if wish.is_search:
+        if wish.is_search or wish.examples:
             category = str(fields.get("category", DEFAULT_CATEGORY))
             self.workload = to_find(
-                paths, wish.examples, None, category, parse_plane(plane), bool(to)
+                paths,
+                wish.examples,
+                None,
+                category,
+                parse_plane(plane),
+                bool(to),
+                not wish.is_search,
             )
             if not to:
                 self._fields = search_fields(wish, self.workload, category) | dict(fields)
-        elif wish.examples:
-            raise InvalidInput("--examples gives every object. Leave out --objects one.")
         else:
             self.workload = to_submit(paths, wish.annotations, parse_plane(plane), bool(to))
         self._check_size()
@@ -85,7 +89,7 @@ class Submission:
 
     def _add(self, start: bool) -> str:
         seconds = self._pricing.budget_ms(self._budget, self._expected_items()) / 1000
-        if self._wish.is_search:
+        if self._wish.is_search or self._wish.examples:
             requests = search_bodies(self.workload, self._held_items)
         else:
             is_annotated = bool(self._wish.annotations)

@@ -46,11 +46,16 @@ class Sample:
     image_path: Path
     label: Path | CocoObject
     modality: str = ""
+    window: tuple[slice, slice] | None = None  # the rows and columns to cut out, round the object
+
+    @property
+    def is_crop(self) -> bool:
+        return self.window is not None
 
     @property
     def primary(self) -> bool:
         """Whether the object is the image's most prominent one, which COCO does not promise."""
-        return isinstance(self.label, Path)
+        return isinstance(self.label, Path) or self.is_crop
 
     @property
     def category(self) -> str:
@@ -66,13 +71,16 @@ class Sample:
         return not isinstance(self.label, Path) and bool(self.label.annotation.iscrowd)
 
     def picture(self) -> Picture:
-        return load_picture(self.image_path)
+        whole = load_picture(self.image_path)
+        return Picture(whole.pixels[self.window].copy()) if self.window else whole
 
     def reference(self) -> Reference:
         shape = read_shape(self.image_path)
         if isinstance(self.label, Path):
             return Reference(*load_reference(self.label, shape))
-        return Reference(self.label.mask(shape), np.ones(shape, bool))
+        mask = self.label.mask(shape)
+        mask = mask[self.window].copy() if self.window else mask
+        return Reference(mask, np.ones(mask.shape, bool))
 
 
 def load_samples(data: Path, sets: Iterable[str] | None = None) -> list[Sample]:

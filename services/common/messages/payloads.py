@@ -46,6 +46,7 @@ class Segment(FallibleStep):
     request: MaskRequest
     recipient: ForItem | ForSession
     earlier: str | None = None  # the blob of the ranking that this request follows up
+    adaptation: str | None = None  # the blob of what a batch has learned of its one object
 
     def on_failure(self, cause: str) -> Step:
         """A follow-up only sharpens a mask, so without it the earlier one stands."""
@@ -216,6 +217,24 @@ class TakeFinder(RefitStep):
     queue: Queue = "allocate"
     finder: str  # a blob
     wanted: Wanted
+
+
+class SearchExamples(RefitStep):
+    """This and the next two are for a batch of one object an image."""
+
+    queue: Queue = "segment"
+    examples: str  # a blob, with a line for each
+
+
+class FitAdaptation(RefitStep):
+    queue: Queue = "predict"
+    examples: str
+    searches: str  # a blob, with a line of candidates for each example
+
+
+class TakeAdaptation(RefitStep):
+    queue: Queue = "allocate"
+    adaptation: str | None  # a blob, unless learning did not help
 
 
 class FailRefit(ForRefit, Step):

@@ -9,7 +9,13 @@ from ..masks.geometry import Box, Point
 from ..masks.patch import MaskPatch
 from ..values import Array, Value
 
+MANY_OBJECTS = "many objects"  # the problem of an item whose ranking `holds_many`
 _MORE_ERROR = 0.6  # of the predicted error, on an image that is like none that was trained on
+
+
+def wariness(unfamiliarity: float) -> float:
+    """The power to which a quality is raised on an unfamiliar image."""
+    return 1 + _MORE_ERROR * unfamiliarity
 
 
 class MaskRequest(Value):
@@ -68,12 +74,18 @@ class Ranking(Value):
     shortlist: list[int] = []  # at most four distinct masks to offer a person, as indices
     prospects: dict[TaskKind, float] = {}  # expected quality after an expert's pick, box, outline
     unfamiliarity: float = 0  # from 0, like the images that the predictor learned from, to 1
+    holds_many: bool = False  # the image plainly shows many objects, where one was looked for
+    is_adaptable: bool = False  # it is of a search, which a batch's examples could change
     follow_up: MaskRequest | None = None  # more machine work, whose ranking goes on top of this one
     appearance: Array | None = None  # of the object, if its request was packed with others
 
     @property
     def best(self) -> Candidate:
         return self.ranked[0]
+
+    @property
+    def problem(self) -> str:
+        return MANY_OBJECTS if self.holds_many else ""
 
     def followed_by(self, later: "Ranking") -> "Ranking":
         """Put the best mask of this ranking's follow-up in place of the one that it sharpened."""
@@ -82,16 +94,23 @@ class Ranking(Value):
 
     def on_unfamiliar_image(self, unfamiliarity: float) -> "Ranking":
         """The predictor promises too much there: expect more error, and allow for far more."""
-        power = 1 + _MORE_ERROR * unfamiliarity
+        lowered = self.raised_to(wariness(unfamiliarity), 1 + unfamiliarity)
+        return lowered.model_copy(update={"unfamiliarity": unfamiliarity})
+
+    def raised_to(self, power: float, low_power: float | None = None) -> "Ranking":
+        """Every quality to this power. An interval keeps its high end, if that is still above."""
         ranked = [
             each.model_copy(
-                update={"quality": each.quality**power, "low": each.low ** (1 + unfamiliarity)}
+                update={
+                    "quality": each.quality**power,
+                    "low": each.low ** (low_power or max(power, 1)),
+                    "high": max(each.high, each.quality**power),
+                }
             )
             for each in self.ranked
         ]
         prospects = {kind: max(value, 0) ** power for kind, value in self.prospects.items()}
-        changes = {"ranked": ranked, "prospects": prospects, "unfamiliarity": unfamiliarity}
-        return self.model_copy(update=changes)
+        return self.model_copy(update={"ranked": ranked, "prospects": prospects})
 
     def no_surer_than(self, found: "Ranking") -> "Ranking":
         """For a refinement of the computer's own mask, which may still show the wrong object."""
@@ -103,4 +122,5 @@ class Ranking(Value):
             )
             for candidate in self.ranked
         ]
-        return self.model_copy(update={"ranked": ranked, "prospects": found.prospects})
+        kept = {"prospects": found.prospects, "holds_many": found.holds_many}
+        return self.model_copy(update={"ranked": ranked} | kept)

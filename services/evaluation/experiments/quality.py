@@ -1,7 +1,7 @@
 """Measures the masks that the neural method finds, and how well it predicts their quality."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,9 @@ from ...common.formats.labelled import Reference, Sample, by_set
 from ...common.masks.geometry import Mask
 from ...common.masks.overlap import jaccard
 from ...common.masks.patch import MaskPatch
-from ...common.messages.segmentation import MaskRequest
+from ...common.messages.segmentation import MaskRequest, Ranking
 from ...common.progress import progress
-from ...predictor.training.requests import Draw, generator_for, training_requests
+from ...predictor.training.requests import Draw, Framing, generator_for, searches
 from ..held_out import HeldOut, Split
 from ..papers.predictor import agreement
 from ..papers.systems import budget_curve
@@ -52,16 +52,19 @@ class Scored:
 def report_quality(held_out: HeldOut, crowd: CrowdRecord | None, out: Path) -> None:
     """Without a crowd's record there are no damaged masks, so `score` is left out."""
     samples = [sample for sample in held_out.samples if sample.reference().mask.any()]
-    trials: dict[str, tuple[Split, bool]] = {
-        "grouped folds": ("groups", False),
-        "grouped folds, off-centre crops": ("groups", True),
+    trials: dict[str, tuple[Split, Framing]] = {
+        "grouped folds": ("groups", "whole"),
+        "grouped folds, off-centre crops": ("groups", "off-centre"),
     }
     if len(by_set(samples)) > 1:
-        trials["each set left out"] = "sets", False
+        trials["each set left out"] = "sets", "whole"
     results: dict[str, Any] = {}
     panels = []
-    for name, (split, recrop) in trials.items():
-        found = [_find(held_out, sample, split, recrop) for sample in progress(samples, name)]
+    searcher = held_out if crowd else held_out.for_searches()
+    for name, (split, framing) in trials.items():
+        found = find_all(searcher, progress(samples, name), split, framing)
+        if not found:
+            continue
         results[name] = _tabulate(f"With no people: {name}", found, _summarise_found)
         results[name]["images"] = [asdict(image) for image in found]
         series = {
@@ -70,7 +73,7 @@ def report_quality(held_out: HeldOut, crowd: CrowdRecord | None, out: Path) -> N
             if group != POOLED
         }
         panels.append(Panel(name, "predicted Jaccard", "true Jaccard", series, scatter=True))
-        if crowd and not recrop:
+        if crowd and framing == "whole":
             scored = _score(held_out, samples, split, crowd)
             results[f"score, {name}"] = _tabulate(f"score: {name}", scored, _summarise_scored)
     save_results(out, "quality", results, panels)
@@ -94,10 +97,19 @@ def boundary_jaccard(mask: Mask, reference: Reference) -> float:
     return jaccard(found, true)
 
 
-def _find(held_out: HeldOut, sample: Sample, split: Split, recrop: bool) -> Found:
-    trial = next(e for e in training_requests(sample, primary=True) if e.recropped == recrop)
-    picture, reference = trial.picture, trial.reference
-    ranking = held_out.run(sample, MaskRequest(), split, picture)
+def find_all(
+    held_out: HeldOut, samples: Iterable[Sample], split: Split, framing: Framing
+) -> list[Found]:
+    """Only some samples are ever framed off-centre or through a lens."""
+    return [
+        _found(sample, trial.reference, held_out.run(sample, trial.request, split, trial.picture))
+        for sample in samples
+        for trial in searches(sample, sample.picture(), sample.reference())
+        if trial.framing == framing
+    ]
+
+
+def _found(sample: Sample, reference: Reference, ranking: Ranking) -> Found:
     actual = [reference.jaccard(candidate.mask.render()) for candidate in ranking.ranked]
     best = ranking.best
     return Found(

@@ -31,11 +31,7 @@ def read_addition(
     for annotation in wanted.annotations or ():
         marked[annotation.image].append(annotation)
     _check_names(wanted, ids, marked)
-    if wanted.examples and not options.learns:
-        raise InvalidInput(
-            "This batch does not look for objects, so it takes no examples. Make one with "
-            "`objects: all` and `examples`."
-        )
+    _check_examples(wanted.examples, marked, options)
     needs_annotations = options.objects == "all" and not options.learns
     if needs_annotations and wanted.images and wanted.annotations is None:
         raise InvalidInput(
@@ -64,6 +60,28 @@ def read_addition(
     named = (each.category or default for each in wanted.annotations or ())
     categories = list(dict.fromkeys(filter(None, [*wanted.categories, *named])))
     return Addition(images, categories, _text(wanted.file_fields))
+
+
+def _check_examples(
+    examples: list[str], marked: dict[str, list[Marking]], options: BatchOptions
+) -> None:
+    if options.learns or not examples:
+        return
+    if options.objects == "all":
+        raise InvalidInput(
+            "This batch does not look for objects, so it takes no examples. Make one with "
+            "`objects: all` and `examples`."
+        )
+    if not options.adapts:
+        raise InvalidInput(
+            "Only the adaptive strategy with the neural method learns from examples."
+        )
+    for image in examples:
+        if not any(each.mask or each.polygons for each in marked.get(image, ())):
+            raise InvalidInput(
+                f"The example {image} needs an annotation with a mask or polygons, since this "
+                "batch has one object an image."
+            )
 
 
 def _check_names(wanted: ImagesRequest, ids: list[str], marked: dict[str, list[Marking]]) -> None:

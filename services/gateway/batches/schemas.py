@@ -201,7 +201,7 @@ class BatchReply(BaseModel):
             categories=batch.categories,
             learns=options.learns,
             detector=batch.detector,
-            finder=FinderReply.of(batch) if options.learns else None,
+            finder=FinderReply.of(batch) if options.learns or batch.refits else None,
             kinds=options.kinds,
             instruction=options.instruction,
             strategy=options.strategy,

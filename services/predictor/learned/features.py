@@ -11,6 +11,7 @@ from ...common.arrays import Singles
 from ...common.imaging.picture import fit_within
 from ...common.masks.geometry import Box, Mask, Shape, bounding_box
 from ...common.masks.overlap import box_overlaps, overlaps, shared_areas
+from ...common.masks.patch import MaskPatch
 from ...common.messages.segmentation import CandidateSet, MaskRequest
 from ..shape import shape_features
 
@@ -44,6 +45,9 @@ class Description:
     eligible: NDArray[np.bool_]  # which candidates may be the answer
     patches: NDArray[np.float16] | None  # DINOv2's, if the primary object is wanted
     on_patches: Singles | None  # how much of each patch each mask covers
+    view: Box
+    picture: NDArray[np.uint8] | None  # compressed. Only a search has it, and the next
+    candidates: list[MaskPatch]
 
     def masks(self, rows: NDArray[np.intp]) -> Mask:
         return np.unpackbits(self.packed_masks[rows], axis=2, count=self.grid[1]).view(bool)
@@ -83,6 +87,9 @@ def describe(candidates: CandidateSet) -> Description:
         eligible=eligible,
         patches=patches,
         on_patches=None if patches is None else _on_patches(candidates, len(patches)),
+        view=view,
+        picture=evidence.get("picture"),
+        candidates=candidates.masks if "picture" in evidence else [],
     )
 
 

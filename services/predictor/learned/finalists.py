@@ -33,7 +33,7 @@ def choose_finalists(description: Description, features: Singles, rough: Singles
     rows = best_first[description.eligible[best_first]][:FINALISTS]
     rivals = np.concatenate([rows, best_first[~np.isin(best_first, rows)]])[:RIVALS]
     masks, qualities = description.masks(rivals), rough[rivals]
-    keen, open_minded = _chances(qualities, KEEN), _chances(qualities, OPEN)
+    keen, open_minded = chances(qualities, KEEN), chances(qualities, OPEN)
 
     is_voter = description.eligible[rivals] & (keen > 0.01 * keen.max())
     votes = keen[is_voter] / keen[is_voter].sum()
@@ -74,18 +74,18 @@ def shortlist(masks: Mask, qualities: Singles) -> list[int]:
     Each mask stands for a guess at the truth, likelier the higher its quality.
     """
     alike = overlaps(shared_areas(masks))
-    chances = _chances(qualities, OPEN)
-    chances /= (alike > 0.85).sum(axis=1).clip(1) ** 0.5  # near-copies are not new guesses
+    odds = chances(qualities, OPEN)
+    odds /= (alike > 0.85).sum(axis=1).clip(1) ** 0.5  # near-copies are not new guesses
     chosen = [0]
     while len(chosen) < SHORTLIST_LENGTH:
         covered = alike[chosen].max(axis=0)
-        gains = np.maximum(alike - covered, 0) @ chances * (covered < 0.95)
+        gains = np.maximum(alike - covered, 0) @ odds * (covered < 0.95)
         if not gains.any():
             break
         chosen.append(int(gains.argmax()))
     return chosen
 
 
-def _chances(qualities: Singles, power: float) -> Singles:
+def chances(qualities: Singles, power: float) -> Singles:
     powers = ((qualities + 1e-3) / (1.001 - qualities)) ** power
     return np.asarray(powers / powers.sum())

@@ -21,10 +21,12 @@ from ...common.messages.segmentation import Candidate, CandidateSet, MaskRequest
 from ...common.values import Value
 from ..intervals import Intervals
 from ..model_files import load_model
+from .canvas import lay_out
 from .familiarity import Familiarity
 from .features import Description, HintKind, describe, grid_over, view_of
 from .finalists import MAJORITIES, Finalists, choose_finalists, shortlist, tally
 from .forest import Forest
+from .many import holds_many
 from .perceptron import Perceptron
 from .saliency import patch_inputs, saliency_features
 
@@ -65,6 +67,10 @@ class LearnedModel(Value):
     saliency: Perceptron
     judges: dict[HintKind, Judge]
     familiarity: Familiarity | None = None  # a model trained by release 0.1 has none
+    tracer: Perceptron | None = None  # redraws the edge of a search's best mask. Nor has it this
+
+    def unfamiliarity(self, search: CandidateSet) -> float:
+        return self.familiarity.unfamiliarity(search.evidence["patches"]) if self.familiarity else 0
 
     def save(self, path: Path) -> None:
         with replacing(path) as file:
@@ -77,6 +83,7 @@ class Ratings(NamedTuple):
     qualities: Singles
     best_first: NDArray[np.intp]  # the entries that may be the answer, best first
     shortlist: list[int]  # places in the ranking
+    best_mask: Mask  # on the description's grid
     summary: Singles  # the best entry's features and quality, from which prospects are foreseen
 
 
@@ -91,10 +98,27 @@ def rate(candidates: CandidateSet, model: LearnedModel) -> Ranking:
         unknown = Candidate(mask=mask, origin=origin, quality=0, low=0, high=1)
         return Ranking(ranked=[unknown])
     description = describe(candidates)
-    judge = model.judges[description.hint_kind]
     finalists, ratings = deliberate(description, model)
+    traced = None
+    if model.tracer and (canvas := lay_out(description, ratings.best_mask, ratings.qualities)):
+        traced = canvas.draw(model.tracer.odds(canvas.features))
+    return as_ranking(candidates, description, model, finalists, ratings, traced)
+
+
+def as_ranking(
+    candidates: CandidateSet,
+    description: Description,
+    model: LearnedModel,
+    finalists: Finalists,
+    ratings: Ratings,
+    traced: MaskPatch | None,
+) -> Ranking:
+    """`traced` takes the place of the best mask."""
+    judge = model.judges[description.hint_kind]
     masks = [*candidates.masks, *_voted_patches(candidates, finalists)]
     origins = [*candidates.origins, *["sam-vote"] * len(finalists.voted)]
+    if traced:
+        masks[ratings.best_first[0]], origins[ratings.best_first[0]] = traced, "sam-traced"
     ranked = []
     for entry in ratings.best_first:
         quality = float(ratings.qualities[entry])
@@ -113,24 +137,31 @@ def rate(candidates: CandidateSet, model: LearnedModel) -> Ranking:
         ranked=ranked,
         shortlist=ratings.shortlist,
         prospects=prospects,
+        holds_many=description.hint_kind == "none"
+        and holds_many(description, ratings.best_mask, ranked[0].quality),
+        is_adaptable=description.picture is not None,
         follow_up=_sharpening(candidates, ranked[0].mask),
     )
-    if description.hint_kind == "none" and model.familiarity and description.patches is not None:
-        return ranking.on_unfamiliar_image(model.familiarity.unfamiliarity(description.patches))
+    if description.hint_kind == "none":
+        return ranking.on_unfamiliar_image(model.unfamiliarity(candidates))
     return ranking
 
 
 def deliberate(description: Description, model: LearnedModel) -> tuple[Finalists, Ratings]:
-    judge, maps = model.judges[description.hint_kind], []
-    if description.patches is not None:
-        patches = description.patches.astype(np.float32)
-        heads = (model.general_saliency, True), (model.saliency, False)
-        maps = [head.predict(patch_inputs(patches, general)) for head, general in heads]
-    features = first_features(description, maps)
+    judge = model.judges[description.hint_kind]
+    features = first_features(description, saliency_maps(description, model))
     rough = judge.first_round.predict(features)
     finalists = choose_finalists(description, features, rough)
     final = judge.final_round.predict(finalists.features)
     return finalists, conclude(description, rough, finalists, final)
+
+
+def saliency_maps(description: Description, model: LearnedModel) -> list[Singles]:
+    if description.patches is None:
+        return []
+    patches = description.patches.astype(np.float32)
+    heads = (model.general_saliency, True), (model.saliency, False)
+    return [head.predict(patch_inputs(patches, general)) for head, general in heads]
 
 
 def first_features(description: Description, maps: list[Singles]) -> Singles:
@@ -145,12 +176,19 @@ def conclude(
     # Those that went out in the first round cannot win.
     qualities = np.minimum(np.r_[rough, final[len(finalists.rows) :]], final.max() * 0.99)
     qualities[entries] = final
-    eligible = np.r_[np.flatnonzero(description.eligible), voted]
-    best_first = eligible[np.argsort(-qualities[eligible], kind="stable")]
-    masks: Mask = np.concatenate([description.masks(np.arange(len(rough))), finalists.voted])
-    offered = shortlist(masks[best_first], qualities[best_first])
     summary = np.append(finalists.features[final.argmax()], final.max())
-    return Ratings(qualities, best_first, offered, summary)
+    return in_order(description, finalists, qualities, summary)
+
+
+def in_order(
+    description: Description, finalists: Finalists, qualities: Singles, summary: Singles
+) -> Ratings:
+    count = len(description.eligible)
+    eligible = np.r_[np.flatnonzero(description.eligible), count : len(qualities)]
+    best_first = eligible[np.argsort(-qualities[eligible], kind="stable")]
+    masks: Mask = np.concatenate([description.masks(np.arange(count)), finalists.voted])
+    offered = shortlist(masks[best_first], qualities[best_first])
+    return Ratings(qualities, best_first, offered, masks[best_first[0]].copy(), summary)
 
 
 def _voted_patches(candidates: CandidateSet, finalists: Finalists) -> list[MaskPatch]:

@@ -57,7 +57,9 @@ class Perceptron(Value):
             lengths = sizes[drawn]
             chosen = np.repeat(starts[drawn] + lengths - lengths.cumsum(), lengths)
             chosen += np.arange(len(chosen))
-            inputs = (rows[chosen].astype(np.float32).clip(*bounds) - mean) / spread
+            inputs = _within(rows[chosen], bounds)
+            inputs -= mean
+            inputs /= spread
             if hyperparameters.dropout:
                 kept = rng.random((count, len(mean)), np.float32) >= hyperparameters.dropout
                 inputs *= np.repeat(kept / np.float32(1 - hyperparameters.dropout), lengths, axis=0)
@@ -85,8 +87,18 @@ class Perceptron(Value):
         )
 
     def predict(self, rows: NDArray[Any]) -> Singles:
-        inputs = rows.astype(np.float32).clip(*self.bounds)
-        return _logistic(_forward(self.hidden, self.output, inputs)[1])
+        return logistic(self.odds(rows))
+
+    def odds(self, rows: NDArray[Any]) -> Singles:
+        """The log odds of `predict`."""
+        return _forward(self.hidden, self.output, _within(rows, self.bounds))[1]
+
+
+def _within(rows: NDArray[Any], bounds: Singles) -> Singles:
+    """A new array. With a bound for each column, `clip` is several times slower."""
+    inputs = rows.astype(np.float32)
+    np.minimum(np.maximum(inputs, bounds[0], out=inputs), bounds[1], out=inputs)
+    return inputs
 
 
 def _forward(hidden: Singles, output: Singles, inputs: Singles) -> tuple[Singles, Singles]:
@@ -104,9 +116,9 @@ def _gradients(
 ) -> list[Singles]:
     hidden, output = layers
     units, odds = _forward(hidden, output, inputs)
-    errors = (_logistic(odds) - truths) / len(truths)
+    errors = (logistic(odds) - truths) / len(truths)
     if ranking:
-        misplaced = _shares(CONTRAST * odds, lengths) - _shares(truths / TIE, lengths)
+        misplaced = shares(CONTRAST * odds, lengths) - shares(truths / TIE, lengths)
         errors += ranking * CONTRAST * misplaced / len(lengths)
     blame = np.outer(errors, output[:-1]) * (units > 0)
     return [
@@ -115,11 +127,11 @@ def _gradients(
     ]
 
 
-def _logistic(odds: Singles) -> Singles:
+def logistic(odds: Singles) -> Singles:
     return np.asarray((1 + np.tanh(odds / 2)) / 2)
 
 
-def _shares(values: Singles, lengths: NDArray[np.intp]) -> Singles:
+def shares(values: Singles, lengths: NDArray[np.intp]) -> Singles:
     """The softmax of each run of values."""
     starts = lengths.cumsum() - lengths
     powers = np.exp(values - np.repeat(np.maximum.reduceat(values, starts), lengths))

@@ -18,6 +18,7 @@ from ...common.choices import ACCEPTABLE, TaskKind
 from ...common.errors import InvalidInput
 from ...common.masks.geometry import Mask
 from ..intervals import Intervals
+from ..learned.canvas import RIGHT_OBJECT, Drawing, lay_out
 from ..learned.familiarity import Familiarity, appearance
 from ..learned.features import Description, HintKind
 from ..learned.finalists import Finalists, choose_finalists
@@ -25,6 +26,7 @@ from ..learned.forest import Forest
 from ..learned.model import Judge, LearnedModel, Panel, Ratings, conclude, first_features
 from ..learned.perceptron import Hyperparameters, Perceptron
 from ..learned.saliency import patch_inputs
+from .requests import Framing
 
 Part = TypeVar("Part", Panel, Perceptron)
 
@@ -34,6 +36,8 @@ GENERAL_SALIENCY = Hyperparameters(units=16, steps=600, rate=0.005)
 SALIENCY = Hyperparameters(units=48, steps=1500, rate=0.005)
 FIRST_ROUND = Hyperparameters(units=96, steps=1500, dropout=0.25, ranking=0.08)
 FINAL_NETWORK = Hyperparameters(units=48, steps=600, dropout=0.15)
+TRACER = Hyperparameters(units=40, steps=2500, dropout=0.02)
+TRACED_IMAGES, TRACED_PIXELS = 700, 700
 TREES = {"learning_rate": 0.06, "max_features": 0.3, "max_bins": 127, "l2_regularization": 5}
 FINAL_TREES = TREES | {"max_iter": 100, "max_depth": 5, "min_samples_leaf": 40}
 PROSPECT_TREES = TREES | {"max_iter": 60, "max_depth": 3, "min_samples_leaf": 20}
@@ -47,6 +51,7 @@ class Truth:
     known: Mask
     share_in_view: float
     on_patches: Singles | None
+    drawing: Drawing | None = None  # finer, for a search
 
     def jaccards(self, masks: Mask) -> Singles:
         shared, area = (masks & self.mask).sum(axis=(1, 2)), self.mask.sum()
@@ -64,6 +69,7 @@ class Example:
     group: str  # related images share one
     subject: Hashable  # examples of one object in one picture share one
     task: Literal["box", "outline"] | None = None  # if the request carries an expert's answer
+    framing: Framing = "whole"
 
 
 def fit_model(examples: Sequence[Example]) -> LearnedModel:
@@ -75,8 +81,8 @@ def fit_model(examples: Sequence[Example]) -> LearnedModel:
 
     judges, all_ratings = {}, {}
     for hint_kind in get_args(HintKind):
-        own = [example for example in examples if example.description.hint_kind == hint_kind]
-        judges[hint_kind], all_ratings[hint_kind] = _fit_judge(own, both, fold_of)
+        if own := [each for each in examples if each.description.hint_kind == hint_kind]:
+            judges[hint_kind], all_ratings[hint_kind] = _fit_judge(own, both, fold_of)
     answers = {
         (example.subject, example.task): true[ratings.best_first[0]]
         for results in all_ratings.values()
@@ -86,13 +92,15 @@ def fit_model(examples: Sequence[Example]) -> LearnedModel:
         judges[hint_kind] = judges[hint_kind].model_copy(
             update={"prospects": _prospects(results, answers)}
         )
-    pictures = (example.description.patches for example in searches)
+    # A made-up lens is no reason to be sure of a real one.
+    pictures = (each.description.patches for each in searches if each.framing != "lens")
     appearances = np.array([appearance(patches) for patches in pictures if patches is not None])
     return LearnedModel(
         general_saliency=general,
         saliency=saliency,
         judges=judges,
         familiarity=Familiarity.fit(appearances),
+        tracer=_fit_tracer(all_ratings["none"]),
     )
 
 
@@ -187,6 +195,21 @@ def _fit_panel(blocks: Sequence[Singles], targets: Sequence[Singles]) -> Panel:
         trees=Forest.fit(np.concatenate(blocks), np.concatenate(targets), **FINAL_TREES),
         network=Perceptron.fit(blocks, targets, FINAL_NETWORK),
     )
+
+
+def _fit_tracer(results: Sequence[Result]) -> Perceptron | None:
+    """Learn where the edge runs, from held-out masks that are at least of the right object."""
+    rng, blocks = np.random.default_rng(0), list[tuple[Singles, Singles]]()
+    for index in rng.permutation(len(results)):
+        example, ratings, true = results[index]
+        if len(blocks) < TRACED_IMAGES and true[ratings.best_first[0]] > RIGHT_OBJECT:
+            canvas = lay_out(example.description, ratings.best_mask, ratings.qualities)
+            if canvas and example.truth.drawing:
+                rows, inside = canvas.sample(example.truth.drawing, TRACED_PIXELS, rng)
+                blocks.append((canvas.features[rows], inside))
+    if not sum(len(inside) for _, inside in blocks):
+        return None
+    return Perceptron.fit([rows for rows, _ in blocks], [inside for _, inside in blocks], TRACER)
 
 
 def _true_qualities(example: Example, finalists: Finalists) -> Singles:

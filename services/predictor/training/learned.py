@@ -10,11 +10,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ...common.formats.labelled import Sample
-from ...common.imaging.picture import Picture
-from ...common.masks.patch import MaskPatch
+from ...common.formats.labelled import Reference, Sample
+from ...common.imaging.compressed import SIDE
+from ...common.imaging.picture import Picture, fit_within
+from ...common.masks.patch import MaskPatch, resize_mask
 from ...common.messages.segmentation import CandidateSet, Segmenter
 from ...common.progress import progress
+from ..learned.canvas import Drawing
 from ..learned.features import describe, shares_of_cells, view_of
 from .fitting import Example, Truth, check_groups, fit_model
 from .requests import (
@@ -23,6 +25,7 @@ from .requests import (
     blunders,
     generator_for,
     score_machine_mask,
+    searches,
     training_requests,
 )
 
@@ -39,6 +42,17 @@ def make_examples(samples: Sequence[Sample], segment: Segmenter) -> list[Example
         example
         for sample, primary in progress(choose_objects(samples), "Running the networks")
         for example in examples_from(sample, primary, segment)
+    ]
+
+
+def search_examples(samples: Sequence[Sample], segment: Segmenter) -> list[Example]:
+    """Those of `make_examples` that have no hint, which cost under half as much."""
+    return [
+        _example(sample, trial, candidates)
+        for sample, primary in progress(choose_objects(samples), "Running the networks")
+        if primary
+        for trial in searches(sample, sample.picture(), sample.reference())
+        if (candidates := segment(trial.picture, trial.request)).evidence
     ]
 
 
@@ -72,9 +86,16 @@ def examples_from(sample: Sample, primary: bool, segment: Segmenter) -> Iterator
             shared = patches.setdefault(trial.picture, own)
             example = replace(example, description=replace(example.description, patches=shared))
         yield example
-        is_search = example.description.hint_kind == "none" and not trial.recropped
+        is_search = example.description.hint_kind == "none" and trial.framing == "whole"
         if is_search or (primary and trial.task == "box" and rng.random() < 0.5):
             waiting.append(score_machine_mask(trial, candidates, example.qualities, rng))
+
+
+def _drawing(reference: Reference) -> Drawing:
+    """No finer than the picture that comes with a search."""
+    shape = reference.mask.shape
+    layers = reference.mask, ~reference.known
+    return Drawing(*(MaskPatch.of(resize_mask(x, fit_within(shape, SIDE)), shape) for x in layers))
 
 
 def _example(sample: Sample, trial: TrainingRequest, candidates: CandidateSet) -> Example:
@@ -87,6 +108,7 @@ def _example(sample: Sample, trial: TrainingRequest, candidates: CandidateSet) -
         known=MaskPatch.of(reference.known).render(description.grid, view),
         share_in_view=in_view / np.count_nonzero(reference.mask),
         on_patches=None if patches is None else shares_of_cells(reference.mask, len(patches)),
+        drawing=None if description.picture is None else _drawing(reference),
     )
     qualities = [reference.jaccard(mask.render()) for mask in candidates.masks]
     return Example(
@@ -95,6 +117,7 @@ def _example(sample: Sample, trial: TrainingRequest, candidates: CandidateSet) -
         truth,
         sample.set,
         sample.group,
-        subject=(sample.set, sample.id, trial.recropped),
+        subject=(sample.set, sample.id, trial.framing),
         task=trial.task,
+        framing=trial.framing,
     )

@@ -19,7 +19,11 @@ from ...common.masks.geometry import Mask, bounding_box
 from ...common.masks.patch import MaskPatch
 from ...common.messages.segmentation import CandidateSet, MaskRequest
 from ..learned.features import SCORE
+from .lens import through_a_lens
 
+Framing = Literal["whole", "off-centre", "lens"]
+
+OFF_CENTRE_SHARE, LENS_SHARE = 0.4, 0.25  # of the pictures, which are searched a second time so
 EXPERT, CROWD, CARELESS = SLIP["expert"], SLIP["crowd"], SLIP["careless"]
 
 
@@ -32,6 +36,9 @@ class Draw(IntEnum):
     DAMAGE = 3
     MACHINE = 4
     BLUNDERS = 5
+    CROP = 6
+    LENS = 7
+    OFF_CENTRE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +47,7 @@ class TrainingRequest:
     reference: Reference
     request: MaskRequest
     task: Literal["box", "outline"] | None = None  # if the request carries an expert's answer
-    recropped: bool = False
+    framing: Framing = "whole"
 
 
 def training_requests(sample: Sample, primary: bool) -> Iterator[TrainingRequest]:
@@ -74,13 +81,25 @@ def training_requests(sample: Sample, primary: bool) -> Iterator[TrainingRequest
     if primary:
         yield TrainingRequest(picture, reference, box(amateur()))
         yield TrainingRequest(picture, reference, outline(amateur()))
-        yield TrainingRequest(picture, reference, MaskRequest())
-        yield TrainingRequest(picture, reference, score(truth, primary=True))
-        picture, reference = off_centre(picture, reference, rng)
-        yield TrainingRequest(picture, reference, MaskRequest(), recropped=True)
+        for search in searches(sample, picture, reference):
+            yield search
+            yield replace(search, request=score(search.reference.mask, primary=True))
+
+
+def searches(sample: Sample, picture: Picture, reference: Reference) -> Iterator[TrainingRequest]:
+    """The picture as it is, and now and then framed in another way."""
+    if not reference.mask.any():
+        return
+    yield TrainingRequest(picture, reference, MaskRequest())
+    if sample.is_crop:  # only its place in the middle says which object is meant
+        return
+    if (rng := generator_for(sample, Draw.OFF_CENTRE)).random() < OFF_CENTRE_SHARE:
         yield TrainingRequest(
-            picture, reference, score(reference.mask, primary=True), recropped=True
+            *off_centre(picture, reference, rng), MaskRequest(), framing="off-centre"
         )
+    rng = generator_for(sample, Draw.LENS)
+    if rng.random() < LENS_SHARE and (seen := through_a_lens(picture, reference, rng)):
+        yield TrainingRequest(*seen, MaskRequest(), framing="lens")
 
 
 def blunders(sample: Sample, primary: bool) -> Iterator[TrainingRequest]:

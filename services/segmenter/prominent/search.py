@@ -9,13 +9,15 @@ from ...common.arrays import Singles
 from ..prompted.cleaning import box_of, distinct, main_part, tidy
 from ..prompted.views import EncodedView, GridCandidate, classic
 from . import prominence
+from .necks import central_lobe
 
 CENTRAL_POINTS = [(0.5, 0.5), (0.37, 0.37), (0.63, 0.37), (0.37, 0.63), (0.63, 0.63)]
 CENTRAL_BOXES = [(0.5 - side / 2, 0.5 - side / 2, side, side) for side in (0.4, 0.6, 0.85)]
 PEAKS, PEAK_BOXES, PEAK_BOX_SIDE = 5, 2, 0.4
 LEVELS = (0.3, 0.45, 0.6, 0.75)
 SECOND_TRIES = 3
-SAME, MOST, MOST_CLASSIC = 0.94, 32, 4
+SAME, MOST, MOST_CENTRAL, MOST_CLASSIC = 0.94, 32, 5, 4
+CENTRAL_RADIUS = 0.22
 
 
 def search(encoded: EncodedView, guess: Singles) -> list[GridCandidate]:
@@ -34,12 +36,26 @@ def search(encoded: EncodedView, guess: Singles) -> list[GridCandidate]:
         pool += [_union(leaders, weights), *(main_part(leader, weights) for leader in leaders[:4])]
         again = distinct(_best_first(pool, weights), 0.8, SECOND_TRIES)
         pool += encoded.prompt("sam-again", boxes=[box_of(candidate.mask) for candidate in again])
-    neural = map(tidy, distinct(_best_first(pool, weights), SAME, MOST))
+    kept = distinct(_best_first(pool, weights), SAME, MOST)
+    neural = map(tidy, [*kept, *_one_of_several(encoded, kept)])
     return [*neural, *distinct(_best_first(classic(encoded), weights), SAME, MOST_CLASSIC)]
 
 
 def prominent_regions(encoded: EncodedView, guess: Singles) -> list[GridCandidate]:
     return encoded.prompt("sam-region", boxes=prominence.boxes(guess, LEVELS))
+
+
+def _one_of_several(encoded: EncodedView, pool: Sequence[GridCandidate]) -> list[GridCandidate]:
+    """Where objects touch or look alike, all are prominent. The one in the middle may be meant."""
+    radii = np.hypot(*((np.indices(encoded.grid, np.float32) + 0.5) / encoded.grid[0] - 0.5))
+    middle = np.exp(-((radii / CENTRAL_RADIUS) ** 4))
+    lobes = distinct([*filter(None, map(central_lobe, distinct(pool, 0.7, 6)))], 0.8, 2)
+    central = distinct(_best_first([*pool, *lobes], middle), 0.8, 2)
+    if not central:
+        return []
+    boxes = [box_of(main_part(candidate, middle).mask) for candidate in central]
+    again = _best_first(encoded.prompt("sam-again", boxes=boxes), middle)
+    return distinct([*lobes, *again], SAME, MOST_CENTRAL)
 
 
 def _weights(encoded: EncodedView, guess: Singles) -> Singles:

@@ -195,6 +195,7 @@ class ItemEdits:
                 queue="refine" if change.urgent else "segment",
                 image=item.image,
                 request=change.request,
+                adaptation=self._batch.finder_blob if item.awaiting == "search" else None,
                 recipient=ForItem(batch=batch_id, index=item.index, job_number=job_number),
             )
         if not change.annotations:

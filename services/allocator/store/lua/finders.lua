@@ -15,6 +15,9 @@ function operations.end_refit(call)
   if call.cause then
     set(batch, 'refit_error', call.cause)
     if call.is_saved then redis.call('HDEL', key(batch), 'refit') end
+  elseif not call.finder then  -- learning did not help, so masks from any earlier finder are made again
+    redis.call('HDEL', key(batch), 'refit_error')
+    add(batch, 'finder', redis.call('HDEL', key(batch), 'finder_blob'))
   else
     redis.call('HDEL', key(batch), 'refit_error')
     add(batch, 'finder', 1)
