@@ -41,7 +41,8 @@ def is_out_of_space(error: BaseException) -> bool:
 def is_outage(error: BaseException) -> bool:
     """Whether storage is at fault rather than the work, so that trying later will do."""
     unreachable = (exceptions.ConnectionError, exceptions.TimeoutError, Unavailable)
-    return isinstance(error, unreachable) or is_out_of_space(error)
+    is_busy = isinstance(error, exceptions.ResponseError) and "busy running a script" in str(error)
+    return isinstance(error, unreachable) or is_busy or is_out_of_space(error)
 
 
 class Backend:

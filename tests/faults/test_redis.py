@@ -110,6 +110,24 @@ def test_sessions_and_payments_can_be_read_and_deleted_on_a_full_redis(
     assert backend.redis.keys("session*") + backend.redis.keys("payments*") == ["session-states"]
 
 
+def test_a_redis_that_is_busy_with_a_long_script_gives_503(backend, client):
+    def is_busy():
+        reply = client.get("/v1/batches")
+        return reply.status_code != 200 and reply
+
+    with configured(backend.redis, "busy-reply-threshold", 1):
+        pool = backend.redis.connection_pool
+        spinning = pool.get_connection()
+        spinning.send_command("EVAL", "while true do end", 0)
+        try:
+            assert error_of(wait_for(is_busy, 10)) == (503, "unavailable")
+        finally:
+            backend.redis.script_kill()
+            spinning.disconnect()
+            pool.release(spinning)
+            wait_for(lambda: not is_busy(), 10)
+
+
 def test_a_full_redis_uses_up_none_of_a_jobs_attempts(backend):
     backend.jobs.add(Job("display", Display(image="i")))
     with configured(backend.redis, "maxmemory", 1):

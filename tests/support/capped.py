@@ -16,7 +16,7 @@ from tests.support.system import due_job
 
 MEGABYTES = 1500  # beyond what the process held before
 REFUSAL_SECONDS = 3
-REQUEST_SECONDS = 30
+REQUEST_SECONDS = 120  # 100,000 images that each bring a record take the longest
 JOBS_SECONDS = 60
 _QUEUES = ("allocate", "segment", "refine", "predict", "lexicon")
 

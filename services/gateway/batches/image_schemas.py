@@ -75,7 +75,7 @@ class MissingImage(NullMeansDefault, ImageDetails):
     name: str = Field(max_length=1024)
     error: Cause
     after: int = Field(MAX_REQUEST_IMAGES, ge=0, description="How many of `images` precede it")
-    annotations: list[Marking] = Field([], max_length=20 * MAX_IMAGE_ITEMS)
+    annotations: list[Marking] = Field([], max_length=4 * MAX_IMAGE_ITEMS)  # for one script
 
 
 class ImagesRequest(NullMeansDefault, Choice):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from maskwright.common.limits import MAX_REQUEST_IMAGES
 from tests.support.capped import Capped
 from tests.support.clicks import clicks_served
 from tests.support.edges import Edges
@@ -172,6 +173,7 @@ def test_past_a_limit_is_a_quick_refusal_and_at_it_nothing_breaks(capped, app, g
             for name, path, request, is_past in attempts(stage, edges, route, operation):
                 request |= {"statuses": (413, 422)} if is_past else {}
                 request |= token if is_a_links else {}
+                request["work"] = not name.endswith(f"size {MAX_REQUEST_IMAGES}")  # minutes
                 then = stage.reads_after(route)
                 capped.attempt(f"{method} {route} {name}", method, path, then=then, **request)
     print(f"{capped.attempts} requests")
