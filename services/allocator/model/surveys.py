@@ -212,6 +212,11 @@ class SurveyedImage:
         return Shown(item.index, item.category or self.category, item.versions[-1].mask)
 
 
+def side_missed_by_detector(view: Box) -> float:
+    """A detector misses small objects, so clicks should not expect the size of those it found."""
+    return max(view[2:]) / 32
+
+
 def box_of(item: Item) -> Box:
     """Where the item was when it came. Mending moves it little."""
     if item.hint and item.hint.point:

@@ -13,7 +13,7 @@ from ...common.values import Value
 from ..model.batches import Batch
 from ..model.budgets import Prices
 from ..model.items import Item, Task
-from ..model.surveys import FindTask, SurveyedImage, box_of
+from ..model.surveys import FindTask, SurveyedImage, box_of, side_missed_by_detector
 from .forms import find_id, task_id
 
 _SIDE_OF_A_BOX = 0.85  # the root of an object's area, as a share of its box's
@@ -50,12 +50,13 @@ class TaskTerms(Value):
     view: Box | None = None
     allowance_ms: int | None = None
     prices: Prices | None = None
+    missed_side: float | None = None
 
     @property
     def object_side(self) -> float | None:
-        """The root of the area of a typical object, if any is shown."""
+        """The root of the area of an object that is likely to be clicked, if any is shown."""
         sides = [sqrt(each.box[2] * each.box[3]) for each in self.objects if each.box]
-        return _SIDE_OF_A_BOX * median(sides) if sides else None
+        return self.missed_side or (_SIDE_OF_A_BOX * median(sides) if sides else None)
 
 
 def item_task(batch: Batch, item: Item, task: Task) -> dict[str, Any]:
@@ -96,6 +97,7 @@ def find_task(batch: Batch, image: SurveyedImage, task: FindTask) -> dict[str, A
         "category": batch.category_names[0],
         "objects": objects,
         "view": task.view,
+        "missed_side": side_missed_by_detector(task.view) if batch.detector and objects else None,
         "allowance_ms": task.allowance_ms,
         "prices": batch.options.prices,
     }

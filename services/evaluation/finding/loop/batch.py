@@ -12,7 +12,14 @@ from ....allocator.model.options import BatchOptions
 from ....allocator.model.plan import Plan, Refit, Situation
 from ....allocator.model.summaries import Table
 from ....allocator.model.survey_summaries import read_surveys, summarise_survey
-from ....allocator.model.surveys import Addition, FindAnswer, Survey, SurveyedImage, box_of
+from ....allocator.model.surveys import (
+    Addition,
+    FindAnswer,
+    Survey,
+    SurveyedImage,
+    box_of,
+    side_missed_by_detector,
+)
 from ....allocator.planning.objects.planner import ObjectPlanner
 from ....allocator.surveys.events import SurveyChange, SurveyEvents
 from ....allocator.surveys.examples import example_of
@@ -177,7 +184,8 @@ class ObjectSimulation(SimulatedStore):
         task = image.survey.tasks[-1]
         shown = [MarkedObject(category=s.category, mask=self.masks.get(s.mask)) for s in task.shown]
         clicks = task.allowance_ms // self.options.prices.click_ms
-        marks = self._labeller(worker, image.survey.number).find(task.view, shown, clicks)
+        side = side_missed_by_detector(task.view) if self.options.detector and shown else None
+        marks = self._labeller(worker, image.survey.number).find(task.view, shown, clicks, side)
         answer = FindAnswer(
             worker=worker,
             remove=[task.shown[place].item for place in marks.remove],

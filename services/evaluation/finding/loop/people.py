@@ -101,8 +101,13 @@ class Labeller:
         one = _Meant(f"{self._image.name} {meant}", self._image.objects[meant].mask)
         return self._workforce.answer(self._worker, one, kind, keys, masks)
 
-    def find(self, view: Box, shown: Sequence[MarkedObject], clicks: int) -> Marks:
-        """Mend the view from the top down, for as long as the allowance of `clicks` lasts."""
+    def find(
+        self, view: Box, shown: Sequence[MarkedObject], clicks: int, side: float | None = None
+    ) -> Marks:
+        """Mend the view from the top down, for as long as the allowance of `clicks` lasts.
+
+        `side` is the size that the task expects of an object. By default it is that of those in it.
+        """
         marks = Marks([], {}, [], unfinished=False)
         if self._person.habit == "no object":
             return marks._replace(remove=list(range(len(shown))))
@@ -117,7 +122,7 @@ class Labeller:
                 return marks._replace(unfinished=True)
             if place is None:
                 assert meant is not None
-                known = sides or [_side(each.mask) for _, each in marks.add]
+                known = [side] if side else sides or [_side(each.mask) for _, each in marks.add]
                 clicked = self._click(meant, ClickRequest(object_side=_typical(known)))
                 clicks -= len(clicked.clicks)
                 if clicked.jaccard:
