@@ -32,7 +32,7 @@ from .examples import (
 )
 from .learned import Known, LearnedFinder
 from .look import LOOK_LENGTH, look_of
-from .maps import MAPS, STRIDE, true_maps
+from .maps import INSIDE, MAPS, STRIDE, true_maps
 from .rater import Judged, fit_rater
 from .regions import as_chances
 
@@ -164,12 +164,12 @@ def _targets(shown: Shown, has_background: bool) -> tuple[Singles, Singles]:
     maps = true_maps(crops, (SIDE, SIDE))
     true, trust = to_cells(maps[..., :MAPS]), trust.reshape(CELLS, 4, CELLS, 4).min(axis=(1, 3))
     weights = to_cells(maps[..., MAPS]).mean(axis=2) * trust
-    if not has_background and (is_unknown := trust == 0).any():
-        # Lone objects would teach that everything is one. So elsewhere the head is taken as right.
-        true[is_unknown] = as_chances(shown.seen.maps[is_unknown].reshape(-1, MAPS)).reshape(
-            -1, 4 * MAPS
-        )
-        weights[is_unknown] = 2 * weights.sum() / is_unknown.sum()
+    if not has_background:
+        # Lone objects would teach that everything is one, so the head's background stands in.
+        heads = as_chances(shown.seen.maps.reshape(CELLS, CELLS, 4, MAPS).copy())
+        is_ground = (trust == 0) & (heads[..., INSIDE].max(axis=2) < 0.5)
+        true[is_ground] = heads.reshape(true.shape)[is_ground]
+        weights[is_ground] = 2 * weights.sum() / max(is_ground.sum(), 1)
     return true, weights
 
 
