@@ -76,6 +76,21 @@ def test_work_goes_on_offline_and_is_sent_once(server, operator, check_accessibi
     assert batch.get()["spent_seconds"] == 14
 
 
+@pytest.mark.slow
+def test_a_task_that_is_released_meanwhile_is_loaded_ahead(server, operator):
+    batch = Batch.with_tasks(server, "box", "box")
+    taken = server.http.post("/v1/tasks/lease", json={"worker": "grace", "batch": batch.id}).json()
+    with operator.expect_response(lambda reply: reply.status == 204):
+        hands = begin(operator, batch)
+    with operator.expect_request_finished(lambda got: taken["image"]["id"] in got.url):
+        server.http.post(f"/v1/tasks/{taken['id']}/release", json={"lease": taken["lease"]})
+
+    operator.context.set_offline(True)
+    hands.drag((80, 60), (240, 180))
+    hands.press("Enter")
+    expect(hands.editor).to_have_attribute("data-task", taken["id"])
+
+
 def test_the_lease_renews_itself_and_work_on_a_lost_task_is_kept(server, operator):
     batch = Batch.with_tasks(server, "box", lease_seconds=1)
     with operator.expect_response(re.compile("/renew$")) as renewal:

@@ -9,8 +9,10 @@ const TASKS_IN_HAND = 2;
 const LONGEST_RENEWAL_GAP_S = 60;
 // After this long with no input, leases are left to expire so that others can take the tasks.
 const ABSENCE_S = 600;
-// A task waits this long for its image to be encoded for clicks. After that, the first click waits.
+// A first task waits this long for its image to be encoded for clicks. After that, the first click waits.
 const ENCODING_MS = 3000;
+const PRELOAD_AGAIN_MS = 2000;
+const SAFE_LEASE_S = 10;
 
 // A full link gives no more tasks, but its workers may still be owed a completion code.
 const shutsOut = ({ status, code }) => (status === 401 || status === 403) && code !== "link_full";
@@ -45,6 +47,7 @@ export class TaskFeed {
     // Tasks from an earlier visit may have been lost since, and their image links may be stale.
     this.#resumed = this.#renewAll();
     this.#keepLeases();
+    this.#keepPreloading();
   }
 
   /** The entry to work on and its picture, or null if there is none now. */
@@ -153,24 +156,38 @@ export class TaskFeed {
     if (this.isStopped && task) await this.#release(drafts.held.at(-1));
   });
 
+  /** The plan may release the next task only while this one is being done. */
+  async #keepPreloading() {
+    const { held } = this.drafts;
+    const isAtWork = () => !this.isStopped && !this.drafts.usesSwitches && this.stopwatch.idleSeconds < ABSENCE_S;
+    const lacksNext = () => isAtWork() && !this.isFinished && held.length === 1;
+    while (!this.isStopped) {
+      await pause(PRELOAD_AGAIN_MS);
+      // The lease in hand must not have lapsed, or its task would be given out again.
+      if (!lacksNext() || held[0].task.lease_seconds < SAFE_LEASE_S) continue;
+      await this.#renew(held[0]);
+      if (lacksNext()) await this.#preload();
+    }
+  }
+
   async #preload() {
     const { held } = this.drafts;
     try {
       if (held.length < TASKS_IN_HAND) await this.#lease();
-      if (held[1]) await this.#picture(held[1]);
+      if (held[1]) await this.#picture(held[1], 0);
     } catch {
       // The same refusal comes again, and is dealt with, when the task is really needed.
     }
   }
 
-  /** Resolves when the task can be shown, and clicked on, with no further wait. */
-  #picture(entry) {
+  /** Resolves when the task can be shown. One that is loaded ahead is encoded meanwhile, and never waits for that. */
+  #picture(entry, encodingMs = ENCODING_MS) {
     const { task } = entry;
     if (!this.#pictures.has(task.id)) {
       const load = (url) => this.#persist(() => get(localUrl(url))).then(createImageBitmap);
       const startsWithClicks = !this.drafts.usesSwitches && ["click", "find"].includes(KINDS[task.kind].tools[0]);
       const encoding = startsWithClicks && this.assistFor(entry)({ clicks: [] }).catch(() => {});
-      const ready = Promise.all([prepare(task, load), Promise.race([encoding, pause(ENCODING_MS)])]);
+      const ready = Promise.all([prepare(task, load), Promise.race([encoding, pause(encodingMs)])]);
       this.#pictures.set(task.id, ready.then(([picture]) => picture));
     }
     return this.#pictures.get(task.id);
