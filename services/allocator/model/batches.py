@@ -182,7 +182,8 @@ class Batch(Value):
             has_masks = self.finder or self.options.adapts
             fault = "learn from the latest answers" if has_masks else "look for these objects"
             message = f"The computer could not {fault}. {self.refit_error}"
-            notices.insert(0, Notice(code="refit_failed", message=message))
+            others = [each for each in notices if each.code != "no_examples"]  # not the cause
+            notices = [Notice(code="refit_failed", message=message), *others]
         return [each for each in notices if not (self.cancelled and each.code in _PROMISES)]
 
     @property

@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pytest
 import tifffile
 from PIL import Image
 from playwright.sync_api import expect
@@ -186,6 +187,7 @@ def test_a_cancelled_batch_promises_nothing_of_images_that_it_never_reached(serv
     expect(operator.locator("#batch")).not_to_contain_text(PROMISES, use_inner_text=True)
 
 
+@pytest.mark.slow
 def test_a_stacks_plane_is_chosen_and_an_abandoned_upload_is_freed(
     server, operator, tmp_path, check_accessibility
 ):

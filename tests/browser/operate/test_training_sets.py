@@ -278,7 +278,11 @@ def write_labels(folder, layout, truth):
 
 @pytest.mark.parametrize(
     ("layout", "place"),
-    [("yolo", "set/data.yaml"), ("masks", "set/masks"), ("cellpose", "set/images")],
+    [
+        ("masks", "set/masks"),
+        pytest.param("yolo", "set/data.yaml", marks=pytest.mark.slow),
+        pytest.param("cellpose", "set/images", marks=pytest.mark.slow),
+    ],
 )
 def test_annotations_are_told_from_the_images_that_they_come_with(
     server, operator, tmp_path, layout, place
@@ -310,7 +314,7 @@ def test_every_export_follows_the_split(server, operator):
     page.get_by_role("button", name="Export").click()
     page.get_by_label("Split the images").check()
     page.get_by_label("Test").fill("30")
-    expect(page.get_by_label("Train")).to_have_value("50")
+    expect(page.get_by_label("Train, %")).to_have_value("50")
     links = page.locator("#export-dialog a").all()
     assert len(links) == 9
     for link in links:

@@ -179,6 +179,7 @@ def test_a_finder_that_cannot_be_made_is_a_notice(rig):
         status = batch.get()
         assert (status["state"], status["notice_codes"][0]) == ("done", "refit_failed")
         assert cause in status["notices"][0]
+        assert "no_examples" not in status["notice_codes"]
         assert error_of(rig.client.get(f"{batch.path}/finder")) == (404, "no_finder")
     rig.backend.metrics.flush()
     assert 'maskwright_refits_total{outcome="failed"} 2.0' in rig.client.get("/metrics").text

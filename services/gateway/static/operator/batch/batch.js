@@ -17,7 +17,7 @@ const path = `/v1/batches/${encodeURIComponent(byId("batch").dataset.id)}`;
 const gallery = new Gallery(path);
 const tabs = { review: gallery, people: new People(path), webhook: new Webhook(path) };
 const findings = new Findings(async (place) => {
-  location.hash = "";
+  if (location.hash) location.hash = "review";
   show();
   gallery.batch = batch;
   await gallery.turnTo(place);
@@ -50,7 +50,7 @@ function showStats() {
   setText("masks-label", hasMany ? "Objects" : "Images with a mask");
   setText("quality-label", hasMany ? "Quality" : "Mean quality");
   showStat("masks", hasMany ? number(counts.objects) : `${number(counts.ok)} of ${number(all)}`, isUnsearched ? 0 : all - pending, all, [
-    pending ? left : isUnsearched ? "Not searched yet" : "All processed",
+    pending ? left : isUnsearched ? "Not searched" : "All processed",
     counts.failed && `${number(counts.failed)} failed`,
     batch.learns && counts.images_failed && `${count(counts.images_failed, "image")} failed`,
     counts.accepted && `${number(counts.accepted)} accepted`,

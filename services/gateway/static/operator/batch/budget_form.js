@@ -77,8 +77,8 @@ export class BudgetForm {
 
   /** Whether people must show the computer what to find before anything can be forecast. */
   get #isBlind() {
-    const { learns, finder, detector } = this.batch;
-    return learns && !finder?.revision && !finder?.refitting && !detector;
+    const { learns, finder, detector, counts } = this.batch;
+    return learns && !(finder?.revision || finder?.refitting || detector || counts.examples);
   }
 
   #note(pending) {

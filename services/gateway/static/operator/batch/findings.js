@@ -8,14 +8,15 @@ import { Chart, ticks } from "./chart.js";
 
 const CLASSES_SHOWN = 100;
 
-function learningNote({ finder, state, started, detector }) {
+function learningNote({ finder, state, started, detector, counts }) {
   const { revision = 0, refitting, searching, progress = [] } = finder ?? {};
   const isAtWork = state !== "cancelled";
   const now = isAtWork && (refitting ? "It is learning now." : searching && `It is searching ${count(searching, "image")}.`);
   const [first, last] = [progress[0], progress.at(-1)];
   if (progress.length > 1) return [`From ${quality(first.quality)} to ${quality(last.quality)} over ${count(last.revision, "fit")}.`, now];
   if (first) return [`${quality(first.quality)} after its first fit.`, now];
-  if (revision || now || detector || !isAtWork) return [now || (revision ? "Not known yet." : "It has learned nothing.")];
+  if (!revision && !isAtWork) return ["It learned nothing."];
+  if (revision || now || detector || counts.examples) return [now || "Not known yet."];
   return [`It has no example yet. ${started ? "Do some tasks" : "Start the batch"}, or open an image below and mark all of its objects.`];
 }
 

@@ -9,7 +9,7 @@ const STATES = { pending: ["Being sent", "warning"], delivered: ["Delivered", "g
 
 function outcome({ state, status, error, attempts, next_attempt_at: next }) {
   const again = state === "pending" && attempts > 0 && next && `Next try: ${date(next)}`;
-  return element("span", { class: "hint" }, [error ?? (status && `Status ${status}`), again].filter(Boolean).join(" · "));
+  return element("span", { class: "hint" }, [error ?? (status && `Status ${status}`), again].filter(Boolean).join(" "));
 }
 
 export class Webhook {

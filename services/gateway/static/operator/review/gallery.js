@@ -41,6 +41,8 @@ export class Gallery {
   #progress = null;
   #loads = 0;
   #tiles = new Map();
+  /** The ids on each page so far. Accepting a mask moves it to the end, where it would come round again. */
+  #pages = [];
 
   constructor(path) {
     this.path = path;
@@ -86,14 +88,18 @@ export class Gallery {
     this.#place = place;
     putInAddress(place);
     const view = this.#showControls();
-    const { rows, next } = await this.#listing.page(view, { category: this.category, cursor: this.#cursors.at(-1), limit: PAGE_SIZE });
+    const { rows: listed, next } = await this.#listing.page(view, { category: this.category, cursor: this.#cursors.at(-1), limit: PAGE_SIZE });
     if (load !== this.#loads) return;
 
+    this.#pages.length = this.#cursors.length;
+    const passed = new Set(this.#pages.flat());
+    const rows = listed.filter(({ id }) => !passed.has(id));
+    this.#pages.push(rows.map(({ id }) => id));
     this.#next = next;
     this.#tiles = new Map(rows.map((row) => [row.id, this.#tileFor(row)]));
     byId("gallery").replaceChildren(...[...this.#tiles.values()].map(({ node }) => node));
     byId("gallery-empty").hidden = rows.length > 0;
-    setText("gallery-empty-text", next ? "There is none on this page, but may be on the next." : this.#listing.nothing(view));
+    setText("gallery-empty-text", next ? "There are none on this page. Try the next." : this.#cursors.length ? "That was the last of them." : this.#listing.nothing(view));
     byId("latest").hidden = true;
     byId("pager").hidden = !next && !this.#cursors.length;
     byId("previous").hidden = !this.#cursors.length;

@@ -73,7 +73,7 @@ export class ImageTiles {
     const standing = {
       failed: image.error ?? "Failed",
       pending: isOpen ? "Waiting for the computer" : "Not processed",
-      ok: isUnsearched ? "Not searched yet" : batch.categories.length > 1 && objects ? classes.join(", ") : count(objects, "object"),
+      ok: isUnsearched ? "Not searched" : batch.categories.length > 1 && objects ? classes.join(", ") : count(objects, "object"),
     }[status];
     const retry = async () => this.gallery.replace(await post(`${this.gallery.path}/images/${image.id}/retry`, {}, { key: newKey() }));
     const canMend = status !== "failed" || objects > 0;
