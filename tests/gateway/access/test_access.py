@@ -65,6 +65,7 @@ def test_public_routes_hold_no_data_or_check_a_secret_of_their_own(app):
     }
     assert public - SECRET_FREE == {
         "/signin",
+        "/v1/images/<image_id>/crop",
         "/v1/images/<image_id>/display",
         "/v1/images/<image_id>/thumbnail",
         "/v1/sessions/<session_id>/stream",
