@@ -323,3 +323,13 @@ def test_a_bad_request_names_its_cause_and_leaves_nothing(rig, request_, cause):
     reply = rig.client.post("/v1/batches", json=body)
     assert (reply.status_code, rig.stored()) == (422, ({}, []))
     assert cause in reply.json["error"]["message"]
+
+
+def test_someone_who_changes_nothing_meets_hidden_objects_and_loses_trust(rig):
+    batch = rig.batch(8, 900, kinds=["find"])
+    rig.finish(batch, idle=lambda task: {}, ann=rig.right_answer, ben=rig.right_answer)
+    workers = rig.client.get(f"{batch.path}/workers").json["workers"]
+    assert [each["worker"] for each in workers if each["score"] < 0.5] == ["idle"]
+    assert batch.get()["spent_by_purpose"]["gold"] > 0
+    assert batch.get()["by_category"] == {"green": 24, "red": 24}
+    assert_sums_hold(rig, batch)
