@@ -22,7 +22,7 @@ from ..experiments.quality import POOLED, boundary_jaccard, find_all
 from ..held_out import HeldOut, Split, is_for_tuning
 from ..report import mean_and_error, print_table, save_results
 
-EXAMPLES, DRAWS = 10, 3
+EXAMPLES, DRAWS = 10, 2
 
 
 class Score(NamedTuple):
