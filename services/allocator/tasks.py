@@ -188,6 +188,8 @@ def take_adaptation(backend: Backend, job: Job[TakeAdaptation]) -> None:
 @task
 def take_finder(backend: Backend, job: Job[TakeFinder]) -> None:
     step, ended = job.step, job.step.recipient
+    # A find that nobody has taken would show the old finder's objects, and keep the new one out.
+    SurveyEdits(backend, BatchRecords(backend).get(ended.batch)).withdraw_waiting()
     FinderRecords(backend, ended.batch).take(ended, backend.blobs.get(step.finder), step.wanted)
 
 

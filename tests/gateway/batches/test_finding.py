@@ -333,3 +333,17 @@ def test_someone_who_changes_nothing_meets_hidden_objects_and_loses_trust(rig):
     assert batch.get()["spent_by_purpose"]["gold"] > 0
     assert batch.get()["by_category"] == {"green": 24, "red": 24}
     assert_sums_hold(rig, batch)
+
+
+def test_a_refit_reaches_images_whose_finds_nobody_has_taken(rig):
+    batch = rig.batch(5, examples=1)
+    assert batch.get()["tasks"]["open"] > 1
+    image = list(rig.truth)[1]
+    rig.client.post(f"{batch.path}/images", json=rig.examples([image]) | {"images": []})
+    further = list(rig.truth)[2]
+    rig.client.post(f"{batch.path}/images/{further}/mend", json={"complete": True})
+    rig.settle()
+    finder = batch.get()["finder"]
+    assert finder["revision"] == finder["progress"][-1]["revision"] > 1
+    rows = rig.client.get(f"{batch.path}/images").json["images"]
+    assert [row["by_category"] for row in rows[3:]] == [{"green": 3, "red": 3}] * 2

@@ -57,5 +57,7 @@ function operations.commit(call)
   for _, item in ipairs(call.items) do write_item(batch, item) end
   for field, amount in pairs(call.counts) do add(batch, field, amount) end
   for field, amount in pairs(call.totals) do redis.call('HINCRBYFLOAT', 'batches:totals', field, amount) end
-  if call.survey then note_growth(batch, call.by_operator) else note_change(batch, call.by_operator) end
+  -- What the searches found must not wait to be planned on until people answer.
+  local is_urgent = call.by_operator or ((call.counts.searching or 0) < 0 and number(batch, 'searching') == 0)
+  if call.survey then note_growth(batch, is_urgent) else note_change(batch, is_urgent) end
 end
