@@ -24,7 +24,8 @@ from .views import Views
 _OBJECTS_A_WINDOW = 8  # many small windows say more than a few whole images
 _LARGEST_SHARE = 0.25  # of the batch
 _ALLOWANCE = 4  # times what a window is expected to take. One left unfinished shows nothing
-_AUDITORS_ERROR = 0.015  # fresh labels come from clicks, so they are not the truth either
+# Fresh labels come from clicks, so they are not the truth either, and they resemble the computer's.
+_AUDITORS_ERROR, _AUDITORS_FLATTERY = 0.02, 0.02
 _Z = 1.645  # for 90%
 
 
@@ -137,7 +138,7 @@ class ViewAudit:
 def _sums(window: Audited, correction: Correction) -> Floats:
     real, true = window.expected.real_and_true(correction.counts)
     predicted, observed = np.reshape(window.outlines, (-1, 2)).T
-    error = (observed - correction.apply("auto", predicted)).sum()
+    error = (observed - _AUDITORS_FLATTERY - correction.apply("auto", predicted)).sum()
     sums = window.matches, window.found, window.true, real, true, error, len(predicted)
     return np.asarray(window.weight * np.array(sums, float))
 

@@ -1,8 +1,8 @@
 """Corrects the predicted quality of a finder's masks with checks on those that people have kept.
 
-A finder learns from clicked masks, which resemble its own more than the truth does, so it flatters
-itself. A check says only on which side of `ACCEPTABLE` a mask lies, and the share on each side
-gives the bias.
+A finder measures itself against clicked masks, which are not the truth, and its bias changes with
+each refit. Its true quality changes far less. So checks set the level of the predictions: each says
+on which side of `ACCEPTABLE` a mask lies, and the share on each side gives the mean.
 """
 
 import numpy as np
@@ -11,14 +11,15 @@ from scipy.special import ndtr
 from ....common.arrays import Floats
 from ....common.choices import ACCEPTABLE
 from ...model.correction import KNOTS, Correction
-from ...model.summaries import Table
+from ...model.summaries import AUTO, Table
 from ...quality_control.trust import Trust
 
 SPREAD = 0.11  # of a match's Jaccard index about its prediction
-_SHIFTS = np.linspace(-0.25, 0.15, 81)
-_USUAL_SHIFT, _SHIFT_SPREAD = -0.02, 0.05
+_SHIFTS = np.linspace(-0.25, 0.25, 101)
+_SHIFT_SPREAD = 0.07
+_TELLING = 0.6  # the part of a difference between two predictions that is real
 _SLIP = 0.03
-_ONCE_APPROVED = 0.7  # the part of the bias that is left in a mask which passed
+_ONCE_APPROVED = 0.4  # the part of the bias that is left in a mask which passed
 
 
 def chance_of_poor(quality: Floats) -> Floats:
@@ -33,10 +34,16 @@ def outline_correction(table: Table, trust: Trust) -> Correction:
         for worker, topic, expected, _, _, was_refused in history.observations
         if topic == "auto"
     ]
-    weight, expected, was_refused = np.reshape(verdicts, (-1, 3)).T
-    poor = _SLIP + (1 - 2 * _SLIP) * chance_of_poor(expected + _SHIFTS[:, None])
+    rows = table.rows[(table.rows["evidence"] == AUTO) & (table.rows["chance"] > 0)]
+    if not (verdicts and len(rows)):
+        return Correction.of({"auto": KNOTS, "approved": KNOTS})
+    weight, expected, was_refused = np.transpose(verdicts)
+    predicted = np.average(rows["quality"], weights=rows["chance"])
+    qualities = predicted + _SHIFTS[:, None] + _TELLING * (expected - expected.mean())
+    poor = _SLIP + (1 - 2 * _SLIP) * chance_of_poor(qualities)
     # Someone who is as likely careful as not says nothing, and a newcomer nearly all.
     evidence = np.log(np.where(was_refused, poor, 1 - poor)) @ np.sqrt(weight)
-    log_odds = evidence - ((_SHIFTS - _USUAL_SHIFT) / _SHIFT_SPREAD) ** 2 / 2
+    log_odds = evidence - (_SHIFTS / _SHIFT_SPREAD) ** 2 / 2
     shift = np.average(_SHIFTS, weights=np.exp(log_odds - log_odds.max()))
-    return Correction.of({"auto": KNOTS + shift, "approved": KNOTS + _ONCE_APPROVED * shift})
+    own_shift = predicted + shift - expected.mean()  # that of the masks which were checked
+    return Correction.of({"auto": KNOTS + shift, "approved": KNOTS + _ONCE_APPROVED * own_shift})
