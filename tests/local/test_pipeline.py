@@ -8,7 +8,7 @@ from tests.support.squares import OBJECT, rated, rectangle
 
 def test_a_failed_sharpening_keeps_the_first_mask_unless_the_model_is_gone(monkeypatch):
     first = Ranking(ranked=[rated(rectangle(OBJECT), 0.8)], follow_up=MaskRequest(kind="sharpen"))
-    monkeypatch.setattr(pipeline, "rank", lambda *_: first)
+    monkeypatch.setattr(pipeline, "rank", lambda *_, **__: first)
 
     def run(error):
         def segment(picture, request):

@@ -64,7 +64,7 @@ class Objects(Rig):
         self.calls.append(len(requests))
         return [self.find(picture, request) for request in requests]
 
-    def rank(self, candidates, model, earlier=None):
+    def rank(self, candidates, model, earlier=None, adaptation=None):
         mask = candidates.masks[0].render()
         quality = 0.9 * max(jaccard(mask, rectangle(box)) for box in (CAT, DOG))
         return Ranking(ranked=[rated(mask, quality)], shortlist=[0])

@@ -50,7 +50,9 @@ def orders(monkeypatch):
     """The requests that reach the real pipeline."""
     seen, real = [], pipeline.run_request
     monkeypatch.setattr(
-        pipeline, "run_request", lambda *given: seen.append(given[1]) or real(*given)
+        pipeline,
+        "run_request",
+        lambda *given, **named: seen.append(given[1]) or real(*given, **named),
     )
     return seen
 
@@ -199,10 +201,10 @@ def test_a_second_run_does_only_what_changed(run, photos, tmp_path, orders):
 def test_an_interrupted_run_keeps_what_it_finished(run, photos, orders, monkeypatch):
     recording = pipeline.run_request
 
-    def interrupt_the_second(*given):
+    def interrupt_the_second(*given, **named):
         if len(orders) == 1:
             raise KeyboardInterrupt
-        return recording(*given)
+        return recording(*given, **named)
 
     monkeypatch.setattr(pipeline, "run_request", interrupt_the_second)
     assert run("segment", "photos")[0] == 130

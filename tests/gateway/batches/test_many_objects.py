@@ -355,7 +355,7 @@ def test_a_model_that_cannot_be_fetched_delays_the_items(rig):
 
 
 def test_a_failed_sharpening_keeps_the_first_mask(rig, monkeypatch):
-    def rank(candidates, model, earlier):
+    def rank(candidates, model, *_):
         follow_up = candidates.request.model_copy(update={"kind": "sharpen"})
         return rig.rank(candidates, model).model_copy(update={"follow_up": follow_up})
 

@@ -14,6 +14,7 @@ from .views import Views
 
 FIRST_EXAMPLES = 5  # images
 _GROWTH = 2  # of the examples, from one refit to the next
+_NEW_LOOK_GROWTH = 1.3  # or a varied batch would be refitted after every find
 _LEAST_NEWS = 8  # objects
 _SEARCHES_AT_ONCE = 512
 _TEACHING = {False: 0.15, True: 0.02}  # the share of errors that doubled examples prevent, by name?
@@ -71,7 +72,7 @@ class Learning:
             return order if has_objects or self._options.detector else None
         news = self._taught - last.taught
         is_due = news >= max((_GROWTH - 1) * last.taught, _LEAST_NEWS) or (
-            news > 0 and self._has_new_look()
+            news > (_NEW_LOOK_GROWTH - 1) * last.taught and self._has_new_look()
         )
         workers = set().union(*(views.surveys[place].workers for place in self._examples))
         is_misled = bool(workers & (set(distrusted) ^ set(last.distrusted)))
