@@ -54,6 +54,7 @@ def test_one_key_goes_from_a_link_through_a_pick_and_a_drawing_to_the_code(
     page.keyboard.press("Enter")
     expect(page.get_by_role("button", name="Start the questions")).to_be_focused()
     check_accessibility(page)
+    page.clock.run_for(500)
     page.keyboard.press("Enter")
 
     session_of(page)
@@ -73,6 +74,22 @@ def test_one_key_goes_from_a_link_through_a_pick_and_a_drawing_to_the_code(
     for image in images:
         assert TARGET.f1(decode(batch.get(f"/items/{image}")["mask"])) > 0.8
     assert batch.get(f"/items/{images[0]}")["source"] == "pick"
+
+
+def test_a_mouse_user_is_not_taken_for_a_switch_user(server, page):
+    batch = Batch.with_tasks(server, "draw")
+    page.clock.install(time=0)
+    page.goto(f"{batch.post('/links')['url']}?worker=ana")
+    Hands(page).wait_for_task()
+    page.clock.pause_at(3600)
+    page.keyboard.press("Enter")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Start the questions")).to_be_visible()
+    page.clock.resume()
+    page.get_by_role("button", name="Keep working").click()
+    page.reload()
+    Hands(page).wait_for_task()
+    expect(page.locator("#switch-hint")).to_be_hidden()
 
 
 def test_a_session_resumes_and_the_drawing_that_it_left_is_kept(server, page, check_accessibility):

@@ -15,7 +15,7 @@ from ..quality_control.checks import (
 from ..quality_control.consensus import consensus
 from .change import Change
 from .opinions import judged
-from .versions import BY_HAND, JUDGEMENTS, MOST_CHOICES, Versions, amend, rating
+from .versions import BY_HAND, JUDGEMENTS, MOST_CHOICES, Versions, amend, beyond, rating
 
 _OTHER_OBJECT = 0.5
 
@@ -31,7 +31,7 @@ class Settlement:
             claim = self._versions.empty(item, task)
             self.conclude(item, task, claim, self.drawn_before(item, task) * claim.doubtful)
         elif agreed.unchanged:
-            passed = self._versions.approved(before, before.mask, agreed.worker)
+            passed = self._approved(before, before.mask, task, agreed.worker)
             # The operator would not have sent back a mask that needed nothing.
             self.conclude(item, task, amend(passed, doubtful=task.requested))
         elif task.kind in JUDGEMENTS and agreed.choice is None:
@@ -41,7 +41,7 @@ class Settlement:
             )
         elif agreed.choice is not None:
             key = task.candidates[agreed.choice]
-            self.conclude(item, task, self._versions.approved(before, key, task.worker))
+            self.conclude(item, task, self._approved(before, key, task, task.worker))
         elif task.kind == "click" and agreed.mask:
             self.conclude(item, task, self._clicked(item, task, agreed))
         elif task.kind == "draw" and agreed.mask:
@@ -50,6 +50,14 @@ class Settlement:
             item.awaiting, item.settling = "answer", task.number
             return self.refine(item, agreed.mask, agreed.box)
         return Change()
+
+    def _approved(self, before: MaskVersion, key: str, task: Task, worker: str) -> MaskVersion:
+        version = self._versions.approved(before, key, worker)
+        if task.kind in ("check", "click") and version.source == "pick" != before.source:
+            version = amend(version, source="check")
+        if task.kind == "click":  # someone who could have clicked saw no need to
+            version = amend(version, prospects=beyond("click", version.prospects))
+        return version
 
     def _clicked(self, item: Item, task: Task, agreed: Answer) -> MaskVersion:
         """Clicks that leave little of a likely object are a surprise."""
@@ -142,8 +150,8 @@ class Settlement:
         backers = [check.worker for each in counting for check in each.checks if check.passed]
         if len(backers) > 1 and version.evidence != "refused" and not version.doubtful:
             version = amend(version, confirmed_by=backers[1:])
-        # A found mask's quality assumes that it matches, which only a find has shown.
-        is_telling = not self.options.learns or (item.seen and task.kind == "check")
+        # Other tasks go to a finder's worst masks, which say little of the rest.
+        is_telling = not self.options.learns or task.spot_check
         if not task.observations and is_telling and (item.survey is None or change < _OTHER_OBJECT):
             task.observations = self._versions.observations(before, version, task)
         self.stand(item, version)

@@ -186,7 +186,7 @@ class Versions:
                 source=before.source if is_same and before.source != "auto" else "pick",
                 at_stake=min(quality - chosen.quality, MOST_AT_STAKE),
                 rough=before.rough and is_same,
-                prospects={} if chosen.origin == GIVEN else _beyond("pick", before.prospects),
+                prospects={} if chosen.origin == GIVEN else beyond("pick", before.prospects),
             )
         is_backed = before.evidence != "refused" and self.agreement(key, before.mask) >= SAME_OBJECT
         backers = before.workers if is_backed else []
@@ -214,8 +214,7 @@ class Versions:
         quality = once_refused(before.quality, is_match=self.options.learns)
         hoped = first_prospects(self.options, {}) if before.origin == GIVEN else before.prospects
         prospects = {
-            kind: expected * HARDER_ONCE_REFUSED
-            for kind, expected in _beyond("pick", hoped).items()
+            kind: expected * HARDER_ONCE_REFUSED for kind, expected in beyond("pick", hoped).items()
         }
         if before.origin in BY_HAND or "draw" in prospects:
             prospects["draw"] = self.options.drawing_quality
@@ -242,7 +241,7 @@ class Versions:
         fit = best_fit(box, [extent(self.masks.get(before.mask))]) if box else 0
         if fit >= _TIGHT_FIT and before.quality > best.quality:
             best = rating(before)
-        prospects = _beyond(task.kind, before.prospects)
+        prospects = beyond(task.kind, before.prospects)
         if "pick" in ranking.prospects:
             prospects["pick"] = ranking.prospects["pick"]
         return MaskVersion(
@@ -344,7 +343,7 @@ def rating(version: MaskVersion) -> StoredCandidate:
     )
 
 
-def _beyond(kind: TaskKind, prospects: dict[TaskKind, float]) -> dict[TaskKind, float]:
+def beyond(kind: TaskKind, prospects: dict[TaskKind, float]) -> dict[TaskKind, float]:
     """Only a task that asks more of a person can add to this one."""
     harder = ITEM_KINDS[ITEM_KINDS.index(kind) + 1 :]
     return {other: quality for other, quality in prospects.items() if other in harder}

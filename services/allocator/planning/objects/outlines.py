@@ -1,4 +1,4 @@
-"""Corrects the predicted quality of a finder's masks with checks on those that people have kept.
+"""Corrects the predicted quality of a finder's masks with checks on random ones.
 
 A finder measures itself against clicked masks, which are not the truth, and its bias changes with
 each refit. Its true quality changes far less. So checks set the level of the predictions: each says

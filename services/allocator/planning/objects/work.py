@@ -21,6 +21,7 @@ _LEAST_WAVE_CLICKS = 40
 _WAVE_SHARE = 0.2  # of what has been spent
 _TASKS_PER_WORKER = 2
 _SPOT_CHECKS, _LEAST_SPOT_CHECKS = 40, 6
+_LIKELY = 0.7  # to match, so that a check says how well
 _SPOT_SHARE = 0.08
 _FIRST_RANDOM_FINDS, _FINDS_A_RANDOM_ONE, _MOST_RANDOM_FINDS = 2, 5, 16
 _SMALL_CHANGE = 4  # tasks
@@ -110,14 +111,16 @@ class Work:
         return len(finds) + int(is_open.sum()), finds_ms + self.rows["open_ms"][is_open].sum()
 
     def _buy_spot_checks(self) -> None:
-        """Finds show which masks match, and these how well. A refit cannot change such masks."""
+        """Finds show which masks match, and these how well. Those of the whole batch are drawn,
+        since the views that people are sent to hold its worst.
+        """
         rows, committed_ms = self.rows, self.control.situation.committed_ms
         wanted = min(_SPOT_CHECKS, int(_SPOT_SHARE * committed_ms / self.wave.prices[CHECK]))
-        is_kept = (rows["evidence"] == AUTO) & rows["is_sure"] & (rows["chance"] > 0)
-        kept = np.flatnonzero(is_kept & self.wave.free & self.control.workable())
+        is_likely = (rows["evidence"] == AUTO) & (rows["chance"] >= _LIKELY)
+        likely = np.flatnonzero(is_likely & self.wave.free & self.control.workable())
         lacking = max(wanted - int(rows["spot_checks"].sum()), 0)
         if lacking >= _LEAST_SPOT_CHECKS:
-            for row in self._chances.permutation(kept)[:lacking].tolist():
+            for row in self._chances.permutation(likely)[:lacking].tolist():
                 self._buy_task(row, CHECK, reason="spot_check")
 
     def _buy_random_finds(self, steps: Steps) -> int:

@@ -9,6 +9,7 @@ import { inviteSwitches, scanMessages, takeLinkSettings } from "./switch_use.js"
 import { TaskFeed } from "./task_feed.js";
 
 const ASK_AGAIN_MS = 1500;
+const DOUBLE_PRESS_MS = 400;
 const BEFORE_SESSION_MS = 2000;
 const REFUSALS = {
   link_expired: "This link has expired",
@@ -164,13 +165,19 @@ async function work() {
     drafts.usesSwitches = true;
     finishTask(null);
   };
+  let askedAt = 0;
   const askAboutSwitches = () => {
+    askedAt = performance.now();
     byId("switches-drawing").hidden = !entry.edits.length;
     byId("switches-dialog").showModal();
   };
   byId("use-switches").addEventListener("click", () => (entry.edits.length ? askAboutSwitches() : useSwitches()));
   byId("switches-dialog").addEventListener("close", () => editor.focus());
-  byId("switches-confirm").addEventListener("click", useSwitches);
+  byId("switches-confirm").addEventListener("click", (event) => {
+    const isSecondPress = !event.detail && performance.now() - askedAt < DOUBLE_PRESS_MS;
+    if (isSecondPress) event.preventDefault();
+    else useSwitches();
+  });
   byId("use-pointer").addEventListener("click", () => {
     drafts.usesSwitches = false;
     drafts.save();
@@ -230,7 +237,7 @@ async function work() {
       continue;
     }
     if (feed.isFinished) tell("There are no more tasks", "Everything has been saved. You can close this page.");
-    else tell("Waiting for the next task", "More may come in a moment. This page keeps looking.", drafts.usesSwitches && "use-pointer", link && "finish");
+    else tell("Waiting for the next task", "The computer may be learning from the last answers. This page keeps looking.", drafts.usesSwitches && "use-pointer", link && "finish");
     await pause(feed.isFinished ? 4 * ASK_AGAIN_MS : ASK_AGAIN_MS);
   }
 }

@@ -6,12 +6,21 @@ const SWITCH_KEYS = ["Enter", " "];
 const LINK_SETTINGS = ["mode", "holdSeconds", "deadSeconds", "longSeconds", "scanSeconds"];
 const SCAN_STEP_MS = 3000;
 
+const OTHER_INPUT = "maskwright:other-input";
+
+// It outlasts a reload, after which a mouse user's Enter must still submit.
 let hasOtherInput = false;
+try {
+  hasOtherInput = Boolean(sessionStorage.getItem(OTHER_INPUT));
+} catch {} // storage is blocked
 for (const type of ["pointermove", "pointerdown", "keydown"]) {
   addEventListener(type, (/** @type {Event & {key?: string}} */ { key }) => {
-    if (SWITCH_KEYS.includes(key)) return;
+    if (hasOtherInput || SWITCH_KEYS.includes(key)) return;
     hasOtherInput = true;
     byId("switch-hint").hidden = true;
+    try {
+      sessionStorage.setItem(OTHER_INPUT, "1");
+    } catch {} // as above
   }, { capture: true, passive: true });
 }
 

@@ -189,6 +189,7 @@ export class Easel {
   }
 
   #paint(context, panel) {
+    if (this.task !== this.host.task) return; // a frame that was asked for before a check opened
     const stage = this.#stage;
     const { view, cursor, gesture } = stage;
     const { state, key } = this.#preview;

@@ -37,7 +37,7 @@ function showStat(name, figure, value, max, details) {
 
 function checkedHow({ basis, checked_images: checked }) {
   if (basis === "audited") return basis;
-  return checked ? `checked on ${count(checked, "random image")}` : "not yet checked by anyone";
+  return checked ? `checked on ${count(checked, batch.learns ? "image" : "random image")}` : "not yet checked by anyone";
 }
 
 function showStats() {
@@ -56,7 +56,7 @@ function showStats() {
     counts.accepted && `${number(counts.accepted)} accepted`,
     counts.removed && `${number(counts.removed)} removed`,
   ]);
-  const unknown = isCancelled ? "Not known" : pending ? "Known once all are processed" : "Known once the computer has learned";
+  const unknown = isCancelled ? "Not known" : isUnsearched ? "Known once the computer has learned" : "Known once all are processed";
   showStat("quality", quality(mean?.mean), mean?.mean ?? 0, 1, [
     mean ? `${quality(mean.low)} to ${quality(mean.high)}, ${checkedHow(mean)}` : pending || isUnsearched ? unknown : "No masks",
     batch.target_quality && `target ${batch.target_quality}`,

@@ -11,7 +11,7 @@ const CLASSES_SHOWN = 100;
 function learningNote({ finder, state, started, detector, counts }) {
   const { revision = 0, refitting, searching, progress = [] } = finder ?? {};
   const isAtWork = state !== "cancelled";
-  const now = isAtWork && (refitting ? "It is learning now." : searching && `It is searching ${count(searching, "image")}.`);
+  const now = isAtWork && (refitting ? "It is learning now." : revision && searching && `It is searching ${count(searching, "image")}.`);
   const [first, last] = [progress[0], progress.at(-1)];
   if (progress.length > 1) return [`From ${quality(first.quality)} to ${quality(last.quality)} over ${count(last.revision, "fit")}.`, now];
   if (first) return [`${quality(first.quality)} after its first fit.`, now];

@@ -72,7 +72,7 @@ export class ImageTiles {
     const isUnsearched = batch.learns && !batch.finder?.revision && !objects && !image.looked_over;
     const standing = {
       failed: image.error ?? "Failed",
-      pending: isOpen ? "Waiting for the computer" : "Not processed",
+      pending: isOpen ? (isUnsearched && !batch.detector ? "Waiting for a first example" : "Waiting for the computer") : "Not processed",
       ok: isUnsearched ? "Not searched" : batch.categories.length > 1 && objects ? classes.join(", ") : count(objects, "object"),
     }[status];
     const retry = async () => this.gallery.replace(await post(`${this.gallery.path}/images/${image.id}/retry`, {}, { key: newKey() }));

@@ -5,6 +5,7 @@ import { drawImage, drawMask } from "../../shared/overlay.js";
 export const SOURCES = {
   auto: "Made by the computer",
   given: "As imported",
+  check: "Passed by a person",
   pick: "Picked by a person",
   box: "From a person’s box",
   outline: "From a person’s outline",

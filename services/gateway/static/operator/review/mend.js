@@ -30,6 +30,23 @@ function keepDraft(edits) {
   }
 }
 
+/** The tick is part of the draft, but only for the objects that it was given to. */
+function tick(isRight) {
+  byId("complete").checked = isRight;
+  try {
+    if (isRight) sessionStorage.setItem(draftKey, String(image.version));
+    else sessionStorage.removeItem(draftKey);
+  } catch {} // storage is blocked
+}
+
+function wasTicked() {
+  try {
+    return sessionStorage.getItem(draftKey) === String(image.version);
+  } catch {
+    return false;
+  }
+}
+
 function readDraft() {
   try {
     return JSON.parse(localStorage.getItem(draftKey)) ?? [];
@@ -62,7 +79,6 @@ async function open(picture) {
   setText("image-name", image.name);
   setText("complete-label", batch.learns ? "All of it is right: learn from it" : "All of it is right");
   byId("complete-field").hidden = !(batch.learns || batch.kinds.includes("find"));
-  byId("complete").checked = false;
   byId("interlude").hidden = true;
   byId("editor").hidden = byId("help").hidden = false;
   editor.open(task, { picture, assist, edits: readDraft() });
@@ -81,6 +97,7 @@ async function save(answer) {
   try {
     image = await persist(() => post(`${path}/mend`, changes, { key }), (error) => editor.notify(`${error.message} Trying again…`));
     keepDraft([]);
+    tick(false);
     if (!changes.complete || image.looked_over) return location.assign(byId("back").href);
     await reopen("Your changes are saved, but other objects changed meanwhile. Look it over again before you say that all of it is right.");
   } catch (error) {
@@ -92,6 +109,7 @@ async function save(answer) {
 async function reopen(notice, edits = []) {
   byId("editor").inert = false;
   keepDraft(edits);
+  tick(false);
   await open(await opening);
   editor.notify(notice);
 }
@@ -100,6 +118,7 @@ async function start() {
   const onTrouble = (error) => setText("interlude-text", `${error.message} Trying again…`);
   return persist(async () => {
     [batch, image] = await Promise.all([get(batchPath), get(path)]);
+    tick(wasTicked());
     return open();
   }, onTrouble);
 }
@@ -109,6 +128,7 @@ const opening = start().catch((error) => {
   setText("interlude-text", error.message);
   if (error.status === undefined) throw error;
 });
+byId("complete").addEventListener("change", ({ target }) => tick(target.checked));
 byId("help").addEventListener("click", () => byId("help-dialog").showModal());
 addEventListener("beforeunload", (event) => hasUnkeptWork && event.preventDefault());
 // Coming back by the browser's history would show the objects as they were before they were mended.
