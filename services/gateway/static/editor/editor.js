@@ -15,7 +15,7 @@ import { Sketch } from "./sketch.js";
 
 /**
  * What the easel and the grid of crops know of the editor.
- * @typedef {Pick<Editor, "state" | "showsMask" | "add" | "refresh" | "notify" | "notePainted">} Host
+ * @typedef {Pick<Editor, "task" | "state" | "showsMask" | "add" | "refresh" | "notify" | "notePainted">} Host
  */
 
 const NOTICE_MS = 12_000;
