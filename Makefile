@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 NODE_BIN := .tools/node_modules/.bin
 PORT ?= 8000
+SERVED_TESTS := tests/browser tests/e2e tests/faults
 
-.PHONY: run setup test lint test-slow test-faults test-soak test-integrations bench
+.PHONY: run setup test test-served test-rest lint test-slow test-faults test-soak test-integrations bench
 
 run: setup
 	$(BIN)/maskwright serve --port $(PORT) --sample
@@ -14,7 +15,14 @@ setup: .venv/.installed
 test: lint setup
 	@scripts/need chromium chromium chromium
 	@scripts/need ip iproute2
-	$(BIN)/pytest
+	$(MAKE) --jobs=2 --keep-going --output-sync test-served test-rest
+
+# The two halves of `test`. Each mostly waits for one core, so they run side by side.
+test-served:
+	$(BIN)/pytest $(SERVED_TESTS)
+
+test-rest:
+	$(BIN)/pytest $(addprefix --ignore=,$(SERVED_TESTS))
 
 lint: .venv/.dev-installed .tools/.installed
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """People who come by a link, with no sign-in."""
 
 import csv
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -127,3 +128,17 @@ def test_a_name_typed_in_a_second_browser_gets_the_same_tasks_and_one_payment(se
 
     second.goto(url)
     expect(second.get_by_label("Your name")).to_have_value("Ada Lee")
+
+
+@pytest.mark.slow
+def test_an_answer_on_an_expired_link_is_kept_as_the_page_says(server, page):
+    batch = Batch.with_tasks(server, "box")
+    link = batch.post("/links", expires_in_seconds=15)
+    page.goto(f"{link['url']}?worker=ada")
+    hands = Hands(page)
+    hands.wait_for_task()
+    hands.drag((70, 50), (250, 190))
+    wait_for(lambda: time.time() > link["expires_at"] + 1)
+    hands.press("Enter")
+    expect(page.locator("#interlude-text")).to_contain_text("Your work has been saved")
+    assert [answer["box"] for answer in wait_for(batch.answers, 10)] == [[70, 50, 180, 140]]

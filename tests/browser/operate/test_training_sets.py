@@ -364,3 +364,44 @@ def test_classes_are_found_by_name(server, operator, tmp_path, check_accessibili
     wait_for_finder(status_of(server, page))
     [(category, mask)] = steps.coco_objects(steps.export(page, "COCO JSON"))["cat.png"]
     assert (category, mask[150, 225]) == ("cat", True)
+
+
+@pytest.mark.slow
+def test_people_add_what_a_file_lacks_and_more_annotations_join(server, operator, tmp_path):
+    page, truth = operator, discs.write_photos(tmp_path / "set/images", "a")
+    discs.write_examples(tmp_path / "set/coco.json", {"a.png": truth["a.png"][1:]})
+    begin(page, tmp_path / "set", images=1)
+    page.get_by_label("Let people also look for objects that it lacks").check()
+    page.get_by_role("button", name="Upload and continue").click()
+    status = status_of(server, page)
+    batch, address = status()["id"], page.url
+    wait_for(lambda: status()["state"] == "planned")
+    server.http.post(f"/v1/batches/{batch}/start", json={"budget": {"seconds": 120}})
+    wait_for(lambda: status()["tasks"]["open"])
+    page.goto(f"/batches/{batch}/annotate?worker=ana")
+    hands = Hands(page, discs.SHAPE)
+    assert hands.wait_for_task() == "find"
+    hands.press("f")
+    category, mask = truth["a.png"][0]
+    hands.press(str(1 + status()["categories"].index(category)))
+    hands.click(centre(mask))
+    hands.look()
+    hands.press("Enter")
+    wait_for(lambda: status()["counts"]["objects"] == len(truth["a.png"]))
+
+    more = discs.write_photos(tmp_path / "more/images", "ab")
+    (tmp_path / "more/images/a.png").unlink()
+    discs.write_examples(tmp_path / "more/coco.json", {"b.png": more["b.png"]})
+    page.goto(address)
+    page.get_by_role("link", name="Add images").click()
+    expect(page.locator("#about")).to_contain_text("come from annotations")
+    page.wait_for_load_state()
+    drop(page, tmp_path / "more")
+    expect(page.locator("#chosen-count")).to_contain_text("1 image")
+    page.get_by_role("button", name="Upload and add").click()
+    expect(page.locator("#batch")).to_be_visible()
+    wait_for(lambda: status()["counts"]["images"] == 2 and not status()["counts"]["pending"])
+    found = steps.coco_objects(steps.export(page, "COCO JSON"))
+    found = {PurePosixPath(name).name: objects for name, objects in found.items()}
+    assert_match(found["a.png"], truth["a.png"], least=0.8)
+    assert_match(found["b.png"], more["b.png"], least=1)
