@@ -15,7 +15,7 @@ setup: .venv/.installed
 test: lint setup
 	@scripts/need chromium chromium chromium
 	@scripts/need ip iproute2
-	$(MAKE) --jobs=2 --keep-going --output-sync test-served test-rest
+	$(MAKE) --jobs=2 --keep-going test-served test-rest
 
 # The two halves of `test`. Each mostly waits for one core, so they run side by side.
 test-served:
