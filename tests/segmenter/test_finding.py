@@ -132,13 +132,14 @@ def test_a_few_wrong_examples_do_little_harm():
 
 
 LARGE = """
-import resource, time
+import time
 from tests.segmenter.test_finding import *
 picture, objects = beads(0, (600, 600), 25, 3.6)
 finder = learn(BOTH, [whole("a", picture, objects)], lambda _: picture)
 picture, objects = beads(1, (5000, 5000), 25, 3.6)
 start, pq = time.process_time(), scores(finder, picture, objects).pq.value
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+# Not ru_maxrss, which starts at the peak of the process that started this one.
+peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 2**20
 print(len(objects), pq, peak, time.process_time() - start)
 """
 
