@@ -207,7 +207,8 @@ def test_an_interrupted_run_keeps_what_it_finished(run, photos, orders, monkeypa
         return recording(*given, **named)
 
     monkeypatch.setattr(pipeline, "run_request", interrupt_the_second)
-    assert run("segment", "photos")[0] == 130
+    # One at a time, or a thread of this run could reach the pipeline during the next.
+    assert run("segment", "photos", "--jobs", "1")[0] == 130
     monkeypatch.setattr(pipeline, "run_request", recording)
     assert run("segment", "photos")[0] == 0
     assert len(orders) == 3
