@@ -23,3 +23,4 @@ QUICK_BY_SWITCH: tuple[TaskKind, ...] = ("check", "pick", "draw")
 MOST_CHECKED = 24  # objects in one `check`
 FINDER_FILE = "finder.maskwright"  # what a learned finder is saved as, beside the results
 ACCEPTABLE = 0.7  # in a `pick`, people are asked to refuse masks below about this Jaccard index
+MATCH = 0.5  # in panoptic quality, a Jaccard index above this is a match

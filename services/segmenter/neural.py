@@ -76,6 +76,6 @@ def without_evidence(
     picture: Picture, request: MaskRequest, box: Box | None, origin: str
 ) -> CandidateSet:
     """Hand back what was given, or an empty mask. The predictor vouches for neither."""
-    nothing = MaskPatch.of(np.zeros((1, 1), bool), picture.shape)
+    nothing = MaskPatch.empty(picture.shape)
     mask = request.mask or (filled_box(box, picture.shape) if box else nothing)
     return CandidateSet(request=request, masks=[mask], origins=[origin if box else "empty"])

@@ -91,7 +91,7 @@ class Versions:
         )
 
     def removed(self, item: Item, source: Source) -> MaskVersion:
-        key = self.masks.put(MaskPatch.of(np.zeros((1, 1), bool), item.shape))
+        key = self.masks.put(MaskPatch.empty(item.shape))
         version = self.drawn(key, source, NO_OBJECT)
         return amend(version, evidence="particular", quality=CAREFUL_DRAWING)
 
@@ -117,7 +117,7 @@ class Versions:
         return next((kind for kind in JUDGEMENTS if kind in self.options.kinds), None)
 
     def blank(self, item: Item) -> MaskVersion:
-        key = self.masks.put(MaskPatch.of(np.zeros((1, 1), bool), item.shape))
+        key = self.masks.put(MaskPatch.empty(item.shape))
         return MaskVersion(
             mask=key, origin=NO_MASK, evidence="particular", quality=0, low=0, high=0
         )

@@ -8,6 +8,7 @@ from .options import BatchOptions
 
 CARELESS = 0.55  # the mean quality of a mask that follows a careless answer
 MOST_AT_STAKE = 0.4
+POOR_MATCH = 0.61  # the quality of a match that a person would turn down
 AFTER_CLICKS = 0.84  # before it is known how many they take
 HARDER_ONCE_REFUSED = 0.92  # an image with no good candidate is harder for the tool too
 
@@ -49,4 +50,4 @@ def once_clicked(clicks: int) -> float:
 
 
 def once_refused(quality: float, *, is_match: bool = False) -> float:
-    return min(quality, 0.61 if is_match else 0.13 + 0.4 * quality)
+    return min(quality, POOR_MATCH if is_match else 0.13 + 0.4 * quality)

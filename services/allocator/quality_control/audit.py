@@ -18,7 +18,7 @@ from ..model.summaries import Rows
 SMALLEST_AUDIT = 5
 MOST_AUDITS = 3
 
-_Z = 1.645  # for 90%
+Z_90 = 1.645
 _UNSEEN_FAILURES = 0.5
 
 
@@ -26,6 +26,11 @@ class Interval(NamedTuple):
     mean: float
     low: float
     high: float
+
+
+def student_t(freedom: int) -> float:
+    """The half width of a 90% interval, in standard errors that were themselves estimated."""
+    return Z_90 + (Z_90**3 + Z_90) / (4 * freedom)
 
 
 def estimate(predicted: Floats, agreement: Floats, unaudited: Floats) -> Interval:
@@ -42,10 +47,10 @@ def estimate(predicted: Floats, agreement: Floats, unaudited: Floats) -> Interva
     variance = (errors @ errors + _UNSEEN_FAILURES * failure**2) / freedom + 1e-12
     skew = ((errors**3).sum() + _UNSEEN_FAILURES * failure**3) / size / variance**1.5
     error = math.sqrt(variance * (1 / size + 1 / len(unaudited)))
-    student = _Z + (_Z**3 + _Z) / (4 * freedom)
+    student = student_t(freedom)
     # Cornish-Fisher: the interval leans towards the long tail.
     sampled = size / (size + len(unaudited))
-    lean = skew * (1 - 2 * sampled) * (2 * _Z**2 + 1) / (6 * math.sqrt(size))
+    lean = skew * (1 - 2 * sampled) * (2 * Z_90**2 + 1) / (6 * math.sqrt(size))
     lean = np.clip(lean, -student / 2, student / 2)
     ends = mean + error * np.array([0, lean - student, lean + student])
     return Interval(*np.clip(ends, 0, 1).tolist())

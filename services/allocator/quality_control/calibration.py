@@ -35,7 +35,7 @@ class Calibration:
         for history in table.histories.values():
             for worker, topic, *numbers in history.observations:
                 if topic != "drawings":
-                    by_topic[topic].append((max(2 * trust.of_worker(worker) - 1, 0), *numbers))
+                    by_topic[topic].append((trust.weight_of(worker), *numbers))
                 elif trust.barred.isdisjoint(history.workers):
                     pairs.append(numbers[1])
         drawing = options.workforce_quality or _drawing_quality(pairs)

@@ -76,6 +76,10 @@ class Trust:
     def of_worker(self, worker: str) -> float:
         return self.careful.get(worker, 1 - CARELESS_SHARE)
 
+    def weight_of(self, worker: str) -> float:
+        """What their answers count for in a fit: nothing, if they are as likely careless as not."""
+        return max(2 * self.of_worker(worker) - 1, 0)
+
 
 def _score(checks: list[tuple[int, Check]], careful: Mapping[str, float]) -> float:
     """The chance that a worker is careful."""

@@ -1,5 +1,6 @@
 """What a `find` shows about its worker, and what an audited view shows about its masks."""
 
+from ...common.choices import MATCH
 from ...common.masks.geometry import centre, holds
 from ...common.masks.overlap import mask_overlap
 from ...common.masks.patch import extent
@@ -9,7 +10,7 @@ from ..model.surveys import Audited, FindTask, SurveyedImage, box_of
 from ..model.tally import Tally
 from ..quality_control.checks import ALIKE
 from .finds import Finds
-from .matching import MATCH, Neighbours
+from .matching import Neighbours
 
 _MANY_ERRORS = 3
 _OVERLOOKED_SHARE = 0.6  # of a view's errors. A careful person leaves far fewer

@@ -1,12 +1,13 @@
 """What the answer to a `find` does to an image's items, and how that is taken back."""
 
+from ...common.choices import MATCH
 from ...common.masks.geometry import centre, holds
 from ...common.masks.hints import Hint
 from ...common.masks.patch import extent
 from ..items.versions import Versions, amend
 from ..model.items import Item, MaskVersion
 from ..model.surveys import Addition, Errors, FindTask, SurveyedImage, box_of
-from .matching import MATCH, Neighbours
+from .matching import Neighbours
 
 
 class Finds:

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ...common.choices import MATCH
 from ...common.masks.geometry import Box
 from ...common.masks.overlap import box_overlaps, mask_overlap
 from ...common.masks.patch import MaskPatch, extent
 from ..model.items import Item, MaskStore
 from ..model.surveys import box_of
 
-MATCH = 0.5  # as in panoptic quality
 _NEAR = 0.05  # boxes that overlap less hold different objects
 
 

@@ -43,6 +43,10 @@ class MaskPatch(Value):
         cropped = (left + x0 * sx, top + y0 * sy, (x1 - x0) * sx, (y1 - y0) * sy)
         return cls(coverage=coverage, window=cropped, image_shape=image_shape)
 
+    @classmethod
+    def empty(cls, image_shape: Shape) -> Self:
+        return cls.of(np.zeros((1, 1), bool), image_shape)
+
     def render(self, shape: Shape | None = None, view: Box | None = None) -> Mask:
         """Draw the mask over `view` (default: the image) at `shape` (default: full size)."""
         part, left, top = self.render_part(shape, view)

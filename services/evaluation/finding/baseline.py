@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...common.choices import MATCH
 from ...common.imaging.picture import Picture
 from ...common.masks.patch import MaskPatch
 from ...common.messages.clicks import Click, ClickRequest
@@ -22,7 +23,7 @@ from ...segmenter.networks.cache import feature_cache
 from ..report import print_table, save_results
 from ..simulation.clicking import Assist, click_object
 from ..simulation.people import Skill
-from .panoptic import MATCH, Estimate, Tally, ratio, score
+from .panoptic import Estimate, Tally, ratio, score
 from .sets import LabelledImage, load_set
 from .stock_clicks import StockClicks
 

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...common.choices import MATCH
 from ...common.masks.matching import overlapping, shared_area
 from ...common.masks.rle import Crop
 from ...common.messages.objects import Found, MarkedObject
-
-MATCH = 0.5  # a Jaccard index above this is a match
 
 
 class Tally(NamedTuple):

@@ -47,7 +47,7 @@ def click_object(
         return Clicked(clicks, mask, _compare(truth, mask).jaccard)
 
     slip = CROWD_SLIP * np.sqrt(np.count_nonzero(truth.mask)) if skill == "crowd" else 0
-    best, quality = start or MaskPatch.of(np.zeros((1, 1), bool), shape), shown.jaccard
+    best, quality = start or MaskPatch.empty(shape), shown.jaccard
     clicks = []
     while quality < GOOD_ENOUGH and len(clicks) < MOST_CLICKS:
         x, y, on = shown.largest_error()

@@ -3,7 +3,6 @@
 from functools import lru_cache
 from typing import Literal, Self
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
 from ...common.choices import LexiconName, TaskKind
@@ -220,7 +219,7 @@ def _question(record: SessionRecord) -> SessionQuestion | None:
             number=question.number,
             kind="practice",
             text=cue.text,
-            region=rle.encode(MaskPatch.of(np.zeros((1, 1), bool), shape)),
+            region=rle.encode(MaskPatch.empty(shape)),
             view=(0, 0, shape[1], shape[0]),
             practice=cue,
         )

@@ -216,7 +216,7 @@ class Dialogue:
 
     @property
     def _nothing(self) -> MaskPatch:
-        return MaskPatch.of(np.zeros((1, 1), bool), self.shape)
+        return MaskPatch.empty(self.shape)
 
 
 def offer_rates(estimated: tuple[float, float], options: Options) -> tuple[float, float]:

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ...common.masks.geometry import Shape
 from ...common.masks.patch import MaskPatch
 from ...common.messages.windows import WindowCandidates, WindowRequest
@@ -53,7 +51,7 @@ class Judging:
         self.question: Question | None = None
         self._selection: Dialogue | None = None
         self._shape, self._options, self._agenda = shape, options, agenda
-        self._blank = MaskPatch.of(np.zeros((1, 1), bool), shape)
+        self._blank = MaskPatch.empty(shape)
         self._accepted = {id(turn.entry): turn.accepted for turn in turns}
         self._rounds = [entry for entry in self.log if isinstance(entry, Practice)]
         channels = Channels.of(options.error_rate, self._rounds)

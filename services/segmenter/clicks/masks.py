@@ -46,7 +46,7 @@ def mask_from_clicks(picture: Picture, request: ClickRequest) -> MaskPatch:
         first = next((place for place, click in enumerate(clicks) if click[2]), len(clicks))
         clicks = clicks[first:]
     if not (clicks or request.box):
-        return start or MaskPatch.of(np.zeros((1, 1), bool), picture.shape)
+        return start or MaskPatch.empty(picture.shape)
     request = ClickRequest(box=request.box, mask=start, object_side=request.object_side)
     field = _after(picture, request, request.model_dump_json(), tuple(clicks)).field
     mask = field.patch(picture.shape)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from ...common.arrays import Floats, Indices
+from ...common.choices import MATCH
 from ...common.masks.overlap import box_overlaps
 from ...common.masks.patch import extent
 from ...common.messages.segmentation import Candidate
@@ -16,7 +17,6 @@ from .outlines import Outline
 from .proposals import Proposals
 
 SHIPPED_MODEL = Path(__file__).parent / "models" / "rater.json"
-MATCH = 0.5  # a Jaccard index above this is a match
 SUREST, BEST = 6.5, 0.95  # the greatest strength that is believed, and the best quality promised
 WORTH_KEEPING = 0.26  # half a usual panoptic quality: an object expected to add less lowers it
 SAME_OBJECT = 0.8  # the overlap from which two masks of different categories are not both kept

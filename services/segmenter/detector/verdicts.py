@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.arrays import Flags, Floats, Indices
+from ...common.choices import MATCH
 from ...common.masks.geometry import Box
 from ...common.masks.matching import overlapping
 from ...common.masks.overlap import box_overlaps
@@ -13,7 +14,6 @@ from ...common.masks.patch import extent
 from ...common.masks.rle import Crop
 from ...common.messages.objects import Example, MarkedObject
 from .proposals import Proposals
-from .rater import MATCH
 
 
 class Verdicts(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from ....common.arrays import Floats
 from ....common.choices import ITEM_KINDS
 from ...model.correction import KNOTS, Correction
-from ...model.expectations import AFTER_CLICKS
+from ...model.expectations import AFTER_CLICKS, POOR_MATCH
 from ...model.options import BatchOptions
 from ...model.plan import QualityReport
 from ...model.summaries import AUTO, CHECK, CLICK, NO_TASK, PICK, Table
@@ -27,7 +27,6 @@ from .views import Views
 
 TARGET_MARGIN = 0.015
 _NOTHING_THERE = 0.5  # of false masks. The others show part of an object, or two
-_POOR = 0.61  # the quality of a match that a person would turn down
 _UNCHECKED, _CHECKED = 0.15, 0.04  # half the width of the interval, with no answers and with many
 _FINDS_TO_HALVE = 5
 
@@ -149,7 +148,7 @@ class ObjectAssessment:
         mended = poor + doubt - absent
         gains[:, CHECK] = 0 * prospects[:, CHECK] + removing
         if "click" in self.options.kinds:
-            gains[:, CHECK] += mended * self.errors.clicked - poor * _POOR
+            gains[:, CHECK] += mended * self.errors.clicked - poor * POOR_MATCH
             prices[:, CHECK] += mended * prices[:, CLICK]
         # Clicks leave a mask that is good enough as it is.
         gains[:, CLICK] = np.fmax(gains[:, CLICK], 0 * gains[:, CLICK] + gains[:, CHECK])

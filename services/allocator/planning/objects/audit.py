@@ -17,7 +17,7 @@ from ...model.summaries import Rows
 from ...model.survey_summaries import FindSummary
 from ...model.surveys import Audited
 from ...model.tally import Score
-from ...quality_control.audit import MOST_AUDITS, SMALLEST_AUDIT
+from ...quality_control.audit import MOST_AUDITS, SMALLEST_AUDIT, Z_90, student_t
 from .errors import ExpectedErrors
 from .views import Views
 
@@ -26,7 +26,6 @@ _LARGEST_SHARE = 0.25  # of the batch
 _ALLOWANCE = 4  # times what a window is expected to take. One left unfinished shows nothing
 # Fresh labels come from clicks, so they are not the truth either, and they resemble the computer's.
 _AUDITORS_ERROR, _AUDITORS_FLATTERY = 0.02, 0.02
-_Z = 1.645  # for 90%
 
 
 class Window(NamedTuple):
@@ -115,8 +114,8 @@ class ViewAudit:
         qualities = jaccard * 2 * precision * recall / np.maximum(precision + recall, 1e-6)
         size = len(results)
         variance = qualities.var() * (size - 1) + 1 / (1 + sum(each.true for each in results)) ** 2
-        student = _Z + (_Z**3 + _Z) / (4 * max(size - 1, 1))
-        margin = math.hypot(student * math.sqrt(variance), _Z * _AUDITORS_ERROR)
+        student = student_t(max(size - 1, 1))
+        margin = math.hypot(student * math.sqrt(variance), Z_90 * _AUDITORS_ERROR)
         return Bias._make([*whole.tolist(), margin])
 
     @staticmethod

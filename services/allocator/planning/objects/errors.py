@@ -38,8 +38,7 @@ class ExpectedErrors:
         latest = max((survey.finder for survey in views.surveys), default=0)
         firsts = [
             (
-                max(2 * trust.of_worker(each.worker) - 1, 0)
-                * _OLDER_FINDER ** (latest - each.finder),
+                trust.weight_of(each.worker) * _OLDER_FINDER ** (latest - each.finder),
                 each.shown + 1,
                 *each.expected,
                 *each.met,
@@ -52,7 +51,7 @@ class ExpectedErrors:
         weight, shown, *columns = np.reshape(firsts, (-1, 6)).T
         unseen = (views.shown - views.confirmed + 1) * ~views.seen
         false, missed = (
-            _fit(weight, np.c_[expected, shown], met * (1 + overlooked), _USUAL) @ (own, unseen)
+            _fit(weight, np.c_[expected, shown], met * (1 + overlooked)) @ (own, unseen)
             for own, expected, met in zip(
                 (views.false, views.missed), columns[:2], columns[2:], strict=True
             )
@@ -82,8 +81,8 @@ def _overlooked(trust: Trust, options: BatchOptions) -> float:
     return expert if len(trust.scores) < 2 else unknown
 
 
-def _fit(weight: Floats, inputs: Floats, met: Floats, usual: Floats) -> Floats:
-    """Errors met, from those expected and the objects shown. With no answers, it is `usual`.
+def _fit(weight: Floats, inputs: Floats, met: Floats) -> Floats:
+    """Errors met, from those expected and the objects shown. With no answers, it is `_USUAL`.
 
     People are sent where most errors are expected. Without the second term, the views that are left
     would be thought nearly perfect.
@@ -92,7 +91,7 @@ def _fit(weight: Floats, inputs: Floats, met: Floats, usual: Floats) -> Floats:
         inputs.T * weight / (1 + inputs[:, 0] + 0.1 * inputs[:, 1])
     )  # counts vary as they grow
     prior = np.diag([_PRIOR_ERRORS, _PRIOR_SHOWN])
-    spread, pull = weighed @ inputs + prior, weighed @ met + prior @ usual
+    spread, pull = weighed @ inputs + prior, weighed @ met + prior @ _USUAL
     both = np.linalg.solve(spread, pull)
     if both.min() < 0:
         alone = pull / spread.diagonal()

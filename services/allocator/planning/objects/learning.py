@@ -40,7 +40,7 @@ class Learning:
 
     def next_examples(self, workers: int) -> list[int]:
         """Views. A few at a time, since each is quicker once the finder has had the last."""
-        views, chosen = self._views, []
+        views = self._views
         begun = [
             p for p, each in enumerate(views.surveys) if p not in self._examples and each.finds
         ]

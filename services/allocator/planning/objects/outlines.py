@@ -29,7 +29,7 @@ def chance_of_poor(quality: Floats) -> Floats:
 
 def outline_correction(table: Table, trust: Trust) -> Correction:
     verdicts = [
-        (max(2 * trust.of_worker(worker) - 1, 0), expected, was_refused)
+        (trust.weight_of(worker), expected, was_refused)
         for history in table.histories.values()
         for worker, topic, expected, _, _, was_refused in history.observations
         if topic == "auto"

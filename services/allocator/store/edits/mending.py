@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from ....common.backend import Backend
+from ....common.choices import MATCH
 from ....common.errors import Conflict, InvalidInput
 from ....common.masks.hints import Hint
 from ....common.masks.patch import extent
@@ -13,7 +14,7 @@ from ...model.entries import Entry
 from ...model.items import Item
 from ...model.surveys import FindAnswer, SurveyedImage
 from ...surveys.events import SurveyChange, SurveyEvents
-from ...surveys.matching import MATCH, Neighbours
+from ...surveys.matching import Neighbours
 from ..additions import check_image_size
 from ..items import ItemRecords, StoredImage, version_of
 from .drafts import Commits, Draft
