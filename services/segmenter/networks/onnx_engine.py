@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -40,8 +41,8 @@ class Node:
 class Graph:
     """Records `tensors.Ops` as ONNX nodes."""
 
-    def __init__(self, quantised: bool) -> None:
-        self.quantised = quantised
+    def __init__(self, weight_bits: int | None) -> None:
+        self.weight_bits = weight_bits
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
 
@@ -75,12 +76,13 @@ class Graph:
         return self.add("ReduceMax", x, self.integers(axis), keepdims=0)
 
     def linear(self, x: Node, weight: Singles, bias: Singles, *, exact: bool = False) -> Node:
-        if exact or not self.quantised:
+        if exact or self.weight_bits is None:
             return x @ self.constant(weight.T) + self.constant(bias)
-        steps = np.maximum(np.abs(weight).max(axis=1), 1e-12) / np.float32(127)
+        highest = np.float32(2 ** (self.weight_bits - 1) - 1)
+        steps = np.maximum(np.abs(weight).max(axis=1), 1e-12) / highest
         levels = np.rint(weight / steps[:, None]).astype(np.int8).T
-        constants = map(self.constant, (levels, steps, np.zeros(len(steps), np.int8), bias))
-        return self.add("DynamicQuantizeMatMul", x, *constants, domain=RUNTIME_OPS)
+        inputs = self.constant(levels), self.constant(steps), None, self.constant(bias)
+        return self.add("DynamicQuantizeMatMul", x, *inputs, domain=RUNTIME_OPS)
 
     def patches(self, image: Node, weight: Singles, stride: int, padding: int) -> Node:
         layout = {"strides": [stride] * 2, "pads": [padding] * 4}
@@ -107,19 +109,29 @@ class Graph:
         )
 
 
+@cache
+def safe_weight_bits() -> int:
+    """Eight, unless this processor's sums would then saturate, as they do on x86 without VNNI."""
+    ones = np.ones((64, 64), np.float32)
+    product = OnnxEngine(weight_bits=8).compile(
+        lambda ops, x: [ops.linear(x, ones, 0 * ones[0])], ones.shape
+    )
+    return 8 if np.allclose(product(ones)[0], len(ones), rtol=0.01) else 7
+
+
 @dataclass(frozen=True)
 class OnnxEngine:
     threads: int = 1
-    quantised: bool = True
+    weight_bits: int | None = field(default_factory=safe_weight_bits)  # None leaves them floats
     batch_size: int = 1  # eight-bit ranges span a batch, so one image would affect another
 
     @property
     def precision(self) -> str:
-        return "onnx int8" if self.quantised else "onnx float32"
+        return f"onnx int{self.weight_bits}" if self.weight_bits else "onnx float32"
 
     def compile(self, definition: Definition, *inputs: InputShape) -> Program:
         names = [f"input{index}" for index in range(len(inputs))]
-        graph = Graph(self.quantised)
+        graph = Graph(self.weight_bits)
         outputs = definition(graph, *(Node(graph, name) for name in names))
         declare = helper.make_tensor_value_info
         body = helper.make_graph(
@@ -141,6 +153,4 @@ class OnnxEngine:
         options.intra_op_num_threads = self.threads
         options.log_severity_level = 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # Without this, eight-bit sums saturate on x86 processors that lack VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
         return options

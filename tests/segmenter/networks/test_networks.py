@@ -25,7 +25,7 @@ ENGINES = ["onnx", "torch"]
 
 def exact_engine(name):
     if name == "onnx":
-        return OnnxEngine(quantised=False)
+        return OnnxEngine(weight_bits=None)
     import torch
 
     from maskwright.segmenter.networks.torch_engine import TorchEngine
@@ -106,6 +106,14 @@ def test_eight_bits_give_nearly_the_published_mask(published):
         jaccard(decoded.logits[0, 1 + best] > 0, published.pred_masks[0, 0, best].numpy() > 0)
         > 0.95
     )
+
+
+@pytest.mark.parametrize("engine", [OnnxEngine(), OnnxEngine(weight_bits=7)])
+def test_the_largest_products_do_not_saturate(engine):
+    weight = np.repeat([[1], [-1]], 384, axis=1).astype(np.float32)
+    program = engine.compile(lambda ops, x: [ops.linear(x, weight, np.zeros(2, "f4"))], (50, 384))
+    [product] = program(np.ones((50, 384), np.float32))
+    np.testing.assert_allclose(product, np.tile([384, -384], (50, 1)), rtol=1e-3)
 
 
 def test_a_prompt_is_not_affected_by_the_others_in_its_batch():
