@@ -10,6 +10,7 @@ from ...common.errors import NotFound, TooLarge
 from ...common.jobs.table import Job
 from ...common.limits import MAX_BATCH_ITEMS, MAX_CATEGORIES, MAX_IMAGE_ITEMS
 from ...common.masks import rle
+from ...common.storage.blobs import name_of
 from ..model.batches import Batch
 from ..model.entries import Entry, NewImage, take_as_right
 from ..model.items import Item
@@ -72,7 +73,8 @@ class Additions:
         self._entries = EntryRecords(backend, batch_id)
         self._masks = MaskBlobs(backend.blobs, batch_id)
         self._missing: set[str] = set()  # the keys of images whose files have now come
-        self._no_annotations: str | None = None  # the blob that most images of a finder's share
+        self._blob_names: set[str] = set()  # most images of a finder's share one, which is empty
+        self._unwritten: list[bytes] = []
 
     def place(
         self, images: Iterable[NewImage], number: int = 0, first: int = 0
@@ -96,11 +98,11 @@ class Additions:
             chunk.append(self._placed(image, entry, masks))
             number, first = number + 1, first + entry.count
             if max(first - start, len(chunk)) >= CHUNK:
-                masks.write()
+                self._write_blobs(masks)
                 yield chunk
                 chunk, start, masks = [], first, MaskPack(self._masks)
         if chunk:
-            masks.write()
+            self._write_blobs(masks)
             yield chunk
 
     def counts_in(self, placed: Iterable[Placed]) -> Counter[str]:
@@ -114,10 +116,16 @@ class Additions:
     def _put_annotations(self, image: NewImage) -> str | None:
         if not image.annotations:
             return None
-        if image.annotations.items or image.annotations.record:
-            return self._entries.put(image.annotations)
-        self._no_annotations = self._no_annotations or self._entries.put(image.annotations)
-        return self._no_annotations
+        data = image.annotations.model_dump_json(exclude_defaults=True).encode()
+        if (name := name_of(data)) not in self._blob_names:
+            self._blob_names.add(name)
+            self._unwritten.append(data)
+        return name
+
+    def _write_blobs(self, masks: MaskPack) -> None:
+        masks.write()
+        self._entries.put_all(self._unwritten)
+        self._unwritten = []
 
     def _placed(self, image: NewImage, entry: Entry, masks: MaskPack) -> Placed:
         items, survey = image.items(entry), None

@@ -47,8 +47,8 @@ class EntryRecords:
         found = self.of_images([entry.key for entry in entries])
         return [each for entry, each in zip(entries, found, strict=True) if each[:1] == [entry]]
 
-    def put(self, annotations: Annotations) -> str:
-        return self.put_fields(annotations.model_dump_json(exclude_defaults=True))
+    def put_all(self, contents: Iterable[bytes]) -> None:
+        self._blobs.put_all(batch_owner(self._batch_id), contents)
 
     def annotations(self, entry: Entry) -> Annotations:
         if entry.annotations is None:

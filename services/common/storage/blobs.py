@@ -8,9 +8,10 @@ import errno
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from glob import has_magic
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ BACKUP_KEY = "backup-running"  # holds the backup's id
 SET_ASIDE = "set-aside"  # `set-aside/<backup>` owns a copy of each blob that is deleted meanwhile
 # Absent while the append-only file may hold a deleted record. A full Redis still allows deleting.
 NO_TRACES_KEY = "traces-none"
+_WRITES_AT_ONCE = 16
 
 # s3fs tries five times by itself; botocore would multiply that by five more.
 _S3_OPTIONS = {"config_kwargs": {"connect_timeout": 2, "retries": {"total_max_attempts": 1}}}
@@ -39,6 +41,11 @@ def _connect(url: str, process: int) -> tuple[Any, str]:
     return files, root.rstrip("/")
 
 
+def name_of(data: bytes) -> str:
+    """What a blob's key has after its owner."""
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
 class BlobStore:
     def __init__(self, url: str, redis: Redis) -> None:
         self._url = url
@@ -46,9 +53,14 @@ class BlobStore:
 
     def put(self, owner: str, data: bytes) -> str:
         """Store `data` and return its key. Do this before writing the record that names it."""
-        key = f"{owner}/{hashlib.sha256(data).hexdigest()[:32]}"
+        key = f"{owner}/{name_of(data)}"
         self.write(key, data)
         return key
+
+    def put_all(self, owner: str, contents: Iterable[bytes]) -> None:
+        """Side by side, since each waits for the disk or the network."""
+        with ThreadPoolExecutor(_WRITES_AT_ONCE) as pool:
+            list(pool.map(partial(self.put, owner), contents))
 
     def write(self, key: str, data: bytes) -> None:
         with self._at(key, missing=Unavailable) as (files, path):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -48,7 +49,7 @@ def read_addition(
             )
     if isinstance(wanted.file_fields, dict):
         check_fields(wanted.file_fields)
-    placed = [(image.after, _missing(image)) for image in wanted.missing_images]
+    placed = list(_missing_images(wanted.missing_images))
     placed += enumerate(_image(record, marked[record.id], wanted, options) for record in records)
     examples = set(wanted.examples)
     images = [
@@ -122,11 +123,19 @@ def _image(
     return NewImage(record.id, record.name, record.shape, None, hint, known, details.split)
 
 
-def _missing(image: MissingImage) -> NewImage:
-    items = [_annotation(each, None) for each in image.annotations]
-    annotations = Annotations(items=items, record=_text(image.record))
-    key = _missing_key(image.name, annotations)
-    return NewImage(key, image.name, annotations=annotations, split=image.split, error=image.error)
+def _missing_images(images: list[MissingImage]) -> Iterator[tuple[int, NewImage]]:
+    """Each with its place. Twins get a key each: one key's entries are slow to add to."""
+    seen = Counter[str]()
+    for image in images:
+        items = [_annotation(each, None) for each in image.annotations]
+        annotations = Annotations(items=items, record=_text(image.record))
+        shared = _missing_key(image.name, annotations)
+        key = f"{shared}-{seen[shared]}" if seen[shared] else shared
+        seen[shared] += 1
+        new = NewImage(
+            key, image.name, annotations=annotations, split=image.split, error=image.error
+        )
+        yield image.after, new
 
 
 def _missing_key(name: str, annotations: Annotations) -> str:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import threading
 import zipfile
 
 import pytest
@@ -11,6 +12,7 @@ from maskwright.allocator import tasks
 from maskwright.allocator.store import additions
 from maskwright.allocator.store.scripts import Scripts
 from maskwright.common.errors import ModelUnavailable, Unavailable
+from maskwright.common.storage.blobs import BlobStore
 from maskwright.gateway.intake.room import Room
 from maskwright.predictor import tasks as predictor
 from tests.support.batch_rig import error_of
@@ -227,6 +229,25 @@ def test_an_image_that_was_missing_is_exported_once_it_has_come(rig):
     coco = batch.export("coco").json
     assert [(each["id"], each["file_name"]) for each in coco["images"]] == [(4, "0.png")]
     assert ([each["id"] for each in coco["annotations"]], coco.get("unfinished")) == ([9], None)
+
+
+def test_missing_images_that_look_alike_stay_apart_and_a_repeat_adds_none(rig):
+    twins = [{"name": "0.png", "error": "No file.", "annotations": [{"box": CAT}]}] * 3
+    batch = rig.create([], 0, annotations=[], missing_images=twins[:2])
+    for _ in range(2):
+        batch.post("/images", missing_images=twins)
+    rig.settle()
+    assert [len(each["annotations"]) for each in batch.export("coco").json["unfinished"]] == [1] * 3
+
+
+def test_the_annotations_of_many_images_are_stored_side_by_side(rig, monkeypatch):
+    images, write, together = rig.images(3), BlobStore.write, threading.Barrier(3, timeout=20)
+    marked = [{"image": image, "box": CAT, "id": n} for n, image in enumerate(images)]
+    with monkeypatch.context() as patch:
+        patch.setattr(BlobStore, "write", lambda *given: (together.wait(), write(*given)))
+        batch = rig.create(images, 0, annotations=marked)
+    rig.settle()
+    assert [each["id"] for each in batch.export("coco").json["annotations"]] == [0, 1, 2]
 
 
 def test_images_join_a_batch_of_one_object_each(rig):
