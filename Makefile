@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NODE_BIN := .tools/node_modules/.bin
 PORT ?= 8000
+PEERS ?= .tools/peers
 SERVED_TESTS := tests/browser tests/e2e tests/faults
 
 .PHONY: run setup test test-served test-rest lint test-slow test-faults test-soak test-integrations bench
@@ -48,8 +49,8 @@ test-integrations: .venv/.dev-installed .tools/.installed setup
 	scripts/integration-tools
 	$(BIN)/pytest -m integrations
 
-bench: .venv/.dev-installed setup
-	$(BIN)/python -m benchmarks $(TOPICS)
+bench: .venv/.dev-installed $(PEERS)/.installed setup
+	PEERS="$(PEERS)" DATA="$(DATA)" $(BIN)/python -m benchmarks $(TOPICS)
 
 .venv/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
@@ -63,4 +64,11 @@ bench: .venv/.dev-installed setup
 .tools/.installed: Makefile
 	@scripts/need npm npm node
 	npm install --silent --save-exact --prefix .tools axe-core@4.14.1 @biomejs/biome@2.6.12 typescript@7.1.2
+	touch $@
+
+# Apart from ours, because torchvision needs the very PyTorch that it was built with.
+$(PEERS)/.installed:
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --no-compile torch==2.14.1 torchvision==0.29.1 \
+		transformers==5.27.1 supervision==0.34.4 opencv-python-headless==5.1.0.95
 	touch $@

@@ -1,4 +1,7 @@
-"""`python -m benchmarks [TOPIC...]` prints a Markdown table. Run it on an idle machine."""
+"""`python -m benchmarks [TOPIC...]` prints a Markdown table. Run it on an idle machine.
+
+DATA may name a folder of labelled sets, which then take the place of generated ones.
+"""
 
 import os
 import sys
@@ -29,11 +32,16 @@ def main() -> None:
         "OPENCV_FOR_THREADS_NUM",
     ):
         os.environ[library] = "1"
-    modules = sorted(Path(__file__).parent.glob("*.py"))
-    topics = sys.argv[1:] or [path.stem for path in modules if "\ndef run(" in path.read_text()]
+    paths = sorted(Path(__file__).parent.glob("*/*.py"))
+    homes = {path.stem: path.parent.name for path in paths if "\ndef run(" in path.read_text()}
+    if unknown := set(sys.argv[1:]) - homes.keys():
+        sys.exit(f"There is no topic {min(unknown)}. Choose from: {' '.join(homes)}")
+    import cv2
+
+    cv2.setNumThreads(1)
     print("| work | time | beside | its time | our speed | notes |\n" + "|---" * 6 + "|")
-    for topic in topics:
-        for row in import_module(f".{topic}", __package__).run():
+    for topic in sys.argv[1:] or homes:
+        for row in import_module(f".{homes[topic]}.{topic}", __package__).run():
             print(_line(row), flush=True)
 
 

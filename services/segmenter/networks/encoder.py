@@ -55,6 +55,11 @@ class Encoder:
                 self._recent.popitem(last=False)
         return features
 
+    def forget(self) -> None:
+        """Drop the recent results that are held in memory."""
+        with self._lock:
+            self._recent.clear()
+
     def _batcher(self, side: int) -> Batcher:
         with self._lock:
             if side not in self._batchers:

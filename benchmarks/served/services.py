@@ -16,7 +16,7 @@ from maskwright.clients.client import Client
 from tests.support.pictures import save
 from tests.support.system import MASKWRIGHT, running_server, wait_for
 
-from .harness import Row, command_seconds
+from ..harness import Row, command_seconds
 
 IMAGES = 100
 

@@ -11,7 +11,7 @@ from maskwright.allocator.model.plan import Situation
 from maskwright.allocator.model.summaries import summarise
 from maskwright.allocator.planning.planner import plan
 
-from .harness import Row, median_seconds
+from ..harness import Row, median_seconds
 
 WORKERS = [f"worker-{number}" for number in range(200)]
 

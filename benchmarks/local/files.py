@@ -19,7 +19,7 @@ from maskwright.common.imaging.loading import load_picture
 from maskwright.common.masks import rle
 from maskwright.common.masks.patch import MaskPatch
 
-from .harness import Row, median_seconds
+from ..harness import Row, median_seconds
 
 SIZES = {1: (866, 1155), 12: (3000, 4000), 100: (8660, 11_548)}
 # A child inherits its parent's peak memory, so a small process in between does the measuring.

@@ -22,8 +22,8 @@ from maskwright.segmenter.classic.find import find_classic
 from maskwright.segmenter.tools.grabcut import reach_of
 from maskwright.segmenter.tools.refine import refine_classic
 
-from . import plain_classic
-from .harness import Row, median_seconds
+from ..harness import Row, median_seconds
+from ..peers import plain_classic
 
 TINY, PAPER, SMALL, LARGE = (116, 87), (400, 300), (640, 480), (4000, 3000)
 

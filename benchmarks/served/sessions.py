@@ -15,7 +15,7 @@ from maskwright.common.masks import rle
 from tests.support.players import Socket
 from tests.support.system import running_server, wait_for
 
-from .harness import Row
+from ..harness import Row
 
 ANSWERS = 20
 PAUSE_SECONDS = 0.1

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 from skimage import data as bundled
 
 from maskwright.clients.client import Client
@@ -15,12 +16,12 @@ from maskwright.common.imaging.picture import Picture
 from maskwright.common.masks import rle
 from maskwright.common.masks.overlap import jaccard
 from maskwright.common.messages.clicks import ClickRequest
-from maskwright.common.settings import Settings
 from maskwright.segmenter.clicks.masks import mask_from_clicks, prepare
 from tests.support.pictures import save
 from tests.support.system import running_server
 
-from .harness import Row
+from ..harness import Row
+from ..peers.stock_sam import StockSam
 from .services import run_batch, write_photos
 
 COINS = np.repeat(bundled.coins()[..., None], 3, axis=2)
@@ -32,7 +33,6 @@ OBJECTS, BATCH, PAUSE_SECONDS = 60, 300, 0.1
 
 
 def run() -> Iterator[Row]:
-    cv2.setNumThreads(Settings().threads)
     stock = _stock_sam()
     for name, pixels, clicks, scale in [
         ("a coin, 0.1 MP", COINS, COIN, 1),
@@ -71,24 +71,18 @@ def _ours(pixels):
 
 
 def _stock_sam():
-    import torch
-    from transformers import Sam2Model
-
-    from maskwright.segmenter.networks.encoder import square, standardise
-
-    torch.set_num_threads(Settings().threads)
-    model = Sam2Model.from_pretrained(Settings().sam_model).eval()
+    stock = StockSam(1024)
 
     @torch.inference_mode()
     def begin(pixels):
-        embeddings = model.get_image_embeddings(torch.tensor(standardise(square(pixels, 1024))))
+        embeddings = stock.encode(pixels)
         previous = None
 
         @torch.inference_mode()
         def assist(clicks):
             nonlocal previous
             marks, is_first = np.array([[clicks]], np.float32), len(clicks) == 1
-            output = model(
+            output = stock.model(
                 image_embeddings=embeddings,
                 input_points=torch.tensor(marks[..., :2] * 1024 / pixels.shape[1::-1]).float(),
                 input_labels=torch.tensor(marks[..., 2]).int(),

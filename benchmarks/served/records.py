@@ -29,7 +29,7 @@ from maskwright.server.launcher import open_storage
 from tests.support.pictures import blob
 from tests.support.system import Server, running_server, wait_for
 
-from .harness import Row
+from ..harness import Row
 
 SHAPE = (480, 640)
 SIZES = {"small": 100, "large": 100_000}

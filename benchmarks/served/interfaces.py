@@ -13,7 +13,7 @@ from maskwright.clients.client import Client
 from tests.support.pictures import save
 from tests.support.system import MASKWRIGHT, running_server
 
-from .harness import Row, command_seconds, median_seconds
+from ..harness import Row, command_seconds, median_seconds
 from .services import run_batch
 
 SIZES = {"0.01": (122, 82), "0.3": (670, 448), "12": (4240, 2830)}

@@ -21,7 +21,7 @@ from tests.support.pictures import blob
 from tests.support.studio import HOME, LEGACY_TOKEN, running_studio
 from tests.support.system import wait_for
 
-from .harness import Row, median_seconds
+from ..harness import Row, median_seconds
 from .records import SHAPE, served_batches
 
 TASKS = 100

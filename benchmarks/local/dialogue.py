@@ -12,7 +12,7 @@ from maskwright.lexicon.dialogue.engine import Dialogue
 from maskwright.lexicon.model.log import Answer, Options
 from maskwright.segmenter.proposals.propose import propose
 
-from .harness import Row, median_seconds
+from ..harness import Row, median_seconds
 
 ANSWERS = 20
 

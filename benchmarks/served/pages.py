@@ -19,7 +19,7 @@ from tests.browser.conftest import LAPTOP, NO_OUTSIDE_NETWORK, PATIENCE_MS
 from tests.browser.hands import Hands
 from tests.support.system import running_server, wait_for
 
-from .harness import Row
+from ..harness import Row
 from .services import write_photos
 
 TASKS, CLICKS_A_TASK, BATCH = 20, 5, 400

@@ -10,13 +10,13 @@ import cv2
 import numpy as np
 
 from maskwright.common.formats.datasets.model import Dataset, Image, Item
-from maskwright.common.formats.exports import FORMATS
 from maskwright.common.formats.folders import list_images
 from maskwright.common.formats.imports import read_annotations
 from maskwright.common.limits import MAX_IMAGE_ITEMS
 from maskwright.common.masks import rle
 
-from .harness import Row, median_seconds
+from ..harness import Row, median_seconds
+from .formats import write
 
 SHAPE = (3000, 4000)
 CELL = 48
@@ -35,10 +35,10 @@ def run() -> Iterator[Row]:
         cv2.imwrite(str(photo), np.zeros((*SHAPE, 3), np.uint8))
         dataset = Dataset([Image(photo.name, SHAPE, list(_items()), path=photo)])
         for format in (*READ_FROM, "cutouts", "csv"):
-            write = partial(_write, format, dataset, folder / "out")
-            seconds = median_seconds(write, 1)
+            export = partial(write, format, dataset, folder / "out")
+            seconds = median_seconds(export, 1)
             tracemalloc.start()
-            write()
+            export()
             peak = tracemalloc.get_traced_memory()[1] / 1e6
             tracemalloc.stop()
             yield Row(
@@ -56,10 +56,3 @@ def _items() -> Iterator[Item]:
         mask = cv2.ellipse(blank, middle, (20, 12), number, 0, 360, 1, -1) > 0
         runs = rle.encode_crop(rle.Crop(mask, column * CELL, row * CELL), SHAPE)
         yield Item("ok", rle.decode_patch(runs))  # as a server holds it
-
-
-def _write(format: str, dataset: Dataset, out: Path) -> None:
-    for name, content in FORMATS[format].files(dataset):
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        with (out / name).open("wb") as file:
-            file.writelines([content] if isinstance(content, bytes) else content)

@@ -1,0 +1,1 @@
+"""The other tools that ours are timed beside."""

@@ -1,0 +1,1 @@
+"""Topics that start a real server."""
