@@ -3,7 +3,8 @@
 Pydantic would describe every wrong entry, at over a kilobyte each.
 """
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -50,10 +51,23 @@ def _failing_fast(schema: Any) -> Any:
     copy = {name: part if name in kept else _failing_fast(part) for name, part in schema.items()}
     if kind in _COLLECTIONS:
         copy["fail_fast"] = True
-    elif kind == "model" and schema["cls"].model_config.get("extra") == "forbid":
-        ref = copy.pop("ref", None)
-        return core_schema.no_info_before_validator_function(_few_fields, copy, ref=ref)
+    if kind in ("list", "dict") and (most := schema.get("max_length")):
+        return _after(partial(_few_entries, most), copy)
+    if kind == "model" and schema["cls"].model_config.get("extra") == "forbid":
+        return _after(_few_fields, copy)
     return copy
+
+
+def _after(check: Callable[[Any], Any], schema: Any) -> Any:
+    ref = schema.pop("ref", None)
+    return core_schema.no_info_before_validator_function(check, schema, ref=ref)
+
+
+def _few_entries(most: int, given: Any) -> Any:
+    """Pydantic would first validate as many as are allowed."""
+    if isinstance(given, list | dict) and len(given) > most:
+        raise ValueError(f"there are {len(given):,} entries, and at most {most:,} are allowed")
+    return given
 
 
 def _few_fields(given: Any) -> Any:

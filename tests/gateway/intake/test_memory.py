@@ -100,6 +100,13 @@ def test_the_longest_true_rle_of_an_image_passes(rig):
     assert rig.on(rig.lease(), "answer", mask=rle.encode(specks)).status_code == 200
 
 
+def test_a_list_that_is_too_long_is_refused_before_its_entries_are_read(client):
+    body = {"budget": {"seconds": 1}, "missing_images": [0] * (limits.MAX_REQUEST_IMAGES + 1)}
+    reply = client.post("/v1/batches", json=body)
+    assert error_of(reply) == (422, "invalid_input")
+    assert "at most 100,000" in reply.json["error"]["message"]
+
+
 def test_a_long_right_list_costs_no_more_either(client, taken):
     hints = {f"{number:x}": {"point": [1, 1]} for number in range(10_000)}
     body = {"images": ["i"], "budget": {"seconds": 1}, "hints": hints}
