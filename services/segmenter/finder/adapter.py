@@ -10,34 +10,17 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from ...common.arrays import Indices, Singles
-from ...common.imaging.picture import Pixels
-from ..networks.dino import GRID, dino_features
-from ..networks.sam import SIDE
-from .head import inputs_of, run_head
-from .maps import DEPTH, EDGE, INSIDE, MAPS
+from .gradients import Adam
+from .maps import CELLS, INSIDE, IS_ODDS, MAPS, OUTPUTS, from_cells, loss_slopes
+from .seen import LEVEL_WIDTHS, Seen
 
-CELLS = SIDE // 4  # along a tile's side
 FOLDS, HIDDEN = 4, 32
-OUTPUTS = 4 * MAPS  # a cell's, for its four quarters
-LEVEL_WIDTHS = (100, 128, 352, 384)
 # How much each level is heeded: where texture tells the objects, and where their meaning does.
 LEVEL_GAINS = (1.0, 0.7, 0.25, 0.15), (0.3, 0.3, 0.35, 0.7)
 NEEDED_FROM = 0.5  # the trust in the first, from which the second is worth trying
-SUREST = 6  # log odds; the head is never so sure that examples cannot overrule it
 STEPS, BATCH, RATE, DECAY = 260, 256, 6e-3, 1.0
-
-_ODDS = np.tile(np.arange(MAPS) <= EDGE, 4)
-_WORTH = np.tile(np.array([1, 1, 6, 3, 3], np.float32), 4)
-
-
-class Seen(NamedTuple):
-    """What the frozen networks make of a tile."""
-
-    maps: Singles  # (CELLS, CELLS, OUTPUTS), the head's
-    levels: list[Singles]  # (rows, columns, channels) at strides 4, 8, 16 and 32
 
 
 class Samples(NamedTuple):
@@ -81,25 +64,6 @@ class _Fit(NamedTuple):
     error: float
 
 
-def see(pixels: Pixels) -> Seen:
-    inputs = inputs_of(pixels)
-    maps, *hidden = run_head(inputs)
-    maps = np.where(_ODDS, SUREST * np.tanh(maps / SUREST), maps)
-    levels = [np.dstack(pair) for pair in zip(hidden, inputs[1:], strict=True)]
-    levels[0] = np.dstack([levels[0], maps])
-    return Seen(maps, [*levels, dino_features(pixels).patches.reshape(GRID, GRID, -1)])
-
-
-def to_cells(maps: Singles) -> Singles:
-    """Gather each 2 x 2 block of (rows, columns, channels) into one cell."""
-    blocks = maps.reshape(CELLS, 2, CELLS, 2, -1).swapaxes(1, 2)
-    return blocks.reshape(CELLS, CELLS, -1)
-
-
-def from_cells(cells: Singles) -> Singles:
-    return cells.reshape(CELLS, CELLS, 2, 2, -1).swapaxes(1, 2).reshape(2 * CELLS, 2 * CELLS, -1)
-
-
 def sample(
     seen: Seen, true: Singles, weights: Singles, folds: Indices, count: int, rng: Generator
 ) -> Samples:
@@ -107,7 +71,7 @@ def sample(
 
     `true` is shaped as the head's maps are, and `weights` and `folds` have a number a cell.
     """
-    errors = np.abs(_slopes(seen.maps, true)).mean(axis=2)
+    errors = np.abs(loss_slopes(seen.maps, true)).mean(axis=2)
     appeal = (weights * (0.03 + errors)).ravel().astype(np.float64)
     chances = np.minimum(count * appeal / appeal.sum(), 1)
     rows, columns = places = np.divmod(np.flatnonzero(rng.random(len(chances)) < chances), CELLS)
@@ -132,7 +96,6 @@ def fit_adapter(samples: Samples, rng: Generator) -> Adapter:
 
 
 def _fit(samples: Samples, level_gains: tuple[float, ...], rng: Generator) -> _Fit:
-    """Adam, by hand: scikit-learn's networks take no offset, and mix no losses."""
     count, means = len(samples.features), samples.features.mean(axis=0)
     features = samples.features - means
     spreads = np.sqrt(np.einsum("ij,ij->j", features, features) / count)
@@ -142,26 +105,21 @@ def _fit(samples: Samples, level_gains: tuple[float, ...], rng: Generator) -> _F
     features *= gains
     shares = (samples.folds[:, None] != np.arange(FOLDS)) * samples.weights[:, None]
     shares /= samples.weights.mean() * BATCH
-    first, bias, second = fitted = no_adapter()[:3]
+    first, bias, second = no_adapter()[:3]
     first += rng.standard_normal(first.shape, np.float32) / 25
-    moments = [(np.zeros_like(each), np.zeros_like(each)) for each in fitted]
-    for step in range(1, STEPS + 1):
+    adam = Adam([first, bias, second], RATE, STEPS, DECAY)
+    for _ in range(STEPS):
         batch = rng.integers(count, size=BATCH)
         x = features[batch]
         hidden = np.maximum(x @ first + bias, 0).reshape(BATCH, FOLDS, HIDDEN).swapaxes(0, 1)
-        slopes = _slopes(np.add(samples.maps[batch], hidden @ second), samples.true[batch])
+        slopes = loss_slopes(np.add(samples.maps[batch], hidden @ second), samples.true[batch])
         slopes *= shares[batch].T[..., None]
         back = (slopes @ second.swapaxes(1, 2) * (hidden > 0)).swapaxes(0, 1).reshape(BATCH, -1)
-        gradients = x.T @ back, back.sum(axis=0), hidden.swapaxes(1, 2) @ slopes
-        rate = RATE * min(step / 10, 1 - step / (STEPS + 1))
-        for values, gradient, (mean, square) in zip(fitted, gradients, moments, strict=True):
-            mean += 0.1 * (gradient - mean)
-            square += max(0.02, 1 / step) * (gradient**2 - square)
-            values -= rate * (mean / (np.sqrt(square) + 1e-6) + DECAY * values)
+        adam.step([x.T @ back, back.sum(axis=0), hidden.swapaxes(1, 2) @ slopes])
     hidden = np.maximum(features @ first + bias, 0).reshape(count, FOLDS, HIDDEN).swapaxes(0, 1)
     changes = (hidden @ second)[samples.folds, np.arange(count)]
     trust, offsets = _worth_of(changes, samples)
-    slopes = _slopes(np.add(samples.maps, trust * changes + offsets), samples.true)
+    slopes = loss_slopes(np.add(samples.maps, trust * changes + offsets), samples.true)
     error = samples.weights @ (slopes[:, INSIDE::MAPS] ** 2).sum(axis=1)
     first *= gains[:, None]
     adapter = Adapter(first, bias - means @ first, second * trust, offsets)
@@ -180,20 +138,13 @@ def _worth_of(changes: Singles, samples: Samples) -> tuple[Singles, Singles]:
         return np.tile((values * weights).sum(axis=0).reshape(4, MAPS).sum(axis=0), 4)
 
     for _ in range(8):  # Newton's steps, for the trust and the offset in turn
-        for values, effect, low, high in (trust, changes, 0, 1), (offsets, _ODDS * 1.0, -2, 2):
+        for values, effect, low, high in (trust, changes, 0, 1), (offsets, IS_ODDS * 1.0, -2, 2):
             maps = samples.maps + trust * changes + offsets
-            slopes = _slopes(maps, samples.true)
-            curves = (_slopes(maps + 0.1, samples.true) - slopes) * 10 + 0.01
+            slopes = loss_slopes(maps, samples.true)
+            curves = (loss_slopes(maps + 0.1, samples.true) - slopes) * 10 + 0.01
             values -= by_map(slopes * effect) / (by_map(curves * effect**2) + 1e-9)
             np.clip(values, low, high, out=values)
     return trust, offsets
-
-
-def _slopes(maps: Singles, true: Singles) -> Singles:
-    """Of the loss: cross-entropy for the odds, and within objects squared error for the rest."""
-    inside = np.repeat(true[..., INSIDE::MAPS], MAPS, axis=-1)
-    weights = _WORTH * np.where(np.arange(OUTPUTS) % MAPS < DEPTH, 1, 0.1 + 0.9 * inside)
-    return np.asarray((np.where(_ODDS, expit(maps), maps) - true) * weights)
 
 
 def _between(level: Singles, rows: Indices, columns: Indices) -> Singles:

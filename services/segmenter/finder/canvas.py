@@ -16,6 +16,7 @@ from .look import stretched
 OVERLAP = 64
 STEP = SIDE - OVERLAP
 GOOD_SIZE = 20  # pixels of the canvas, as the square root of a typical object's area
+CLOSE_SIZE = 24  # the same, for objects that are hard to part
 MOST_ZOOM = 2.0  # enlarging further shows nothing more
 MOST_TILES = 160
 MOST_SQUEEZE = 1.55  # of one axis against the other

@@ -10,7 +10,7 @@ from scipy.special import log_softmax, softmax
 from ...common.arrays import Floats, Indices, Singles
 from ...common.imaging.picture import Pixels
 from ...common.masks.rle import Crop
-from .adapter import LEVEL_WIDTHS, Seen
+from .seen import LEVEL_WIDTHS, Seen
 
 FEATURE_STRIDE = 16
 FEATURES, PLAIN = sum(LEVEL_WIDTHS[2:]), 9

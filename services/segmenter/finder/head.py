@@ -1,15 +1,17 @@
 """A small shipped U-Net that maps any distinct objects, from pixels and SAM's features.
 
-It knows no categories. What it computes on the way is what `adapter` learns from.
+It knows no categories. What it computes on the way is what `adapter` learns from, and `tuning`
+trains it further.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...common.arrays import Singles
 from ...common.imaging.picture import Pixels
@@ -17,7 +19,7 @@ from ..networks.encoder import load_engine
 from ..networks.sam import SIDE, load_network
 from ..networks.sam_decoder import raster_order
 from ..networks.tensors import Ops, Program, Tensor
-from .maps import MAPS
+from .maps import OUTPUTS
 
 SHIPPED_HEAD = Path(__file__).parent / "models" / "head.npz"
 
@@ -30,6 +32,7 @@ INPUTS = {
 WIDTHS = {4: 48, 8: 64, 16: 96, 32: 96}  # by stride
 LAYERS_DOWN = {4: 1, 8: 1, 16: 2, 32: 3}
 LAYERS_UP = {16: 1, 8: 2, 4: 2}
+_TRAINED = ".weight", ".bias"
 
 
 class Inputs(NamedTuple):
@@ -42,7 +45,7 @@ class Inputs(NamedTuple):
 
 
 class Layers(Protocol):
-    """The head is written in these, to be both trained and run. Channels come second."""
+    """The head is written in these, to be trained, tuned and run."""
 
     def convolve(
         self, name: str, x: Tensor, width: int, kernel: int, stride: int = 1
@@ -75,7 +78,7 @@ def define(layers: Layers, pixels: Tensor, *features: Tensor) -> list[Tensor]:
         quarters = layers.convolve(f"double{stride}", layers.relu(x), 4 * WIDTHS[stride], 1)
         x = levels[stride] + layers.spread(quarters, WIDTHS[stride], stride)
         levels[stride] = x = deepen("up", x, stride, count)
-    return [layers.convolve("maps", layers.relu(x), 4 * MAPS, 1), *(levels[s] for s in given)]
+    return [layers.convolve("maps", layers.relu(x), OUTPUTS, 1), *(levels[s] for s in given)]
 
 
 def inputs_of(pixels: Pixels) -> Inputs:
@@ -85,14 +88,34 @@ def inputs_of(pixels: Pixels) -> Inputs:
     return Inputs(pixels, fine[0, order], middle[0, order[::2, ::2] // 4], embedding.cells)
 
 
-def run_head(inputs: Inputs) -> list[Singles]:
-    """What `define` gives, each shaped (rows, columns, channels)."""
-    arrays = (each[None].astype(np.float32, copy=False) for each in inputs)
-    return [output[0] for output in _program()(*arrays)]
+def standardised(constant: Callable[[Singles], Tensor], name: str, x: Tensor) -> Tensor:
+    mean, spread = (_stored()[f"{name}.{part}"] for part in ("mean", "spread"))
+    return (x + constant(-mean)) * constant(np.reciprocal(spread))
 
 
 @dataclass(frozen=True)
-class _Shipped:
+class Head:
+    weights: Mapping[str, NDArray[Any]]
+
+    def run(self, inputs: Inputs) -> list[Singles]:
+        """What `define` gives, each shaped (rows, columns, channels)."""
+        arrays = (each[None].astype(np.float32, copy=False) for each in inputs)
+        return [output[0] for output in self._program(*arrays)]
+
+    @cached_property
+    def _program(self) -> Program:
+        weights = {name: array.astype(np.float32) for name, array in self.weights.items()}
+        shapes = [(1, SIDE // stride, SIDE // stride, width) for stride, width in INPUTS.values()]
+        return load_engine().compile(partial(_definition, weights), *shapes)
+
+
+@cache
+def shipped_head() -> Head:
+    return Head({name: each for name, each in _stored().items() if name.endswith(_TRAINED)})
+
+
+@dataclass(frozen=True)
+class _Compiled:
     ops: Ops
     weights: Mapping[str, Singles]
 
@@ -111,18 +134,12 @@ class _Shipped:
 
 
 def _definition(weights: Mapping[str, Singles], ops: Ops, *inputs: Tensor) -> list[Tensor]:
-    standard = (
-        (x + ops.constant(-weights[f"{name}.mean"]))
-        * ops.constant(np.reciprocal(weights[f"{name}.spread"]))
-        for name, x in zip(INPUTS, inputs, strict=True)
-    )
-    outputs = define(_Shipped(ops, weights), *(x.permute(0, 3, 1, 2) for x in standard))
+    given = (standardised(ops.constant, *pair) for pair in zip(INPUTS, inputs, strict=True))
+    outputs = define(_Compiled(ops, weights), *(x.permute(0, 3, 1, 2) for x in given))
     return [output.permute(0, 2, 3, 1) for output in outputs]
 
 
 @cache
-def _program() -> Program:
+def _stored() -> dict[str, Singles]:
     with np.load(SHIPPED_HEAD) as stored:
-        weights = {name: array.astype(np.float32) for name, array in stored.items()}
-    shapes = [(1, SIDE // stride, SIDE // stride, width) for stride, width in INPUTS.values()]
-    return load_engine().compile(partial(_definition, weights), *shapes)
+        return {name: array.astype(np.float32) for name, array in stored.items()}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple, Self
@@ -17,18 +18,19 @@ from ...common.imaging.picture import Picture, Pixels
 from ...common.limits import MAX_IMAGE_ITEMS
 from ...common.looks import squared_distances
 from ...common.masks.patch import MaskPatch
-from ...common.messages.objects import Found, FoundObject, Wanted
+from ...common.messages.objects import UNLIKE, Found, FoundObject, Wanted
 from ...common.messages.segmentation import Candidate
 from ..networks.sam import load_network
-from .adapter import Adapter, no_adapter, see
+from .adapter import Adapter, no_adapter
 from .candidates import SAME, Candidates, propose
-from .canvas import Canvas, canvas_for, window
+from .canvas import CLOSE_SIZE, GOOD_SIZE, Canvas, canvas_for, window
 from .categories import FEATURE_STRIDE, FEATURES, PLAIN, Classifier, appearances, coarse_features
-from .head import SHIPPED_HEAD
+from .head import SHIPPED_HEAD, Head, shipped_head
 from .look import LOOK_LENGTH, look_of
-from .maps import MAPS, STRIDE
+from .maps import MAPS, STRIDE, from_cells
 from .rater import SHIPPED_RATER, Rater, Rating, fit_rater
 from .regions import Region, as_chances, typical_size
+from .seen import Seen
 
 MAGIC = b"maskwright finder\n"
 FORMAT = 1
@@ -66,14 +68,14 @@ class Mapped(NamedTuple):
 class LearnedFinder:
     wanted: Wanted
     known: Known
-    adapter: Adapter
+    mapper: Adapter | Head  # corrections to the shipped head, or a tuned one
     rater: Rater
     classifier: Classifier
     asks_sam: bool  # whether SAM's own masks were better, often enough to be worth their time
 
     def find(self, picture: Picture) -> Found:
         look = look_of(picture)
-        canvas, pixels, maps, features = self._at_best_scale(picture, self.known.size_near(look))
+        canvas, pixels, maps, features = self._at_best_scale(picture, look)
         tiles = canvas.tiles if self.asks_sam else []
         candidates = propose(maps, tiles, lambda t: load_network().encode(pixels[window(t)]))
         unfamiliarity = self.known.unfamiliarity(look)
@@ -95,15 +97,19 @@ class LearnedFinder:
         missed = rating.missed + max(lost, 0)
         return Found(objects=objects, missed=missed, unfamiliarity=unfamiliarity)
 
-    def _at_best_scale(self, picture: Picture, expected_size: float) -> Mapped:
+    def _at_best_scale(self, picture: Picture, look: Singles) -> Mapped:
         """A first, cheap look shows how large this image's own objects are."""
+        is_tuned, expected_size = isinstance(self.mapper, Head), self.known.size_near(look)
+        least = CLOSE_SIZE if is_tuned else GOOD_SIZE
+        best = canvas_for(picture.shape, expected_size, least)
+        if is_tuned and not np.ptp(self.known.sizes) and self.known.unfamiliarity(look) < UNLIKE:
+            return self._mapped(picture, best)  # objects that are hard to part would mislead it
         first = self._mapped(picture, canvas_for(picture.shape, expected_size, VISIBLE_SIZE))
-        best = canvas_for(picture.shape, expected_size)
         if cells := typical_size(first.maps):
             size = cells * STRIDE / first.canvas.zoom
             size = min(max(expected_size, size / CLUMPING), size)
             # Specks in an image that holds no objects must not lead to a long search.
-            best = canvas_for(picture.shape, size, most_tiles=max(2 * len(best.tiles), FEW_TILES))
+            best = canvas_for(picture.shape, size, least, max(2 * len(best.tiles), FEW_TILES))
         return first if best == first.canvas else self._mapped(picture, best)
 
     def _mapped(self, picture: Picture, canvas: Canvas) -> Mapped:
@@ -112,12 +118,17 @@ class LearnedFinder:
         maps = np.zeros((rows // STRIDE, columns // STRIDE, MAPS), np.float32)
         features = np.zeros((rows // FEATURE_STRIDE, columns // FEATURE_STRIDE, width), np.float32)
         for tile in canvas.tiles:
-            seen = see(pixels[window(tile)])
-            maps[window(tile, STRIDE)] += self.adapter.maps(seen) * canvas.share(tile, STRIDE)
+            seen = Seen(pixels[window(tile)])
+            maps[window(tile, STRIDE)] += self._maps(seen) * canvas.share(tile, STRIDE)
             if width:
                 share = canvas.share(tile, FEATURE_STRIDE)
                 features[window(tile, FEATURE_STRIDE)] += coarse_features(seen) * share
         return Mapped(canvas, pixels, as_chances(maps), features)
+
+    def _maps(self, seen: Seen) -> Singles:
+        if isinstance(self.mapper, Head):
+            return from_cells(self.mapper.run(seen.inputs)[0])
+        return self.mapper.maps(seen)
 
     def _ranked(
         self, place: int, candidates: Candidates, rating: Rating, canvas: Canvas
@@ -166,10 +177,11 @@ class LearnedFinder:
                 )
             arrays, wanted = safetensors.numpy.load(body), Wanted.model_validate(header["wanted"])
             blanks = _blank_parts(len(wanted.categories), len(arrays["Known.sizes"]))
-            known, adapter, rater, classifier = (_filled(blank, arrays) for blank in blanks)
+            known, rater, classifier = (_filled(blank, arrays) for blank in blanks)
+            mapper = _filled(no_adapter() if "Adapter.first" in arrays else shipped_head(), arrays)
             if rater.missing[0] < 0 or not 0 <= rater.doubt[0] <= 1:
                 raise ValueError("a number is out of range")
-            return cls(wanted, known, adapter, rater, classifier, bool(header["asks_sam"]))
+            return cls(wanted, known, mapper, rater, classifier, bool(header["asks_sam"]))
         except InvalidInput:
             raise
         except (ValueError, KeyError, TypeError, RecursionError, SafetensorError) as error:
@@ -179,8 +191,8 @@ class LearnedFinder:
     def _arrays(self) -> dict[str, NDArray[Any]]:
         return {
             f"{type(part).__name__}.{field}": array
-            for part in (self.known, self.adapter, self.rater, self.classifier)
-            for field, array in part._asdict().items()
+            for part in (self.known, self.mapper, self.rater, self.classifier)
+            for field, array in _named(part).items()
         }
 
 
@@ -192,16 +204,21 @@ def _blank_parts(categories: int, images: int) -> list[Any]:
         raise ValueError("no categories")
     known = Known(blank(images, LOOK_LENGTH), blank(images))
     classifier = Classifier(blank(FEATURES + PLAIN, categories), blank(categories))
-    return [known, no_adapter(), fit_rater([], np.zeros(0)), classifier]
+    return [known, fit_rater([], np.zeros(0)).rater, classifier]
+
+
+def _named(part: Any) -> Mapping[str, NDArray[Any]]:
+    named: Mapping[str, NDArray[Any]] = part.weights if isinstance(part, Head) else part._asdict()
+    return named
 
 
 def _filled(blank: Any, arrays: dict[str, NDArray[Any]]) -> Any:
-    own = [arrays[f"{type(blank).__name__}.{field}"] for field in blank._fields]
-    for array, expected in zip(own, blank, strict=True):
-        is_ordinary = array.dtype.kind == "f" and bool((np.abs(array) < 1e6).all())
+    own = {field: arrays[f"{type(blank).__name__}.{field}"] for field in _named(blank)}
+    for array, expected in zip(own.values(), _named(blank).values(), strict=True):
+        is_ordinary = array.dtype.kind == "f" and bool((np.abs(array, dtype=float) < 1e6).all())
         if array.shape != expected.shape or not is_ordinary:
             raise ValueError("an array is malformed")
-    return type(blank)(*own)
+    return Head(own) if isinstance(blank, Head) else type(blank)(**own)
 
 
 def _patch(region: Region, canvas: Canvas) -> MaskPatch:

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 
 import cv2
 import numpy as np
+from scipy.special import expit
 
 from ...common.arrays import Singles
 from ...common.masks.geometry import Shape
 from ...common.masks.rle import Crop
+from ..networks.sam import SIDE
 
 STRIDE = 2
 
@@ -15,6 +17,12 @@ STRIDE = 2
 # heart, and the flow, ACROSS and DOWN, is a unit vector towards the heart.
 INSIDE, EDGE, DEPTH, ACROSS, DOWN = range(MAPS := 5)
 FLOW = slice(ACROSS, DOWN + 1)
+
+# The networks work on cells, each of which holds the maps of its four quarters.
+CELL = 2 * STRIDE  # pixels
+CELLS, OUTPUTS = SIDE // CELL, 4 * MAPS  # along a tile's side; and in each
+IS_ODDS = np.tile(np.arange(MAPS) <= EDGE, 4)
+_WORTH = np.tile(np.array([1, 1, 6, 3, 3], np.float32), 4)
 
 EDGE_WIDTH = 2.2  # pixels
 PLAIN_SIZE = 30  # pixels; smaller objects' pixels count for more, and larger ones' for less
@@ -31,6 +39,23 @@ def true_maps(objects: Iterable[Crop], shape: Shape) -> Singles:
     near = cv2.dilate(maps[..., MAPS], np.ones((5, 5), np.uint8))
     maps[..., MAPS] = np.where(near > 0, near, 0.4)
     return np.asarray(maps)
+
+
+def to_cells(maps: Singles) -> Singles:
+    """Gather each 2 x 2 block of a tile's (rows, columns, channels) into one cell."""
+    blocks = maps.reshape(CELLS, 2, CELLS, 2, -1).swapaxes(1, 2)
+    return blocks.reshape(CELLS, CELLS, -1)
+
+
+def from_cells(cells: Singles) -> Singles:
+    return cells.reshape(CELLS, CELLS, 2, 2, -1).swapaxes(1, 2).reshape(2 * CELLS, 2 * CELLS, -1)
+
+
+def loss_slopes(cells: Singles, true: Singles) -> Singles:
+    """The loss is cross-entropy for the odds, and within objects squared error for the rest."""
+    inside = np.repeat(true[..., INSIDE::MAPS], MAPS, axis=-1)
+    weights = _WORTH * np.where(np.arange(OUTPUTS) % MAPS < DEPTH, 1, 0.1 + 0.9 * inside)
+    return np.asarray((np.where(IS_ODDS, expit(cells), cells) - true) * weights)
 
 
 def _values(crop: Crop) -> Singles:

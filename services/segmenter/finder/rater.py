@@ -50,6 +50,12 @@ class Rating(NamedTuple):
     missed: float
 
 
+class Fitted(NamedTuple):
+    rater: "Rater"
+    f1: float  # in the examples' complete views, drawn towards 0.8 if they hold few objects
+    objects: int  # in those views
+
+
 class Rater(NamedTuple):
     sizes: Floats  # the usual range of the sign "size" among the examples
     real: Floats  # (TERMS,), added to the shipped log odds
@@ -100,7 +106,7 @@ def choose(candidates: Candidates, real: Floats, quality: Floats) -> list[int]:
     return list(chosen)
 
 
-def fit_rater(examples: Sequence[Judged], object_sizes: Floats, doubt: float = 0) -> Rater:
+def fit_rater(examples: Sequence[Judged], object_sizes: Floats, doubt: float = 0) -> Fitted:
     """`object_sizes` are those of the examples' objects, as the sign "size" gives them."""
     sizes = np.quantile(object_sizes, [0.02, 0.98]) if len(object_sizes) else np.array([0, 9.0])
     rater = Rater(
@@ -114,7 +120,7 @@ def fit_rater(examples: Sequence[Judged], object_sizes: Floats, doubt: float = 0
         kept_from=np.array([0.4]),
     )
     if not examples:
-        return rater
+        return Fitted(rater, 2 * float(rater.kept_from[0]), 0)
     signs = np.concatenate([each.candidates.signs for each in examples])
     jaccards, is_known, exactness, is_complete, folds = (
         np.concatenate([each[field] for each in examples]) for field in range(1, 6)
@@ -165,7 +171,8 @@ def fit_rater(examples: Sequence[Judged], object_sizes: Floats, doubt: float = 0
     real = expit(plain @ calibration)
     counted = is_chosen & is_complete
     objects, likely = sum(each.object_count for each in examples), counted & (real >= 0.3)
-    kept_from = np.clip(((likely & is_real).sum() + 8) / (likely.sum() + objects + 20), *KEPT_FROM)
+    f1 = 2 * ((likely & is_real).sum() + 8) / (likely.sum() + objects + 20)
+    kept_from = np.clip(f1 / 2, *KEPT_FROM)
     misses = objects - (counted & is_real & (real >= kept_from)).sum()
     missing = (max(misses, 0) + 8) / (
         _implied_misses(real[counted], real[counted] >= kept_from) + 8
@@ -174,12 +181,13 @@ def fit_rater(examples: Sequence[Judged], object_sizes: Floats, doubt: float = 0
     errors = ((jaccards - quality) / (1 - quality))[measured]
     trust = len(errors) / (len(errors) + TRUSTED_AFTER)
     interval = INTERVAL + trust * (np.quantile(errors, [0.05, 0.95]) - INTERVAL if trust else 0)
-    return shifted(say)._replace(
+    rater = shifted(say)._replace(
         calibration=calibration,
         interval=interval,
         missing=np.array([missing]),
         kept_from=np.array([kept_from]),
     )
+    return Fitted(rater, float(f1), objects)
 
 
 def _implied_misses(real: Floats, is_kept: Flags) -> float:

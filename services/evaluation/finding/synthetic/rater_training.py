@@ -8,10 +8,11 @@ from torch.nn import functional
 
 from ....common.arrays import Floats, Singles
 from ....common.masks.matching import overlapping
-from ....segmenter.finder.adapter import no_adapter, see
 from ....segmenter.finder.candidates import propose
 from ....segmenter.finder.canvas import Tile
+from ....segmenter.finder.maps import from_cells
 from ....segmenter.finder.regions import as_chances
+from ....segmenter.finder.seen import Seen
 from ....segmenter.networks.sam import load_network
 from .scenes import Scene
 
@@ -20,7 +21,7 @@ HIDDEN, STEPS, BATCH = 32, 1500, 256
 
 def judge(scene: Scene, asks_sam: bool) -> tuple[Singles, Floats]:
     """Each candidate's signs, and its Jaccard index with the object that it fits best."""
-    maps = as_chances(no_adapter().maps(see(scene.pixels)))
+    maps = as_chances(from_cells(Seen(scene.pixels).maps))
     candidates = propose(
         maps, [Tile(0, 0)] * asks_sam, lambda _: load_network().encode(scene.pixels)
     )
