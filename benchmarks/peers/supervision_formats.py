@@ -1,4 +1,4 @@
-"""`supervision_formats.py FOLDER...` takes each one's coco.json to YOLO and back."""
+"""`supervision_formats.py FOLDER` takes its coco.json to YOLO and back."""
 
 import json
 import sys
@@ -25,4 +25,5 @@ def convert(folder: str) -> np.ndarray:
     return np.diff([*times, time.process_time()])
 
 
-print(json.dumps(sum(map(convert, sys.argv[1:])).tolist()))
+convert(sys.argv[1])  # the first use of so much memory can be slow
+print(json.dumps(convert(sys.argv[1]).tolist()))

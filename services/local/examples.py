@@ -70,7 +70,7 @@ def as_example(image: Image, wanted: Wanted) -> Example:
         MarkedObject(category=item.category, mask=rle.decode_patch(runs))
         for item in image.items
         if item.category in wanted.categories and item.category and (runs := item.runs())
-        if rle.area_and_box(runs)[0]
+        if rle.area(runs)
     ]
     whole = 0, 0, image.shape[1], image.shape[0]
     return Example(

@@ -99,7 +99,7 @@ class Search:
                 interval=(best.low, best.high),
             )
             for each in found.objects
-            if rle.area_and_box(runs := rle.encode((best := each.ranked[0]).mask))[0]
+            if rle.area(runs := rle.encode((best := each.ranked[0]).mask))
         ]
         look = look_of(picture) if found.is_unlike_examples else None
         return _Note(fingerprint=fingerprint, objects=objects, missed=found.missed, look=look)

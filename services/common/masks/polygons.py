@@ -1,6 +1,7 @@
 """Fill polygons by the even-odd rule, and trace them. A pixel is inside when its centre is."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from operator import itemgetter
 
 import cv2
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InvalidInput, TooLarge
 from ..limits import MAX_POLYGON_CROSSINGS, MAX_POLYGON_POINTS, check_shape
 from .geometry import Mask, Shape
-from .rle import Crop
+from .rle import Crop, alternate, runs_between
 
 Ring = NDArray[np.float64]  # (points, 2), as x and y
 
@@ -36,12 +37,10 @@ def fill_crop(rings: Iterable[ArrayLike], shape: Shape) -> Crop:
     if not rows.size:
         return Crop(np.zeros((0, 0), bool), 0, 0)
     top, left = int(rows.min()), int(columns.min())
-    toggles = np.zeros((rows.max() + 1 - top, columns.max() + 1 - left), np.uint8)
-    np.add.at(toggles, (rows - top, columns - left), np.uint8(1))
+    down, across = int(rows.max()) + 1 - top, int(columns.max()) + 1 - left
     # A closed ring crosses every row an even number of times, so the rows can be chained.
-    edges = np.flatnonzero((toggles & 1).view(bool))
-    runs = np.diff(edges, prepend=0, append=toggles.size)
-    inside = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(toggles.shape)
+    edges = np.sort(rows * across + columns - (top * across + left))
+    inside = alternate(runs_between(edges, down * across)).reshape(down, across)
     return Crop(inside[:, :-1], left, top)
 
 
@@ -55,11 +54,14 @@ def trace(crop: Crop, near: float, far: float) -> list[Ring]:
     if not crop.mask.size:
         return []
     pixels = np.ascontiguousarray(crop.mask).view(np.uint8)
-    contours, links = cv2.findContours(pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    contours, links = cv2.findContours(
+        pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE, offset=(crop.left, crop.top)
+    )
+    offsets = np.where(_CORNERS > 0, far, near)
     parts: dict[int, list[Ring]] = {}
     for number, contour in enumerate(contours):
-        points, sides = _widen(contour[:, 0])
-        ring = points + (crop.left, crop.top) + np.where(sides > 0, far, near)  # noqa: RUF005
+        points, corners = _widen(contour[:, 0])
+        ring: Ring = offsets.take(corners, axis=0) + points
         if (parent := links[0, number, 3]) < 0:
             parts.setdefault(number, []).insert(0, ring)
         else:
@@ -90,16 +92,28 @@ def join(rings: Sequence[Ring]) -> Ring:
 def _widen(contour: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     """Sweep a small square along a contour: its points, and the square's corner at each."""
     if len(contour) == 1:
-        return contour.repeat(4, axis=0), _CORNERS
-    steps = np.sign(np.roll(contour, -1, axis=0) - contour)
-    leaving = _HEADINGS[steps[:, 1] + 1, steps[:, 0] + 1]
-    arriving = np.roll(leaving, 1)
+        return contour.repeat(4, axis=0), np.arange(4)
+    around = np.concatenate([contour[-1:], contour, contour[:1]])
+    steps = np.sign(around[1:] - around[:-1]) + 1
+    headings = _HEADINGS[steps[:, 1], steps[:, 0]]
+    passed = _corners_passed()[headings[:-1], headings[1:]]
+    places, turns = (passed >= 0).nonzero()
+    return contour.take(places, axis=0), passed[places, turns]
+
+
+@cache
+def _corners_passed() -> NDArray[np.int64]:
+    """The square's corners at a point, by the headings that arrive and leave. -1 fills up."""
+    arriving, leaving, turns = np.indices((8, 8, 4))
     first, last = arriving // 2, (leaving - 1) // 2
     is_convex = (leaving - arriving) % 8 <= 4
-    counts = np.where(is_convex, (last - first) % 4 + 1, 1)
-    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    corners = np.repeat(np.where(is_convex, first, (arriving - 1) // 2), counts) + within
-    return contour.repeat(counts, axis=0), _CORNERS[corners % 4]
+    corners = (np.where(is_convex, first, (arriving - 1) // 2) + turns) % 4
+    return np.where(turns <= is_convex * ((last - first) % 4), corners, -1)
+
+
+def following(ring: Ring) -> Ring:
+    """The next point after each."""
+    return np.concatenate([ring[1:], ring[:1]])
 
 
 def check_rings(rings: Iterable[ArrayLike]) -> list[NDArray[np.float64]]:
@@ -126,18 +140,24 @@ def _crossings(
     """Where edges cross the centre line of a row: the row, and the first column past the edge."""
     height, width = shape
     nothing = np.empty((0, 2))
-    x0, y0 = np.concatenate([nothing, *rings]).T
-    x1, y1 = np.concatenate([nothing, *(np.roll(ring, -1, axis=0) for ring in rings)]).T
+    starts = np.concatenate([nothing, *rings]).T
+    ends = np.concatenate([nothing, *map(following, rings)]).T
     # Both sides of a seam must round alike, so every edge is followed downwards.
-    x0, y0, x1, y1 = np.where(y0 < y1, [x0, y0, x1, y1], [x1, y1, x0, y0])
-    first, stop = np.ceil(np.array([y0, y1]) - 0.5).clip(0, height).astype(np.int64)
+    descends = starts[1] < ends[1]
+    (x0, y0), (x1, y1) = np.where(descends, starts, ends), np.where(descends, ends, starts)
+    first, stop = _first_past(np.array([y0, y1]), height)
     counts = stop - first
     if counts.sum() > MAX_POLYGON_CROSSINGS:
         raise TooLarge(
             f"The polygons' edges cross more than {MAX_POLYGON_CROSSINGS:,} pixel rows in all. "
             "Send a mask instead."
         )
-    edge = np.repeat(np.arange(len(counts)), counts)
-    rows = np.arange(len(edge)) + (stop - np.cumsum(counts))[edge]
+    edge = np.arange(len(counts)).repeat(counts)
+    rows = np.arange(len(edge)) + (stop - counts.cumsum())[edge]
     x = x0[edge] + (rows + 0.5 - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
-    return rows, np.ceil(x - 0.5).clip(0, width).astype(np.int64)
+    return rows, _first_past(x, width)
+
+
+def _first_past(places: NDArray[np.float64], count: int) -> NDArray[np.int64]:
+    """Of `count` pixels in a line, the first whose centre is not before each place."""
+    return np.minimum(np.maximum(np.ceil(places - 0.5), 0), count).astype(np.int64)

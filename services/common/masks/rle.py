@@ -1,20 +1,23 @@
 """COCO run-length masks: column-major runs that start with the background.
 
 pycocotools decodes runs that stop short into uninitialised memory, so the codec is written here
-and tested against it. The work is proportional to the object's box, not to the image.
+and tested against it. The work is proportional to the object's box, not to the image. Most masks
+are so small that their time goes by the number of NumPy calls.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from pycocotools import mask as coco_masks
 from typing_extensions import TypedDict
 
 from ..errors import InvalidInput, TooLarge
 from ..limits import MAX_RLE_LENGTH, check_shape
-from .geometry import Mask, Shape, bounding_box, check_mask_shape
+from .geometry import Mask, Shape, WholeBox, bounding_box, check_mask_shape
 from .patch import MaskPatch
 
 Runs = NDArray[np.int64]
@@ -24,6 +27,10 @@ _FIRST_CHARACTER = ord("0")
 _CONTINUES = 0x20
 _SIGN = 0x10
 _MAX_DIGITS = 7
+_OUTGROWN = _SIGN << 5 * np.arange(_MAX_DIGITS)  # the magnitudes that need a further digit
+_WRITTEN = re.compile(rb"(?:[P-o]{0,%d}+[0-O])++" % (_MAX_DIGITS - 1))
+# What each character adds at its place. A number's last one carries the sign.
+_DIGITS = np.array([n % 32 - 32 * (_SIGN <= n < _CONTINUES) for n in range(-_FIRST_CHARACTER, 64)])
 
 
 class Rle(TypedDict):
@@ -77,15 +84,14 @@ def uncompressed(rle: Rle) -> dict[str, list[int]]:
 def decode(rle: Mapping[str, Any], shape: Shape | None = None) -> Mask:
     """Read compressed or uncompressed runs, which must add up and, if given, have `shape`."""
     runs, (height, width) = _read_runs(rle, shape)
-    mask = np.zeros((height, width), bool)
-    columns, left = _occupied_columns(runs, height)
-    mask[:, left : left + columns.shape[1]] = columns
+    mask, crop = np.zeros((height, width), bool), _crop_of(runs, height)
+    mask[crop.window] = crop.mask
     return mask
 
 
 def decode_crop(rle: Mapping[str, Any], shape: Shape | None = None) -> Crop:
     runs, (height, _) = _read_runs(rle, shape)
-    return Crop(*_occupied_columns(runs, height), 0).tight()
+    return _crop_of(runs, height)
 
 
 def decode_patch(rle: Mapping[str, Any], shape: Shape | None = None) -> MaskPatch:
@@ -103,21 +109,28 @@ def checked(rle: Mapping[str, Any], shape: Shape | None = None) -> Rle:
     return encode_crop(decode_crop(rle), size)
 
 
-def area_and_box(
-    rle: Mapping[str, Any], shape: Shape | None = None
-) -> tuple[int, tuple[int, int, int, int]]:
+def area(rle: Rle) -> int:
+    """The pixel count of runs that are our own, or have been `checked`."""
+    return int(coco_masks.area(rle))
+
+
+def area_and_box(rle: Mapping[str, Any], shape: Shape | None = None) -> tuple[int, WholeBox]:
     """The pixel count and the tight box, without decoding."""
     runs, (height, _) = _read_runs(rle, shape)
-    lengths = runs[1::2]
-    last = (np.cumsum(runs)[1::2] - 1)[lengths > 0]
-    if not last.size:
-        return 0, (0, 0, 0, 0)
-    first_column, first_row = np.divmod(last + 1 - lengths[lengths > 0], height)
-    last_column, last_row = np.divmod(last, height)
-    wraps = (first_column != last_column).any()
-    top, bottom = (0, height - 1) if wraps else (int(first_row.min()), int(last_row.max()))
-    left, right = int(first_column[0]), int(last_column[-1])
-    return int(lengths.sum()), (left, top, right - left + 1, bottom - top + 1)
+    return int(runs[1::2].sum()), _spans(runs, height)[2]
+
+
+def runs_between(edges: Runs, total: int) -> Runs:
+    """The lengths into which these ascending places cut `total`."""
+    bounds = np.concatenate(([0], edges, [total]))
+    return bounds[1:] - bounds[:-1]
+
+
+def alternate(runs: Runs) -> Mask:
+    """The flat pixels of runs."""
+    values = np.zeros(len(runs), bool)
+    values[1::2] = True
+    return values.repeat(runs)
 
 
 def _runs_of(part: Mask, left: int, top: int, shape: Shape) -> Runs:
@@ -128,23 +141,40 @@ def _runs_of(part: Mask, left: int, top: int, shape: Shape) -> Runs:
         cv2.transpose(part.view(np.uint8)), 0, 0, 1, 1, cv2.BORDER_CONSTANT
     )
     flat = columns.ravel()
-    column, row = np.divmod(np.flatnonzero(flat[1:] != flat[:-1]), columns.shape[1])
-    edges = (column + left) * height + row + top
-    # A run that ends at the foot of one column and starts again at the head of the next is one.
-    seams = np.flatnonzero(edges[1:] == edges[:-1])
-    edges = np.delete(edges, np.concatenate([seams, seams + 1]))
-    return np.diff(edges[edges < height * width], prepend=0, append=height * width)
+    [changes] = (flat[1:] != flat[:-1]).nonzero()
+    edges = (
+        changes + changes // columns.shape[1] * (height - columns.shape[1]) + left * height + top
+    )
+    if len(part) == height:
+        # A run that ends at the foot of one column and starts again at the head of the next is one.
+        seams = np.flatnonzero(edges[1:] == edges[:-1])
+        edges = np.delete(edges, np.concatenate([seams, seams + 1]))
+    return runs_between(edges[edges < height * width], height * width)
 
 
-def _occupied_columns(runs: Runs, height: int) -> tuple[Mask, int]:
-    """The columns from the first to the last that the object touches, and where they start."""
-    runs = runs[: len(runs) // 2 * 2].copy()
-    if not runs[1::2].any():
-        return np.zeros((height, 0), bool), 0
-    left, runs[0] = divmod(int(runs[0]), height)
-    runs = np.append(runs, -runs.sum() % height)
-    values = np.repeat((np.arange(len(runs)) % 2).astype(np.uint8), runs)
-    return cv2.transpose(values.reshape(-1, height)).view(bool), left
+def _spans(runs: Runs, height: int) -> tuple[Runs, Runs, WholeBox]:
+    """The columns and rows of the first and the last pixel of each run in the object; its box."""
+    ends = runs[: len(runs) // 2 * 2].cumsum().reshape(-1, 2)
+    if not runs[1::2].all():
+        ends = ends[runs[1::2] > 0]
+    ends[:, 1] -= 1
+    columns, rows = np.divmod(ends, height)
+    if not ends.size:
+        return columns, rows, (0, 0, 0, 0)
+    wraps = (columns[:, 0] != columns[:, 1]).any()
+    top, bottom = (0, height - 1) if wraps else (int(rows.min()), int(rows.max()))
+    left, right = int(columns[0, 0]), int(columns[-1, 1])
+    return columns, rows, (left, top, right - left + 1, bottom - top + 1)
+
+
+def _crop_of(runs: Runs, height: int) -> Crop:
+    columns, rows, (left, top, across, down) = _spans(runs, height)
+    if not across:
+        return Crop(np.zeros((0, 0), bool), 0, 0)
+    edges = columns * down + rows - (left * down + top)
+    edges[:, 1] += 1
+    values = alternate(runs_between(edges.ravel(), across * down)).view(np.uint8)
+    return Crop(cv2.transpose(values.reshape(across, down)).view(bool), left, top)
 
 
 def _read_runs(rle: Mapping[str, Any], shape: Shape | None) -> tuple[Runs, Shape]:
@@ -162,7 +192,7 @@ def _read_runs(rle: Mapping[str, Any], shape: Shape | None) -> tuple[Runs, Shape
         runs = _whole_numbers(counts, "counts")
     else:
         runs = _decompress(counts if isinstance(counts, bytes) else counts.encode(errors="replace"))
-    if (runs < 0).any() or (runs >= 2**32).any():
+    if (runs >> 32).any():  # below zero, or too long
         raise _invalid("The mask's RLE counts hold a run of impossible length.")
     if runs.sum() != pixels:
         raise _invalid(
@@ -180,28 +210,24 @@ def _whole_numbers(numbers: Sequence[Any], field: str) -> NDArray[np.int64]:
 
 
 def _compress(runs: Runs) -> str:
-    numbers = runs.copy()
+    numbers = runs.astype(np.int32)
     numbers[3:] -= runs[1:-2]  # from the fourth on, each is relative to the last run of its colour
-    magnitudes = np.where(numbers < 0, ~numbers, numbers)
-    lengths = 1 + np.searchsorted(_SIGN << 5 * np.arange(_MAX_DIGITS), magnitudes, side="right")
-    ends = np.cumsum(lengths)
-    places = np.arange(ends[-1]) - np.repeat(ends - lengths, lengths)
-    digits = np.repeat(numbers, lengths) >> 5 * places & 0x1F | _CONTINUES
-    digits[ends - 1] -= _CONTINUES
-    return np.asarray(digits + _FIRST_CHARACTER, np.uint8).tobytes().decode()
+    further = _OUTGROWN.searchsorted(np.maximum(numbers, ~numbers), side="right")[:, None]
+    places = np.arange(further.max() + 1, dtype=np.int32)
+    digits = (numbers[:, None] >> 5 * places).astype(np.uint8) & 0x1F
+    digits += (places < further) * np.uint8(_CONTINUES)
+    return np.asarray(digits[places <= further] + _FIRST_CHARACTER).tobytes().decode()
 
 
 def _decompress(text: bytes) -> Runs:
-    digits = np.frombuffer(text, np.uint8) - np.uint8(_FIRST_CHARACTER)
-    ends = np.flatnonzero(digits < _CONTINUES) + 1
-    lengths = np.diff(ends, prepend=0)
-    if not text or digits.max() > 0x3F or digits[-1] >= _CONTINUES or lengths.max() > _MAX_DIGITS:
+    if not _WRITTEN.fullmatch(text):
         raise _invalid("The mask's counts are not COCO compressed RLE.")
-    starts = ends - lengths
-    places = np.arange(len(digits)) - np.repeat(starts, lengths)
-    runs = np.add.reduceat((digits & 0x1F).astype(np.int64) << 5 * places, starts)
-    runs -= np.where(digits[ends - 1] & _SIGN, 1 << 5 * lengths, 0)
-    runs[1::2], runs[2::2] = np.cumsum(runs[1::2]), np.cumsum(runs[2::2])
+    characters = np.frombuffer(text, np.uint8)
+    [ends] = (characters < _FIRST_CHARACTER + _CONTINUES).nonzero()
+    starts = np.concatenate(([0], ends[:-1] + 1))
+    places = np.arange(len(text)) - starts.repeat(ends - starts + 1)
+    runs = np.add.reduceat(_DIGITS.take(characters) << 5 * places, starts)
+    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
     return runs
 
 

@@ -58,7 +58,7 @@ class LabelledImage:
         return [
             MarkedObject(category=category, mask=rle.decode_patch(runs))
             for category, runs in drawn
-            if rle.area_and_box(runs)[0]
+            if rle.area(runs)
         ]
 
 

@@ -12,10 +12,10 @@ from pycocotools import mask as coco_masks
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from ...errors import InvalidInput, TooLarge
-from ...limits import MAX_POLYGON_CROSSINGS, check_shape
+from ...limits import MAX_POLYGON_CROSSINGS, MAX_RLE_LENGTH, check_shape
 from ...masks import rle
 from ...masks.geometry import Box, Mask, Shape, check_mask_shape
-from ...masks.polygons import Ring, check_rings
+from ...masks.polygons import Ring, check_rings, following
 from .matching import ImageFiles, Wanted, check_item_count
 from .model import Image, Item, Record
 from .reading import Imported, chance, failing_alone, number, read_json
@@ -233,7 +233,7 @@ def draw(segmentation: Any, bbox: Any, shape: Shape) -> rle.Rle:
     if [len(ring) for ring in rings] == [2]:
         rings = [_rectangle(rings[0], bbox)]
     rings = check_rings(ring for ring in rings if len(ring) >= 3)  # fewer points have no area
-    if sum(abs(ring - np.roll(ring, 1, axis=0)).sum() for ring in rings) > MAX_POLYGON_CROSSINGS:
+    if sum(abs(ring - following(ring)).sum() for ring in rings) > MAX_POLYGON_CROSSINGS:
         raise TooLarge(f"The polygons' edges are longer than {MAX_POLYGON_CROSSINGS:,} pixels.")
     return draw_rings(rings, shape)
 
@@ -242,7 +242,10 @@ def draw_rings(rings: list[Ring], shape: Shape) -> rle.Rle:
     if not rings:
         return rle.checked({"size": shape, "counts": [shape[0] * shape[1]]})
     parts = coco_masks.frPyObjects([ring.ravel().tolist() for ring in rings], *shape)
-    return rle.checked(coco_masks.merge(parts))
+    joined = coco_masks.merge(parts) if parts[1:] else parts[0]
+    if len(joined["counts"]) > MAX_RLE_LENGTH:
+        raise TooLarge(f"The polygons' mask is past the limit of {MAX_RLE_LENGTH:,} in length.")
+    return {"size": list(shape), "counts": joined["counts"].decode()}
 
 
 def has_segmentation(record: Record) -> bool:
@@ -266,7 +269,7 @@ def check_fields(fields: Record) -> None:
 def _rings(polygons: Any) -> list[Ring]:
     try:
         nested = polygons if isinstance(polygons[0], list) else [polygons]
-        rings = [np.reshape(np.asarray(polygon, float), (-1, 2)) for polygon in nested]
+        rings = [np.asarray(polygon, float).reshape(-1, 2) for polygon in nested]
     except (TypeError, ValueError, OverflowError) as error:
         raise InvalidInput("A COCO segmentation is RLE, or lists of x, y, x, y...") from error
     is_one_point_each = len(rings) > 2 and all(len(ring) == 1 for ring in rings)

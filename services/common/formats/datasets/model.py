@@ -75,7 +75,7 @@ class Item:
 
     def take_mask(self, runs: rle.Rle) -> None:
         """Hold an imported shape, which must cover something."""
-        if not rle.area_and_box(runs)[0]:
+        if not rle.area(runs):
             raise InvalidInput(
                 "Its shape covers no pixel: it is empty, lies outside the image, is thinner than "
                 "a pixel, or has normalised coordinates.",

@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from math import isfinite
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ...errors import InvalidInput
 from .model import Dataset, Image, Item
@@ -70,6 +73,14 @@ def number(value: object, what: str) -> float:
     except (ValueError, OverflowError):
         pass
     raise InvalidInput(f"{what} must be a number such as 0.5, not {str(value)[:40]!r}.")
+
+
+def numbers(cells: list[str], what: str) -> NDArray[np.float64]:
+    """As `number` for each, and far quicker."""
+    with suppress(ValueError):
+        if np.isfinite(values := np.array(cells, np.float64)).all():
+            return values
+    return np.array([number(cell, what) for cell in cells])
 
 
 def chance(value: object) -> float:

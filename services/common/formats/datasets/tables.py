@@ -89,7 +89,7 @@ def measure(item: Item) -> Record:
 
 def _perimeter(mask: Mask) -> float:
     """Benkrid and Crookes' estimate. OpenCV takes a tenth of scikit-image's time for it."""
-    inside = np.pad(mask, 1).view(np.uint8)
+    inside = cv2.copyMakeBorder(mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     border = inside - cv2.erode(inside, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
     patterns = cv2.filter2D(border, -1, _NEIGHBOURS, borderType=cv2.BORDER_CONSTANT)
     return float(_STEP_LENGTHS[patterns[border.view(bool)]].sum())
@@ -107,9 +107,7 @@ def _count_rows(image: Image) -> list[list[object]]:
     status = image.overall_status
     masked = ((item, item.runs()) for item in image.items if item.status == "ok")
     counts = Counter(
-        item.category or DEFAULT_CATEGORY
-        for item, runs in masked
-        if runs and rle.area_and_box(runs)[0]
+        item.category or DEFAULT_CATEGORY for item, runs in masked if runs and rle.area(runs)
     )
     found = sorted(counts.items()) or [("", 0)]
     return [

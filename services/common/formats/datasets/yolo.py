@@ -8,6 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 import yaml
+from numpy.typing import NDArray
 
 from ...errors import InvalidInput
 from ...masks import polygons, rle
@@ -17,7 +18,7 @@ from ..mask_names import MaskNames, comparable, without_suffix
 from .matching import ImageFiles, Wanted, check_item_count
 from .model import DEFAULT_CATEGORY, Dataset, Item
 from .pixels import upright_file
-from .reading import Imported, chance, failing_alone, number, read_bytes, read_lines
+from .reading import Imported, chance, failing_alone, numbers, read_bytes, read_lines
 from .splits import SIDES, side_named
 from .writing import File, Table, Tally, Unfinished
 
@@ -117,9 +118,17 @@ def _ring(crop: rle.Crop, shape: Shape) -> tuple[str, float]:
     ring = polygons.join(polygons.trace(crop, NEAR, FAR))
     drawn = np.zeros(crop.mask.shape, np.uint8)
     cv2.fillPoly(drawn, [(ring - (crop.left, crop.top)).astype(np.int32)], 1)
-    digits = len(str(max(shape))) + 2
-    text = " ".join(f"{share:.{digits}f}" for share in (ring / shape[::-1]).ravel().tolist())
+    text = _decimals((ring / shape[::-1]).ravel(), len(str(max(shape))) + 2)
     return text, jaccard(drawn.view(bool), crop.mask)
+
+
+def _decimals(shares: NDArray[np.float64], digits: int) -> str:
+    """Shares of under one, with spaces between. Python's formatting takes five times as long."""
+    whole = np.rint(shares * 10**digits).astype(np.uint32)
+    text = np.empty((len(shares), digits + 3), np.uint8)
+    text[:, :3] = list(b" 0.")
+    text[:, 3:] = whole[:, None] // 10 ** np.arange(digits, dtype=np.uint32)[::-1] % 10 + ord("0")
+    return text.tobytes()[1:].decode()
 
 
 def _read_rows(path: Path, shape: Shape, names: dict[int, str], has_pose: bool) -> list[Item]:
@@ -141,22 +150,23 @@ def _read_row(item: Item, cells: list[str], shape: Shape, names: dict[int, str])
         raise InvalidInput(
             "A row is `class cx cy w h` or `class x1 y1 x2 y2 x3 y3...`, with spaces between."
         )
-    index, *values = (number(cell, "Each value") for cell in cells)
+    values = numbers(cells, "Each value")
+    index, values = float(values[0]), values[1:]
     if index < 0 or not index.is_integer() or (names and index not in names):
         listed = f" The classes that have names are 0 to {max(names)}." if names else ""
         raise InvalidInput(f"{cells[0]} is not the number of a class.{listed}")
     item.category = names.get(int(index), str(int(index)))
     if len(values) % 2:
-        item.score = chance(values.pop())
-    if min(values) < -SLACK or max(values) > 1 + SLACK:
+        item.score, values = chance(values[-1]), values[:-1]
+    if values.min() < -SLACK or values.max() > 1 + SLACK:
         raise InvalidInput("Its coordinates must be shares of the image, from 0 to 1, not pixels.")
-    points = np.reshape(values, (-1, 2)) * shape[::-1]
+    points = values.reshape(-1, 2) * shape[::-1]
     if len(points) == 2:
         x, y, width, height = np.round([*(points[0] - points[1] / 2), *points[1]], 3).tolist()
         item.take_box((x, y, width, height), shape)
         return
     middle = (NEAR + FAR) / 2
-    if (abs(points % 1 - middle) < FAR - NEAR).all():  # traced as `write` does
+    if (abs(points - np.floor(points) - middle) < FAR - NEAR).all():  # traced as `write` does
         points += 0.5 - middle
     item.take_mask(rle.encode_crop(polygons.fill_crop([points], shape), shape))
 
