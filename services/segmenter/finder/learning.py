@@ -90,7 +90,8 @@ class Opened:
                 shown.append(Shown(seen, objects, removed, tile.complete(), folds))
         classifier = fit_classifier(np.vstack(rows), np.array(classes, int), len(categories))
         # Parts of one image are more alike than two images, so folds within it flatter the finder.
-        return Course(shown, classifier, max(FOLDS - len(with_objects), 0) / FOLDS)
+        apart = len(with_objects) if folds_by_image else 1
+        return Course(shown, classifier, max(FOLDS - apart, 0) / FOLDS)
 
     def at_one_scale(self) -> Known:
         """A tuned head learns how large objects are, if every image is enlarged alike."""
