@@ -48,12 +48,6 @@ class Choice(Value):
         fitted = minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options={"maxiter": 40})
         return cls(spreads=spreads, weights=(start + give * fitted.x).astype(np.float32))
 
-    def trusted(self, trust: float) -> Self:
-        """From 0, which chooses as the model does, to 1."""
-        own = OWN_WEIGHT * (np.arange(len(self.weights)) == len(START) - 1)
-        weights = (trust * self.weights + (1 - trust) * own).astype(np.float32)
-        return self.model_copy(update={"weights": weights})
-
     def qualities(self, reading: Reading, signs: Singles) -> Singles:
         """A mask that the model thought little of is not rated as highly as its own choice was."""
         scores = _rows(reading, signs, self.spreads) @ self.weights / OWN_WEIGHT

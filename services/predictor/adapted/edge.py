@@ -56,9 +56,6 @@ class Edge(Value):
             bounds=bounds.astype(np.float32), weights=np.r_[slopes, weights[-1] - mean @ slopes]
         )
 
-    def trusted(self, trust: float) -> Self:
-        return self.model_copy(update={"weights": self.weights * np.float32(trust)})
-
     def odds(self, band: Band) -> Singles:
         shift = band.rows.clip(*self.bounds) @ self.weights[:-1] + self.weights[-1]
         return np.asarray(band.odds + shift)

@@ -1,4 +1,4 @@
-"""Fits an adaptation. Cross-validation on the examples says how far each part is trusted."""
+"""Fits an adaptation. Cross-validation on the examples says which parts are kept."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,9 +22,9 @@ from .reading import Reading
 
 Part = TypeVar("Part")
 
-LEAST_EXAMPLES, FOLDS = 3, 5
-TRUSTS = (0, 0.5, 1)
-LEAST_GAIN = 0.002  # in mean Jaccard index
+LEAST_EXAMPLES, ENOUGH_EXAMPLES, FOLDS = 3, 10, 5
+LEAST_GAIN = 0.001  # in mean Jaccard index
+USUAL_GAIN, GAIN_SPREAD = 0.08, 0.6  # as a share of what is left to gain; and of that gain
 DOUBTERS = 6  # imagined examples on which the model's stated quality was right
 
 
@@ -105,12 +105,11 @@ def _fit_choice(
         lambda n: Choice.fit(_some(readings, n), _some(signs, n), _some(truths, n)), len(shown)
     )
     rated = [
-        list(map(Choice.qualities, (each.trusted(trust) for each in choices), readings, signs))
-        for trust in TRUSTS
+        [reading.ratings.qualities for reading in readings],
+        list(map(Choice.qualities, choices, readings, signs)),
     ]
     scores = np.array([[t[q.argmax()] for t, q in zip(truths, row, strict=True)] for row in rated])
-    level = _most_trusted(scores)
-    return choice.trusted(TRUSTS[level]) if level else None, rated[level], scores[[0, level]]
+    return (choice, rated[1], scores) if _helps(*scores) else (None, rated[0], scores[[0, 0]])
 
 
 def _fit_edge(traced: Sequence[_Traced]) -> tuple[Edge | None, Floats]:
@@ -127,18 +126,9 @@ def _fit_edge(traced: Sequence[_Traced]) -> tuple[Edge | None, Floats]:
     edge, edges = _cross_fit(
         lambda some: Edge.fit(_some(bands, some), [samples[n][1] for n in some]), len(traced)
     )
-    pairs = list(zip(traced, edges, strict=True))
-    scores = np.array(
-        [
-            plain,
-            *(
-                [each.jaccard(e.trusted(t).odds(each.band)) for each, e in pairs]
-                for t in TRUSTS[1:]
-            ),
-        ]
-    )
-    level = _most_trusted(scores)
-    return edge.trusted(TRUSTS[level]) if level else None, scores[[0, level]]
+    redrawn = [each.jaccard(own.odds(each.band)) for each, own in zip(traced, edges, strict=True)]
+    scores = np.array([plain, redrawn])
+    return (edge, scores) if _helps(*scores) else (None, scores[[0, 0]])
 
 
 def _cross_fit(fit: Callable[[list[int]], Part], count: int) -> tuple[Part, list[Part]]:
@@ -148,10 +138,12 @@ def _cross_fit(fit: Callable[[list[int]], Part], count: int) -> tuple[Part, list
     return fit(list(range(count))), [parts[n % folds] for n in range(count)]
 
 
-def _most_trusted(scores: Floats) -> int:
-    """The best row of held-out scores, which has one for each of TRUSTS."""
-    means = scores.mean(axis=1)
-    return int(means.argmax()) if means.max() > means[0] + LEAST_GAIN else 0
+def _helps(before: Floats, after: Floats) -> bool:
+    """Ten held-out scores are too few to go by, so they are weighed against the usual gain."""
+    gains, usual = after - before, USUAL_GAIN * (1 - before.mean())
+    expected = usual * min((len(gains) - LEAST_EXAMPLES) / (ENOUGH_EXAMPLES - LEAST_EXAMPLES), 1)
+    noise, doubt = (gains.var() + (usual / 2) ** 2) / len(gains), (GAIN_SPREAD * usual) ** 2 + 1e-9
+    return bool((expected * noise + gains.mean() * doubt) / (noise + doubt) > LEAST_GAIN)
 
 
 def _some(values: Sequence[Part], places: Sequence[int]) -> list[Part]:

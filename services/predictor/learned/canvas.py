@@ -22,6 +22,7 @@ RIGHT_OBJECT = 0.45  # the Jaccard index under which a mask's edge teaches nothi
 VOTERS = 8
 LEAST_AREA = 16  # cells of the description's grid
 SURE = 64  # how far from 128 a patch's coverage still says anything
+LOYALTY = 0.45  # log odds for the best mask's own edge, which errs less than its pixels suggest
 SPECK, DOUBT = 0.03, 2.0  # the share of the area, and the log odds, under which a flaw is mended
 
 
@@ -45,7 +46,7 @@ class Canvas:
     def draw(self, odds: Singles) -> MaskPatch | None:
         """The mask, if any, in which the band's pixels have these log odds of being inside."""
         whole = np.where(self.start, np.float32(4), np.float32(-4))
-        whole[self.band] = odds.clip(-4, 4)
+        whole[self.band] = (odds + LOYALTY * np.sign(whole[self.band])).clip(-4, 4)
         whole = _mended(cv2.GaussianBlur(whole, (0, 0), 0.7))
         coverage = cv2.add(whole * 31, 127.5, dtype=cv2.CV_8U)
         return MaskPatch.of(coverage, self.image_shape, self.window) if whole.max() > 1 else None
