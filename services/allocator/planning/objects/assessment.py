@@ -53,7 +53,7 @@ class ObjectAssessment:
         counts = self.errors.correction
         levels = self.calibration.correction.levels
         if options.learns:
-            levels = levels | outline_correction(table, control.trust).levels
+            levels = levels | outline_correction(table, control.trust, counts.false).levels
         self.correction = Correction(levels=levels, counts=counts)
         auto_share = self._chance @ (self.rows["evidence"] == AUTO) / max(own.real, 1e-6)
         self._bias = self.audit.bias(self.correction, self._score(), auto_share)

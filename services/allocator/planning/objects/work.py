@@ -12,6 +12,7 @@ from ..waves import Wave
 from .assessment import ObjectAssessment
 from .control import FindControl
 from .learning import Learning
+from .outlines import LIKELY
 from .waves import SurveyWave
 
 _UNAIDED_CLICKS = 60  # allowed for, in a view that no finder has searched
@@ -21,7 +22,6 @@ _LEAST_WAVE_CLICKS = 40
 _WAVE_SHARE = 0.2  # of what has been spent
 _TASKS_PER_WORKER = 2
 _SPOT_CHECKS, _LEAST_SPOT_CHECKS = 40, 6
-_LIKELY = 0.7  # to match, so that a check says how well
 _SPOT_SHARE = 0.08
 _FIRST_RANDOM_FINDS, _FINDS_A_RANDOM_ONE, _MOST_RANDOM_FINDS = 2, 5, 16
 _SMALL_CHANGE = 4  # tasks
@@ -116,7 +116,7 @@ class Work:
         """
         rows, committed_ms = self.rows, self.control.situation.committed_ms
         wanted = min(_SPOT_CHECKS, int(_SPOT_SHARE * committed_ms / self.wave.prices[CHECK]))
-        is_likely = (rows["evidence"] == AUTO) & (rows["chance"] >= _LIKELY)
+        is_likely = (rows["evidence"] == AUTO) & (rows["chance"] >= LIKELY)
         likely = np.flatnonzero(is_likely & self.wave.free & self.control.workable())
         lacking = max(wanted - int(rows["spot_checks"].sum()), 0)
         if lacking >= _LEAST_SPOT_CHECKS:
