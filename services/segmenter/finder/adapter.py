@@ -4,17 +4,20 @@ Each network is kept from one fold of the examples. That gives honest maps of th
 calibrate by. New images get the mean of them all.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from ...common.arrays import Indices, Singles
 from .gradients import Adam
 from .maps import CELLS, INSIDE, IS_ODDS, MAPS, OUTPUTS, from_cells, loss_slopes
 from .seen import LEVEL_WIDTHS, Seen
+from .tuning import Lesson
 
 FOLDS, HIDDEN = 4, 32
 # How much each level is heeded: where texture tells the objects, and where their meaning does.
@@ -64,20 +67,30 @@ class _Fit(NamedTuple):
     error: float
 
 
-def sample(
-    seen: Seen, true: Singles, weights: Singles, folds: Indices, count: int, rng: Generator
-) -> Samples:
-    """Draw a tile's cells, mostly where the head errs, and weigh them to make up for that.
+def sample(tiles: Sequence[tuple[Seen, Lesson, int]], rng: Generator) -> Samples:
+    """Draw about so many cells of each tile."""
+    draws = [_draw(seen, lesson, count, rng) for seen, lesson, count in tiles]
+    # The features are large, so each is written straight to its place.
+    ends = np.cumsum([len(worth) for _, worth in draws])
+    features, others = np.empty((ends[-1], sum(LEVEL_WIDTHS)), np.float32), []
+    blocks = np.split(features, ends[:-1])
+    for (seen, lesson, _), (places, worth), block in zip(tiles, draws, blocks, strict=True):
+        parts = np.split(block, np.cumsum(LEVEL_WIDTHS)[:-1], axis=1)
+        for level, part in zip(seen.levels, parts, strict=True):
+            part[:] = _between(level, *places)
+        others.append((seen.maps[places], lesson.true[places], worth, lesson.folds[places]))
+    return Samples(features, *map(np.concatenate, zip(*others, strict=True)))
 
-    `true` is shaped as the head's maps are, and `weights` and `folds` have a number a cell.
-    """
-    errors = np.abs(loss_slopes(seen.maps, true)).mean(axis=2)
-    appeal = (weights * (0.03 + errors)).ravel().astype(np.float64)
+
+def _draw(
+    seen: Seen, lesson: Lesson, count: int, rng: Generator
+) -> tuple[tuple[Indices, Indices], Singles]:
+    """Rows and columns, mostly where the head errs, and weights that make up for that."""
+    errors = np.abs(loss_slopes(seen.maps, lesson.true)).mean(axis=2)
+    appeal = (lesson.weights * (0.03 + errors)).ravel().astype(np.float64)
     chances = np.minimum(count * appeal / appeal.sum(), 1)
-    rows, columns = places = np.divmod(np.flatnonzero(rng.random(len(chances)) < chances), CELLS)
-    features = np.hstack([_between(level, rows, columns) for level in seen.levels])
-    worth = weights[places] / chances.reshape(CELLS, CELLS)[places]
-    return Samples(features, seen.maps[places], true[places], worth.astype("f4"), folds[places])
+    places = np.divmod(np.flatnonzero(rng.random(len(chances)) < chances), CELLS)
+    return places, (lesson.weights[places] / chances.reshape(CELLS, CELLS)[places]).astype("f4")
 
 
 def no_adapter() -> Adapter:
@@ -86,23 +99,23 @@ def no_adapter() -> Adapter:
 
 
 def fit_adapter(samples: Samples, rng: Generator) -> Adapter:
-    """The one that best tells what is inside, on cells that it never saw."""
-    fits = []
+    """The one that best tells what is inside, on cells that it never saw.
+
+    It centres the samples' features in place, since they are large.
+    """
+    fits, features = [], samples.features
+    features -= (means := features.mean(axis=0))
+    spreads = np.sqrt(np.einsum("ij,ij->j", features, features) / len(features))
     for level_gains in LEVEL_GAINS:
-        fits.append(_fit(samples, level_gains, rng))
+        gains = np.repeat(np.array(level_gains, "f4"), LEVEL_WIDTHS)
+        fits.append(_fit(samples, means, gains / (spreads + 0.1 * spreads.mean() + 1e-3), rng))
         if fits[-1].trust < NEEDED_FROM:
             break
     return min(fits, key=lambda fit: fit.error).adapter
 
 
-def _fit(samples: Samples, level_gains: tuple[float, ...], rng: Generator) -> _Fit:
-    count, means = len(samples.features), samples.features.mean(axis=0)
-    features = samples.features - means
-    spreads = np.sqrt(np.einsum("ij,ij->j", features, features) / count)
-    gains = np.repeat(np.array(level_gains, "f4"), LEVEL_WIDTHS) / (
-        spreads + 0.1 * spreads.mean() + 1e-3
-    )
-    features *= gains
+def _fit(samples: Samples, means: Singles, gains: Singles, rng: Generator) -> _Fit:
+    count, features = len(samples.features), samples.features
     shares = (samples.folds[:, None] != np.arange(FOLDS)) * samples.weights[:, None]
     shares /= samples.weights.mean() * BATCH
     first, bias, second = no_adapter()[:3]
@@ -110,18 +123,19 @@ def _fit(samples: Samples, level_gains: tuple[float, ...], rng: Generator) -> _F
     adam = Adam([first, bias, second], RATE, STEPS, DECAY)
     for _ in range(STEPS):
         batch = rng.integers(count, size=BATCH)
-        x = features[batch]
+        x = features.take(batch, axis=0)
+        x *= gains
         hidden = np.maximum(x @ first + bias, 0).reshape(BATCH, FOLDS, HIDDEN).swapaxes(0, 1)
         slopes = loss_slopes(np.add(samples.maps[batch], hidden @ second), samples.true[batch])
         slopes *= shares[batch].T[..., None]
         back = (slopes @ second.swapaxes(1, 2) * (hidden > 0)).swapaxes(0, 1).reshape(BATCH, -1)
         adam.step([x.T @ back, back.sum(axis=0), hidden.swapaxes(1, 2) @ slopes])
+    first *= gains[:, None]
     hidden = np.maximum(features @ first + bias, 0).reshape(count, FOLDS, HIDDEN).swapaxes(0, 1)
     changes = (hidden @ second)[samples.folds, np.arange(count)]
     trust, offsets = _worth_of(changes, samples)
     slopes = loss_slopes(np.add(samples.maps, trust * changes + offsets), samples.true)
     error = samples.weights @ (slopes[:, INSIDE::MAPS] ** 2).sum(axis=1)
-    first *= gains[:, None]
     adapter = Adapter(first, bias - means @ first, second * trust, offsets)
     return _Fit(adapter, float(trust[INSIDE]), float(error))
 
@@ -138,7 +152,10 @@ def _worth_of(changes: Singles, samples: Samples) -> tuple[Singles, Singles]:
         return np.tile((values * weights).sum(axis=0).reshape(4, MAPS).sum(axis=0), 4)
 
     for _ in range(8):  # Newton's steps, for the trust and the offset in turn
-        for values, effect, low, high in (trust, changes, 0, 1), (offsets, IS_ODDS * 1.0, -2, 2):
+        for values, effect, low, high in (
+            (trust, changes, 0, 1),
+            (offsets, IS_ODDS.astype("f4"), -2, 2),
+        ):
             maps = samples.maps + trust * changes + offsets
             slopes = loss_slopes(maps, samples.true)
             curves = (loss_slopes(maps + 0.1, samples.true) - slopes) * 10 + 0.01
@@ -154,7 +171,7 @@ def _between(level: Singles, rows: Indices, columns: Indices) -> Singles:
         return level[rows, columns]
     places = np.clip((np.array([rows, columns], "f4") + 0.5) * side / CELLS - 0.5, 0, side - 1.001)
     (top, left), (down, across) = places.astype(int), (places % 1)[..., None]
-    upper, lower = (
-        level[row, left] * (1 - across) + level[row, left + 1] * across for row in (top, top + 1)
-    )
-    return np.asarray(upper * (1 - down) + lower * down)
+    corners = (top * side + left)[:, None] + (0, 1, side, side + 1)
+    shares = np.hstack([1 - down, down])[..., None] * np.hstack([1 - across, across])[:, None]
+    entries = shares.ravel(), corners.ravel(), 4 * np.arange(len(rows) + 1)
+    return np.asarray(csr_array(entries, (len(rows), side**2)) @ level.reshape(side**2, -1))

@@ -45,7 +45,10 @@ def propose(
 ) -> Candidates:
     """SAM redraws the larger regions of `tiles`, which may be none."""
     regions = read_regions(maps)
-    regions += _redrawn(regions, tiles, encode) if tiles else []
+    return with_signs(regions + (redrawn(regions, tiles, encode) if tiles else []), maps)
+
+
+def with_signs(regions: list[Region], maps: Singles) -> Candidates:
     meetings = _overlaps([region.crop for region in regions], (len(maps), maps.shape[1]))
     signs = np.zeros((len(regions), len(SIGNS)), np.float32)
     for place, (region, met) in enumerate(zip(regions, meetings, strict=True)):
@@ -157,7 +160,7 @@ def _fit(
     )
 
 
-def _redrawn(
+def redrawn(
     regions: Sequence[Region], tiles: Sequence[Tile], encode: Callable[[Tile], Embedding]
 ) -> list[Region]:
     """SAM's masks for the boxes of the larger regions, and for points in them.

@@ -3,19 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import islice
 
 import numpy as np
 from numpy.random import Generator
 
-from ...common.arrays import Singles
 from ...common.errors import InvalidInput
 from ...common.imaging.picture import Picture, Pixels
 from ...common.masks.geometry import Shape
-from ...common.masks.matching import overlapping
 from ...common.messages.objects import Example, Wanted
 from . import adapter
-from .adapter import FOLDS, Adapter, Samples
+from .adapter import FOLDS, Adapter
 from .canvas import CLOSE_SIZE, GOOD_SIZE, canvas_for, window
 from .categories import FEATURES, PLAIN, Classifier, appearances, coarse_features, fit_classifier
 from .examples import ExampleTile, check_shapes, choose_tiles, object_size, worth_opening
@@ -25,7 +22,7 @@ from .maps import CELLS, STRIDE, from_cells
 from .rater import Fitted, fit_rater
 from .regions import as_chances
 from .seen import Seen
-from .shown import Shown, quarters
+from .shown import Attempt, Shown, quarters
 from .tuning import Lesson, tune, tune_halves
 
 SAMPLES = 24_000  # cells, over all the tiles
@@ -49,9 +46,8 @@ class Course:
         has_background = any(each.complete.any() for each in self.shown)
         return [each.lesson(has_background) for each in self.shown]
 
-    def rated(self, maps: Sequence[Singles], asks_sam: bool) -> Fitted:
-        pairs = zip(self.shown, maps, strict=True)
-        judged = [each.judge(each.candidates(own, asks_sam)) for each, own in pairs]
+    def rated(self, attempts: Sequence[Attempt], asks_sam: bool) -> Fitted:
+        judged = [each.judged(asks_sam) for each in attempts]
         areas = [np.count_nonzero(drawn.crop.mask) for each in self.shown for drawn in each.objects]
         return fit_rater(judged, np.log(np.array(areas) / STRIDE**2) / 2, self.doubt)
 
@@ -148,9 +144,9 @@ def _open(
 def _adapted(opened: Opened, rng: Generator) -> tuple[LearnedFinder, Fitted, list[Lesson]]:
     course = opened.course(GOOD_SIZE)
     mapper = _fit_adapter(course, rng)
-    maps = [as_chances(mapper.maps(each.seen, each.folds)) for each in course.shown]
-    asks_sam = _is_sam_better(course.shown, maps)
-    fitted = course.rated(maps, asks_sam)
+    attempts = [Attempt(s, as_chances(mapper.maps(s.seen, s.folds))) for s in course.shown]
+    asks_sam = _is_sam_better(attempts)
+    fitted = course.rated(attempts, asks_sam)
     parts = mapper, fitted.rater, course.classifier, asks_sam
     return LearnedFinder(opened.wanted, opened.known, *parts), fitted, course.lessons
 
@@ -161,11 +157,12 @@ def _tuned(
     """None if it does worse than its rival. `earlier` lessons, at other scales, add variety."""
     opened = replace(opened, known=opened.at_one_scale())
     course = opened.course(CLOSE_SIZE, folds_by_image=False)
-    heads, maps = tune_halves(course.lessons, rng), []
+    heads, attempts = tune_halves(course.lessons, rng), []
     for each in course.shown:
         even, odd = (head.run(each.seen.inputs)[0] for head in heads)
-        maps.append(as_chances(from_cells(np.where(each.folds[..., None] % 2, odd, even))))
-    fitted = course.rated(maps, asks_sam=False)
+        maps = from_cells(np.where(each.folds[..., None] % 2, odd, even))
+        attempts.append(Attempt(each, as_chances(maps)))
+    fitted = course.rated(attempts, asks_sam=False)
     if fitted.f1 < rival_f1:
         return None
     head = tune(heads, [*course.lessons, *earlier], rng)
@@ -177,22 +174,18 @@ def _fit_adapter(course: Course, rng: Generator) -> Adapter:
     if not shares.any():
         return adapter.no_adapter()
     counts = np.minimum(SAMPLES * shares / shares.sum(), CELLS**2 / 2).astype(int) + 20
-    samples = [
-        adapter.sample(each.seen, lesson.true, lesson.weights, each.folds, count, rng)
+    tiles = [
+        (each.seen, lesson, count)
         for each, lesson, count in zip(course.shown, course.lessons, counts, strict=True)
         if lesson.weights.any()
     ]
-    return adapter.fit_adapter(Samples(*map(np.concatenate, zip(*samples, strict=True))), rng)
+    return adapter.fit_adapter(adapter.sample(tiles, rng), rng)
 
 
-def _is_sam_better(shown: Sequence[Shown], maps: Sequence[Singles]) -> bool:
+def _is_sam_better(attempts: Sequence[Attempt]) -> bool:
     """Whether its masks add enough to the best that the objects could get."""
     gains: list[float] = []
-    for each, own in islice(zip(shown, maps, strict=True), SAM_TRIALS):
-        regions, best = each.candidates(own, True).regions, np.zeros((2, len(each.objects)))
-        crops = [region.enlarged() for region in regions]
-        for place, other, index in overlapping(crops, [drawn.crop for drawn in each.objects]):
-            by_sam = int(regions[place].sam_score > 0)
-            best[by_sam, other] = max(best[by_sam, other], index * (index > 0.5))
-        gains += (best.max(axis=0) - best[0]).tolist()
+    for each in attempts[:SAM_TRIALS]:
+        gain = each.best_matches(each.by_sam) - each.best_matches(each.regions)
+        gains += gain.clip(0).tolist()
     return sum(gains) > SAM_GAIN * len(gains)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import cv2
 import numpy as np
-from scipy.special import expit
 
 from ...common.arrays import Singles
 from ...common.masks.geometry import Shape
@@ -54,8 +53,9 @@ def from_cells(cells: Singles) -> Singles:
 def loss_slopes(cells: Singles, true: Singles) -> Singles:
     """The loss is cross-entropy for the odds, and within objects squared error for the rest."""
     inside = np.repeat(true[..., INSIDE::MAPS], MAPS, axis=-1)
-    weights = _WORTH * np.where(np.arange(OUTPUTS) % MAPS < DEPTH, 1, 0.1 + 0.9 * inside)
-    return np.asarray((np.where(IS_ODDS, expit(cells), cells) - true) * weights)
+    weights = _WORTH * np.where(IS_ODDS, 1, 0.1 + 0.9 * inside)
+    chances = 0.5 + 0.5 * np.tanh(cells / 2)  # several times as quick as SciPy's logistic
+    return np.asarray((np.where(IS_ODDS, chances, cells) - true) * weights)
 
 
 def _values(crop: Crop) -> Singles:

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ...common.arrays import Flags, Indices, Singles
+from ...common.arrays import Flags, Floats, Indices, Singles
 from ...common.masks.geometry import Mask
 from ...common.masks.matching import overlapping
 from ...common.masks.rle import Crop
 from ..networks.sam import SIDE, load_network
 from .adapter import FOLDS
-from .candidates import Candidates, propose
+from .candidates import Candidates, redrawn, with_signs
 from .canvas import Tile
 from .examples import Drawn, well_within
 from .maps import CELL, CELLS, INSIDE, MAPS, to_cells, true_maps
 from .rater import Judged
-from .regions import as_chances
+from .regions import Region, as_chances, read_regions
 from .seen import Seen
 from .tuning import Lesson
 
@@ -51,10 +52,6 @@ class Shown:
             weights[is_ground] = 2 * weights.sum() / max(is_ground.sum(), 1)
         return Lesson(self.seen.inputs, true, weights, self.folds)
 
-    def candidates(self, maps: Singles, asks_sam: bool) -> Candidates:
-        pixels = self.seen.inputs.pixels
-        return propose(maps, [Tile(0, 0)] * asks_sam, lambda _: load_network().encode(pixels))
-
     def judge(self, candidates: Candidates) -> Judged:
         crops = [region.enlarged() for region in candidates.regions]
         jaccards, exactness = np.zeros((2, len(crops)))
@@ -70,6 +67,34 @@ class Shown:
         count = sum(bool(self.complete[_centre(each.crop)]) for each in self.objects)
         folds = self.folds[rows // CELL, columns // CELL]
         return Judged(candidates, jaccards, is_known, exactness, is_complete, folds, count)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What some maps make of an example's tile."""
+
+    shown: Shown
+    maps: Singles
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        return read_regions(self.maps)
+
+    @cached_property
+    def by_sam(self) -> list[Region]:
+        pixels = self.shown.seen.inputs.pixels
+        return redrawn(self.regions, [Tile(0, 0)], lambda _: load_network().encode(pixels))
+
+    def judged(self, asks_sam: bool) -> Judged:
+        regions = self.regions + (self.by_sam if asks_sam else [])
+        return self.shown.judge(with_signs(regions, self.maps))
+
+    def best_matches(self, regions: list[Region]) -> Floats:
+        """Each object's greatest Jaccard index with a region that matches it, or 0."""
+        true, best = [each.crop for each in self.shown.objects], np.zeros(len(self.shown.objects))
+        for _, other, index in overlapping([region.enlarged() for region in regions], true):
+            best[other] = max(best[other], index * (index > 0.5))
+        return best
 
 
 def quarters(objects: Sequence[Drawn], first: Indices) -> Indices:
