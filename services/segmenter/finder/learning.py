@@ -27,6 +27,7 @@ from .tuning import Lesson, tune, tune_halves
 
 SAMPLES = 24_000  # cells, over all the tiles
 SAM_TRIALS, SAM_GAIN = 4, 0.04  # tiles; and the mean Jaccard index that it must add on them
+SURE_FROM = 40  # objects, on which half of those tiles can show that it falls far short
 TUNED_BELOW = 0.7  # the F1 on the examples, under which the head itself is trained
 TUNED_FROM = 60  # objects in complete views
 ONE_SCALE = 4  # examples whose objects' sizes differ by less than this factor are zoomed alike
@@ -185,7 +186,9 @@ def _fit_adapter(course: Course, rng: Generator) -> Adapter:
 def _is_sam_better(attempts: Sequence[Attempt]) -> bool:
     """Whether its masks add enough to the best that the objects could get."""
     gains: list[float] = []
-    for each in attempts[:SAM_TRIALS]:
+    for tried, each in enumerate(attempts[:SAM_TRIALS], 1):
         gain = each.best_matches(each.by_sam) - each.best_matches(each.regions)
         gains += gain.clip(0).tolist()
+        if 2 * tried >= SAM_TRIALS and len(gains) >= SURE_FROM and np.mean(gains) < SAM_GAIN / 2:
+            break
     return sum(gains) > SAM_GAIN * len(gains)
