@@ -1,6 +1,8 @@
 """The cores and the memory that this process may use, which a container can limit."""
 
+import ctypes
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from math import ceil, inf
@@ -39,3 +41,9 @@ def _limits(controller: str, *names: str) -> Iterator[list[int]]:
                 numbers = [int(word) for file in files for word in file.read_bytes().split()]
                 if min(numbers) > 0:
                     yield numbers
+
+
+def give_back_memory() -> None:
+    """glibc keeps what has been freed below anything that is still in use, unless it is asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common.arrays import Singles
+from ...common.resources import give_back_memory
 from .tensors import Definition, InputShape, Program
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when the library is imported
@@ -110,6 +111,14 @@ class Graph:
 
 
 @cache
+def _share_memory() -> None:
+    """One pool of working memory serves every network. Each would otherwise keep its own peak."""
+    kind, use = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
+    memory = onnxruntime.OrtMemoryInfo("Cpu", kind, 0, use)
+    onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
+
+
+@cache
 def safe_weight_bits() -> int:
     """Eight, unless this processor's sums would then saturate, as they do on x86 without VNNI."""
     ones = np.ones((64, 64), np.float32)
@@ -146,11 +155,17 @@ class OnnxEngine:
         session = onnxruntime.InferenceSession(
             model.SerializeToString(), self._options(), providers=["CPUExecutionProvider"]
         )
+        session._model_bytes = None  # kept only for a change of device, and as large as the weights
+        del graph, outputs, body, model
+        give_back_memory()
         return lambda *arrays: list(session.run(None, dict(zip(names, arrays, strict=True))))
 
     def _options(self) -> Any:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self.threads
         options.log_severity_level = 3
+        _share_memory()
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        options.enable_mem_pattern = False  # it would take a second copy of the working memory
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         return options
