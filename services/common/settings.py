@@ -43,6 +43,7 @@ class Settings(BaseSettings):
     classic_quality_model: FilePath | None = None
     threads: int = Field(1, ge=1)
     cache_mb: int = Field(4096, ge=0)
+    idle_seconds: float = Field(600, gt=0)
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 

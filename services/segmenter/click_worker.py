@@ -20,7 +20,6 @@ from .clicks.masks import mask_from_clicks, prepare
 from .clicks.splitting import split_by_clicks
 from .networks.cache import feature_cache
 
-IDLE_SECONDS = 600  # without a click, after which the network's memory is given back
 MOST_PICTURES = 32
 
 _PAUSE_SECONDS = 1.0
@@ -34,7 +33,7 @@ class ClickWorker:
         self._backend = backend
         self._pictures: TTLCache[str, Picture] = TTLCache(
             MAX_PIXELS,
-            IDLE_SECONDS,
+            backend.settings.idle_seconds,
             getsizeof=lambda picture: max(picture.pixels.size // 3, MAX_PIXELS // MOST_PICTURES),
         )
         self._loading = threading.Condition()
@@ -65,7 +64,8 @@ class ClickWorker:
 
     @property
     def _is_spent(self) -> bool:
-        return self._last_used is not None and time.monotonic() - self._last_used > IDLE_SECONDS
+        most = self._backend.settings.idle_seconds
+        return self._last_used is not None and time.monotonic() - self._last_used > most
 
     def take(self, assist: Assist) -> None:
         now = time.monotonic()

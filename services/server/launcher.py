@@ -22,6 +22,7 @@ from ..common.jobs.worker import presence_key
 from ..common.settings import Settings
 from .migrations.migrate import migrate
 from .private_redis import configure_redis
+from .startup import WAIT_KEY
 from .supervisor import Supervisor
 
 _START_SECONDS = 300
@@ -77,9 +78,12 @@ def open_storage(
             shutil.rmtree(settings.cache_folder, ignore_errors=True)
 
 
-def serve(settings: Settings, on_ready: Callable[[Backend], None]) -> None:
-    """Run until interrupted."""
+def serve(
+    settings: Settings, on_ready: Callable[[Backend], None], say: Callable[[str], None]
+) -> None:
+    """Run until interrupted. `say` is told of whatever takes a while."""
     with open_storage(settings) as (supervisor, backend):
+        relay = _Relay(backend, say)
         backend.check_durability()
         backend.open()
         migrate(backend)
@@ -87,13 +91,33 @@ def serve(settings: Settings, on_ready: Callable[[Backend], None]) -> None:
         backend.redis.delete(*map(presence_key, QUEUES))
         _start_services(supervisor, backend.settings)
         with httpx.Client(base_url=local_url(settings), trust_env=False) as http:
-            _wait(supervisor, settings, lambda: http.get("/readyz").is_success)
+
+            def is_ready() -> bool:
+                relay.pass_on()
+                return http.get("/readyz").is_success
+
+            _wait(supervisor, settings, is_ready)
         _wait(supervisor, settings, lambda: bool(backend.clicks.workers()))
         on_ready(backend)
         while True:
             supervisor.restart_dead()
             _trim_log(log_file(settings))
+            relay.pass_on()
             time.sleep(0.2)
+
+
+class _Relay:
+    """Says what the workers are waiting for, which they can only write to the log."""
+
+    def __init__(self, backend: Backend, say: Callable[[str], None]) -> None:
+        self._redis, self._say, self._said = backend.redis, say, ""
+
+    def pass_on(self) -> None:
+        with suppress(RedisError):
+            text = str(self._redis.get(WAIT_KEY) or "")
+            if text and text != self._said:
+                self._say(text)
+            self._said = text
 
 
 def _check_port(settings: Settings) -> None:

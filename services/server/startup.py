@@ -2,14 +2,21 @@
 
 import secrets
 import time
+from contextlib import suppress
+from functools import partial
 
 import structlog
+from redis import RedisError
 
 from ..common.backend import Backend, is_outage
 from ..common.files import write_durably
 from ..common.logs import configure_logs
 from ..common.settings import Settings
+from ..common.waits import LISTENERS
 from .migrations.migrate import migrate
+
+WAIT_KEY = "latest-wait"  # why some process is keeping people waiting, for `serve` to print
+_WAIT_SECONDS = 5
 
 
 def ensure_token(settings: Settings) -> None:
@@ -27,9 +34,16 @@ def connect(settings: Settings) -> Backend:
             backend.check_durability()
             backend.open()
             migrate(backend)
+            LISTENERS.append(partial(_pass_on, backend))
             return backend
         except Exception as error:
             if not is_outage(error):
                 raise
             structlog.get_logger().warning("waiting for Redis", cause=str(error))
             time.sleep(1)
+
+
+def _pass_on(backend: Backend, text: str) -> None:
+    structlog.get_logger().info("waiting", cause=text)
+    with suppress(RedisError):
+        backend.redis.set(WAIT_KEY, text, ex=_WAIT_SECONDS)

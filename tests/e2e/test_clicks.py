@@ -1,6 +1,5 @@
 import os
 import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
@@ -44,19 +43,12 @@ def test_embeddings_outlast_a_worker_but_not_the_server_and_are_in_no_backup(tmp
     assert not cache.exists()
 
 
-SOON_IDLE = """
-from maskwright.cli.main import main
-from maskwright.segmenter import click_worker
-click_worker.IDLE_SECONDS = 20
-main()
-"""
-
-
 @pytest.mark.slow
 def test_an_idle_worker_gives_its_memory_back_and_goes_on(backend, client, redis_url):
     backend.images.add("discs", "discs.png", encoded(PIXELS), PIXELS.shape[:2])
     settings = {"MASKWRIGHT_REDIS_URL": redis_url, "MASKWRIGHT_DATA": str(backend.settings.data)}
-    command = [sys.executable, "-c", SOON_IDLE, "worker", "clicks"]
+    settings["MASKWRIGHT_IDLE_SECONDS"] = "20"
+    command = [*MASKWRIGHT, "worker", "clicks"]
 
     def megabytes():
         return int(Path(f"/proc/{worker.pid}/statm").read_text().split()[1]) * 4096 // 2**20

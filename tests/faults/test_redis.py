@@ -61,7 +61,7 @@ def test_a_redis_that_could_lose_work_is_refused_but_can_be_backed_up(
         backups.back_up(Backend(settings), tmp_path / "backup.zip")
         for start in (
             lambda: startup.connect(settings),
-            lambda: launcher.serve(settings, print),
+            lambda: launcher.serve(settings, print, print),
             lambda: backups.restore(Backend(settings), tmp_path / "backup.zip"),
         ):
             with pytest.raises(InvalidInput, match=remedy):

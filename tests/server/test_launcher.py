@@ -9,9 +9,12 @@ from pathlib import Path
 import httpx
 import pytest
 
+from maskwright.clients.client import Client
+from maskwright.common import waits
+from maskwright.server import launcher, startup
 from maskwright.server.private_redis import free_port
-from tests.support.pictures import grey_scene
-from tests.support.system import MASKWRIGHT, running_server, wait_for
+from tests.support.pictures import colour_scene, grey_scene
+from tests.support.system import MASKWRIGHT, TOKEN, running_server, wait_for
 
 
 def run(*arguments, **options):
@@ -90,3 +93,32 @@ def test_a_killed_serve_leaves_no_process_and_starts_again(tmp_path):
 def test_an_overlong_address_gets_the_usual_error_shape(server):
     reply = server.http.get("/v1/images?cursor=" + "x" * 5000)
     assert (reply.status_code, reply.json()["error"]["code"]) == (400, "malformed_request")
+
+
+def test_what_a_worker_waits_for_is_said_once_by_the_launcher(backend, monkeypatch):
+    monkeypatch.setattr(startup, "configure_logs", lambda level: None)
+    monkeypatch.setattr(waits, "LISTENERS", listeners := [])
+    monkeypatch.setattr(startup, "LISTENERS", listeners)
+    startup.connect(backend.settings)
+    relay = launcher._Relay(backend, (said := []).append)
+    relay.pass_on()
+    for text in ("a tenth", "a tenth", "a fifth"):
+        waits.explain_wait(text)
+        relay.pass_on()
+    assert said == ["a tenth", "a fifth"]
+
+
+@pytest.mark.slow
+def test_idle_workers_give_their_memory_back_and_go_on(tmp_path):
+    with running_server(tmp_path, idle_seconds=3) as server, Client(server.url, TOKEN) as client:
+
+        def segment():
+            batch = client.create([server.upload(colour_scene())])
+            wait_for(lambda: client.get(f"/v1/batches/{batch['id']}")["counts"]["ok"])
+
+        worker, before = server.pid("segment"), server.megabytes()["segment"]
+        segment()
+        assert server.megabytes()["segment"] > before + 150
+        wait_for(lambda: server.megabytes()["segment"] < before + 50, pause=0.5)
+        segment()
+        assert server.pid("segment") == worker  # it did not die, to be started again

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,6 +83,16 @@ class Server:
     def pid(self, name):
         """The process of `redis`, `gateway` or a queue."""
         return json.loads(wait_for((self.data / "processes.json").read_text))[name]
+
+    def megabytes(self):
+        """Of each process with its pool, by name. Shared memory is shared out."""
+        groups = json.loads((self.data / "processes.json").read_text())
+        held = Counter()
+        for path in Path("/proc").glob("[0-9]*/smaps_rollup"):
+            with suppress(OSError, IndexError):
+                if (group := os.getpgid(int(path.parent.name))) in groups.values():
+                    held[group] += int(path.read_text().split("Pss:")[1].split()[0]) / 1000
+        return {name: round(held[group]) for name, group in groups.items()}
 
     def kill(self, name):
         """SIGKILL a process and its pool. `serve` starts it again."""

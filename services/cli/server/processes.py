@@ -1,5 +1,6 @@
 """`maskwright gateway` and `maskwright worker`: one process of a server."""
 
+import math
 import os
 import sys
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from .posix import need_posix
 
 QueueName = StrEnum("QueueName", {queue: queue for queue in WORKERS})  # type: ignore[misc]
 _BULK_NICENESS = 10
+_WITH_NETWORKS = {"segment", "refine"}
 _CALLS_AT_ONCE = 4  # so that one slow receiver delays no other webhook
 
 
@@ -81,7 +83,9 @@ def worker(
         if hasattr(tasks, "warm_up"):
             tasks.warm_up()
     if names == ["segment"]:
-        os.nice(_BULK_NICENESS)  # people who are waiting come first
+        os.nice(max(_BULK_NICENESS - os.nice(0), 0))  # people who are waiting come first
     light = _CALLS_AT_ONCE if names == ["notify"] else 1
     default = settings.images_at_once if "segment" in names else light
-    run_worker(backend, names, processes or default, alive_file)
+    idle_seconds = math.inf if _WITH_NETWORKS.isdisjoint(names) else settings.idle_seconds
+    if run_worker(backend, names, processes or default, alive_file, idle_seconds):
+        _start_again(os.environ)

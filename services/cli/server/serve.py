@@ -1,9 +1,11 @@
 """`maskwright serve`: the whole system on this machine."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..terminal import say
 from .options import DataFolder, Host, Port, load_settings
 from .posix import exit_on_signals, need_posix
 
@@ -19,6 +21,7 @@ def serve(
 ) -> None:
     """Run a private Redis, every worker and the gateway. Ctrl-C stops them all."""
     need_posix()
+    say("Starting Maskwright...", err=True)
     from ...common.logs import configure_logs
     from ...gateway.access.tokens import Tokens
     from ...server import launcher
@@ -44,4 +47,4 @@ def serve(
         )
 
     exit_on_signals(status=0)
-    launcher.serve(settings, announce)
+    launcher.serve(settings, announce, partial(say, err=True))

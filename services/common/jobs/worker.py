@@ -1,5 +1,7 @@
 """A Celery worker with a task for each step, and the sweeper on its timer."""
 
+import gc
+import math
 import os
 import socket
 import time
@@ -10,6 +12,7 @@ from typing import Any
 
 import structlog
 from celery import bootsteps, signals
+from celery.worker import state
 from redis.exceptions import OutOfMemoryError
 
 from ..backend import Backend, is_outage
@@ -40,11 +43,31 @@ def sweep_once(backend: Backend, queues: Sequence[Queue], now: float) -> None:
         erase_traces(backend.redis, backend.blobs)
 
 
+class Rest:
+    """Tells when a worker that has had jobs has then had none for some time."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._jobs, self._since = seconds, 0, 0.0
+        self.is_due = False
+
+    def note(self, jobs: int, is_busy: bool, now: float) -> None:
+        if is_busy or jobs != self._jobs:
+            self._jobs, self._since = jobs, now
+        self.is_due = jobs > 0 and now - self._since > self._seconds
+
+
 def run_worker(
-    backend: Backend, queues: Sequence[Queue], processes: int, alive_file: Path | None
-) -> None:
-    """Serve `queues` until told to stop. Their steps must have been imported."""
-    app = backend.broker.app
+    backend: Backend,
+    queues: Sequence[Queue],
+    processes: int,
+    alive_file: Path | None,
+    idle_seconds: float = math.inf,
+) -> bool:
+    """Serve `queues` until told to stop. Their steps must have been imported.
+
+    Returns true if it stopped by itself, having worked and then lain idle for `idle_seconds`.
+    """
+    app, rest = backend.broker.app, Rest(idle_seconds)
 
     def register(step: str) -> None:
         def run(task: Any, job_id: str) -> str:
@@ -62,6 +85,9 @@ def run_worker(
             _log.warning("sweep failed", cause=str(error), exc_info=not is_outage(error))
         # This process forks, so it must not leave a metrics timer running.
         backend.metrics.flush()
+        if state.should_stop is None:
+            rest.note(state.all_total_count[0], bool(state.reserved_requests), time.monotonic())
+            state.should_stop = 0 if rest.is_due else None
 
     class Sweeper(bootsteps.StartStopStep):  # type: ignore[misc]
         # A consumer's steps start again after each reconnection, which empties the timer.
@@ -79,6 +105,7 @@ def run_worker(
         register(step)
     app.steps["consumer"].add(Sweeper)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps our log format
+    gc.freeze()  # or collections in each child would copy the memory that they share
     app.Worker(
         hostname=f"{'+'.join(queues)}.{os.getpid()}@{socket.gethostname()}",
         queues=list(queues),
@@ -88,3 +115,4 @@ def run_worker(
         without_gossip=True,
         quiet=True,
     ).start()
+    return rest.is_due

@@ -12,8 +12,10 @@ from safetensors import SafetensorError, safe_open
 
 from ...common.arrays import Singles
 from ...common.errors import ModelUnavailable
+from ...common.waits import explain_wait
 
 FILES = ("config.json", "model.safetensors")
+_MEGABYTE = 10**6
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,33 @@ def from_hub(source: str, name: str, revision: str) -> Path:
     cached = huggingface_hub.try_to_load_from_cache(source, name, revision=revision)
     if isinstance(cached, str):
         return Path(cached)
+    bar = _progress_of(source)
     try:
-        return Path(huggingface_hub.hf_hub_download(source, name, revision=revision))
+        return Path(
+            huggingface_hub.hf_hub_download(source, name, revision=revision, tqdm_class=bar)
+        )
     except Exception as error:  # the hub's HTTP library has exceptions of its own
         raise OSError(str(error) or type(error).__name__) from error
+
+
+def _progress_of(source: str) -> type:
+    """A bar for the hub's library that says each tenth, as lines that a server can pass on."""
+    from tqdm import tqdm
+
+    class Progress(tqdm):  # type: ignore[misc]
+        tenths_said = -1  # shared, since the library may keep two bars for a file
+
+        def display(self, *_: object, **__: object) -> None:
+            total = self.total or 0
+            if total > _MEGABYTE and (tenths := 10 * self.n // total) > Progress.tenths_said:
+                Progress.tenths_said = tenths
+                done = f"{self.n / _MEGABYTE:.0f} of {total / _MEGABYTE:.0f} MB"
+                explain_wait(f"Downloading {source}, only this once: {done}")
+
+        def close(self) -> None:
+            if not self.disable:
+                self.display()
+            self.leave = False
+            super().close()
+
+    return Progress

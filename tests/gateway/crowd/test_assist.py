@@ -163,7 +163,7 @@ def test_a_worker_loads_nothing_until_clicks_are_likely_and_ends_when_idle(
         worker.take(Assist(image=image, request=ClickRequest(), focus=focus, is_likely=is_likely))
     wait_for(lambda: len(prepared) == 2)
     assert {focus[0] for focus in prepared} == {1, 2}
-    monkeypatch.setattr(click_worker, "IDLE_SECONDS", 0.1)
+    monkeypatch.setattr(backend.settings, "idle_seconds", 0.1)
     started = time.monotonic()
     worker.run()
     assert time.monotonic() - started < 10
