@@ -1,6 +1,7 @@
-"""The batch and task routes of a real server, on a batch of 100 items and on one of 100,000.
+"""The batch and task routes of a real server, on a batch of 100 items and on one of a million.
 
-The items are written with their masks in place, so no segmenter runs.
+The items are written with their masks in place, so no segmenter runs. That takes minutes, and
+Redis needs 3 GB.
 """
 
 import statistics
@@ -22,6 +23,7 @@ from maskwright.allocator.store.additions import Addition
 from maskwright.allocator.store.batches import BatchRecords
 from maskwright.allocator.store.masks import MaskBlobs
 from maskwright.common.backend import Backend
+from maskwright.common.limits import MAX_BATCH_ITEMS
 from maskwright.common.masks import rle
 from maskwright.common.masks.patch import MaskPatch
 from maskwright.common.settings import Settings
@@ -32,18 +34,19 @@ from tests.support.system import Server, running_server, wait_for
 from ..harness import Row
 
 SHAPE = (480, 640)
-SIZES = {"small": 100, "large": 100_000}
+SIZES = {"small": 100, "large": MAX_BATCH_ITEMS}
+EXPORTED = 5000
 TASKS = 2000
 REPEATS = 40
+COPY = "for i = 2, #KEYS do redis.call('COPY', KEYS[1], KEYS[i]) end"
 
 
 def add_batch(backend: Backend, batch_id: str, size: int) -> None:
     images = [f"{batch_id}{index}" for index in range(size)]
     backend.images.add(images[0], "image.png", b"never read", SHAPE)
-    pipeline = backend.redis.pipeline(transaction=False)
-    for image in images[1:]:
-        pipeline.copy(f"image:{images[0]}", f"image:{image}")
-    pipeline.execute()
+    for start in range(1, size, 5000):
+        keys = [f"image:{image}" for image in (images[0], *images[start : start + 5000])]
+        backend.redis.eval(COPY, len(keys), *keys)
     mask = MaskBlobs(backend.blobs, batch_id).put(MaskPatch.of(blob(SHAPE)))
     qualities = np.random.default_rng(0).uniform(0.1, 0.9, 1000).tolist()
     found = partial(MaskVersion, mask=mask, origin="sam", low=0, high=1, prospects={"draw": 0.95})
@@ -97,12 +100,12 @@ def measure(http: httpx.Client) -> Iterator[Row]:
         ("Lease and answer with a drawing", lease_and_answer, REPEATS),
     ]:
         seconds = in_turns(call, repeats)
-        yield Row(f"{work}, HTTP, 100,000 items", seconds["large"], "100 items", seconds["small"])
+        yield Row(f"{work}, HTTP, a million items", seconds["large"], "100 items", seconds["small"])
 
     started = time.perf_counter()
-    lines = http.get("/v1/batches/large/export?format=csv").text.count("\n")
+    lines = http.get("/v1/batches/exported/export?format=csv").text.count("\n")
     yield Row(
-        "CSV export, HTTP, 100,000 items", time.perf_counter() - started, note=f"{lines:,} lines"
+        f"CSV export, HTTP, {EXPORTED:,} items", time.perf_counter() - started, note=f"{lines:,} lines"
     )
 
 
@@ -121,10 +124,10 @@ def served_batches(sizes: dict[str, int]) -> Iterator[Server]:
             }
             with running_server(Path(folder, "server"), **storage) as server:
                 for batch_id in sizes:
-                    wait_for(partial(is_planned, server, batch_id), pause=0.2)
+                    wait_for(partial(is_planned, server, batch_id), 900, pause=0.2)
                 yield server
 
 
 def run() -> Iterator[Row]:
-    with served_batches(SIZES) as server:
+    with served_batches(SIZES | {"exported": EXPORTED}) as server:
         yield from measure(server.http)
