@@ -44,7 +44,10 @@ class Field:
         self.portrait = save(folder / "b.jpg", cv2.resize(bundled.astronaut(), shape[::-1]), "JPEG")
         self.boxes = [extent(each.mask) for each in self.objects]
         self.masks = [rle.encode(each.mask) for each in self.objects]
-        for name, key, shapes in ("boxes", "bbox", self.boxes), ("masks", "segmentation", self.masks):
+        for name, key, shapes in (
+            ("boxes", "bbox", self.boxes),
+            ("masks", "segmentation", self.masks),
+        ):
             document = {
                 "images": [{"id": 1, "file_name": self.image.name}],
                 "categories": [{"id": 1, "name": CATEGORY}],
@@ -136,7 +139,9 @@ def _commands(field: Field, finder: Path) -> dict[str, Job]:
 
         return run_it
 
-    return _jobs(job("boxes", True), job("score", False), job("examples", True), job("names", False))
+    return _jobs(
+        job("boxes", True), job("score", False), job("examples", True), job("names", False)
+    )
 
 
 def _http(field: Field, finder: Path, client: Client) -> dict[str, Job]:

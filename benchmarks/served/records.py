@@ -105,7 +105,9 @@ def measure(http: httpx.Client) -> Iterator[Row]:
     started = time.perf_counter()
     lines = http.get("/v1/batches/exported/export?format=csv").text.count("\n")
     yield Row(
-        f"CSV export, HTTP, {EXPORTED:,} items", time.perf_counter() - started, note=f"{lines:,} lines"
+        f"CSV export, HTTP, {EXPORTED:,} items",
+        time.perf_counter() - started,
+        note=f"{lines:,} lines",
     )
 
 
