@@ -1,6 +1,5 @@
 """A box or a point that says which object is meant."""
 
-from math import isfinite
 from typing import Annotated, Self
 
 from pydantic import Field, Strict, model_validator
@@ -9,6 +8,8 @@ from ..errors import InvalidInput
 from ..values import Choice
 from .geometry import Box, Point, Shape
 
+_FARTHEST = 1e9  # far beyond this, a network's numbers overflow
+
 
 def check_hint(box: Box | None, point: Point | None, shape: Shape) -> None:
     """A box must overlap the image, and a point must lie in it."""
@@ -16,8 +17,12 @@ def check_hint(box: Box | None, point: Point | None, shape: Shape) -> None:
     size = f"the {width} x {height} image"
     if box is not None:
         x, y, across, down = box
+        if not all(abs(number) <= _FARTHEST for number in box):
+            raise InvalidInput(
+                f"The box {list(box)} reaches far outside {size}.", code="invalid_box"
+            )
         overlaps = x < width and y < height and x + across > 0 and y + down > 0
-        if not (all(map(isfinite, box)) and across > 0 and down > 0 and overlaps):
+        if not (across > 0 and down > 0 and overlaps):
             raise InvalidInput(
                 f"The box {list(box)} covers no part of {size}. It is [x, y, width, height].",
                 code="invalid_box",
@@ -45,7 +50,7 @@ def _looks_normalised(numbers: Box | Point, shape: Shape) -> bool:
     return is_within_one and any(number % 1 for number in numbers) and min(shape) > 2
 
 
-Coordinate = Annotated[float, Field(ge=0, le=1e9)]
+Coordinate = Annotated[float, Field(ge=0, le=_FARTHEST)]
 BoxInput = Annotated[tuple[Coordinate, Coordinate, Coordinate, Coordinate], Strict(False)]
 PointInput = Annotated[tuple[Coordinate, Coordinate], Strict(False)]
 

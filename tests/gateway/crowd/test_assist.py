@@ -116,6 +116,7 @@ def test_a_task_has_its_own_rate(rig, echo, monkeypatch):
         ({"clicks": [[5, 5]]}, "invalid_input"),
         ({"clicks": [[5, 5, 1]] * (MAX_CLICKS + 1)}, "invalid_input"),
         ({"box": [200, 5, 9, 9]}, "invalid_box"),
+        ({"box": [5, 5, 1e308, 9]}, "invalid_box"),
         ({"mask": {"size": [2, 2], "counts": [4]}}, "wrong_mask_size"),
         ({"mask": {"size": [96, 128], "counts": "0" * 1_000_001}}, "too_large"),
         ({"clicks": ON, "split": True}, "invalid_input"),
