@@ -1,6 +1,7 @@
 """Decodes uploads, and makes the copies that browsers show."""
 
 import io
+import threading
 
 from PIL import Image
 
@@ -14,6 +15,8 @@ _LOSSLESS_PIXELS = 256 * 256  # people zoom far into smaller images, where JPEG'
 
 # One is enough for a session's run of requests, and a decoded photo can be 600 MB.
 _LATEST: dict[tuple[str, str | None], Picture] = {}
+_LARGE_BYTES = 100 * 2**20
+_LARGE_KEPT_SECONDS = 30  # so that an idle worker gives the memory back
 
 
 def stored_picture(backend: Backend, image_id: str) -> Picture:
@@ -25,10 +28,15 @@ def stored_picture(backend: Backend, image_id: str) -> Picture:
 
 
 def _decode(backend: Backend, key: str, plane: str | None) -> Picture:
-    if (key, plane) not in _LATEST:
+    if (picture := _LATEST.get((key, plane))) is None:
         _LATEST.clear()  # first, so that two are never held
-        _LATEST[key, plane] = load_picture(backend.blobs.get(key), plane=parse_plane(plane))
-    return _LATEST[key, plane]
+        picture = load_picture(backend.blobs.get(key), plane=parse_plane(plane))
+        _LATEST[key, plane] = picture
+        if picture.pixels.nbytes > _LARGE_BYTES:
+            timer = threading.Timer(_LARGE_KEPT_SECONDS, _LATEST.pop, [(key, plane), None])
+            timer.daemon = True
+            timer.start()
+    return picture
 
 
 def _store_copies(backend: Backend, record: ImageRecord, picture: Picture) -> None:

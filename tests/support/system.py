@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -97,6 +98,25 @@ class Server:
     def kill(self, name):
         """SIGKILL a process and its pool. `serve` starts it again."""
         os.killpg(self.pid(name), signal.SIGKILL)
+
+    def megabytes(self, name, field="RssAnon"):
+        """Of a service's process and of each of its children. The default is private memory."""
+        pid = self.pid(name)
+        family = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+        texts = (Path(f"/proc/{each}/status").read_text() for each in family)
+        return [int(kb) // 1024 for text in texts for kb in re.findall(rf"{field}:\s+(\d+)", text)]
+
+    def metric(self, pattern):
+        """The sum of the series whose name and labels start like this."""
+        page = self.http.get("/metrics").text
+        values = re.findall(rf"^maskwright_{pattern}.* (\S+)$", page, re.MULTILINE)
+        assert values, pattern
+        return sum(map(float, values))
+
+    def tracebacks(self):
+        """The log's lines about errors that nothing expected."""
+        lines = (self.data / "server.log").read_text().splitlines()
+        return [line[-1500:] for line in lines if "Traceback" in line]
 
     def is_ready(self):
         assert self.process.poll() is None, (self.data / "server.log").read_text()[-4000:]
