@@ -7,9 +7,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from redis import Redis
 
 from maskwright.common.choices import WORKERS
-from maskwright.common.jobs.table import QUEUES
+from maskwright.common.jobs.table import CLAIM_SECONDS, QUEUES
+from maskwright.server.private_redis import address_file
 from tests.support import workload
 from tests.support.players import f1
 from tests.support.searches import Search, finish_old_work, upgraded_server
@@ -17,8 +19,9 @@ from tests.support.system import running_server, wait_for
 
 PROCESSES = ("redis", "gateway", *QUEUES)
 EVERY = ("redis", "gateway", *WORKERS)
-KILLS = int(os.environ.get("FAULT_KILLS", 4 * len(EVERY)))
+KILLS = int(os.environ.get("FAULT_KILLS", 3 * len(EVERY)))
 IMAGES = int(os.environ.get("FAULT_IMAGES", 35))  # a round
+RECOVERY_SECONDS = 2 * CLAIM_SECONDS  # a dead worker's job waits for one, and the work takes less
 
 
 def batch_work(client, images, strategy, pause, **options):
@@ -86,6 +89,7 @@ def test_nothing_is_lost_or_doubled_through_many_kills(tmp_path):
                 session = pool.submit(session_work, client, lexicon, 0.05, **hooked)
                 receiver.replies += [503] * (number % 2)
                 time.sleep(chance.uniform(0.1, 1.5))
+                wait_for_a_held_job(server, victim, [run, session])
                 assert not (run.done() and session.done()), "The kill must land on work in progress"
                 old = server.pid(victim)
                 server.kill(victim)
@@ -94,6 +98,8 @@ def test_nothing_is_lost_or_doubled_through_many_kills(tmp_path):
                 sessions.append(session.result())
                 wait_for(lambda: server.pid(victim) != old and server.is_ready())  # noqa: B023
                 delays.append(time.monotonic() - killed)
+                print(f"{delays[-1]:4.1f} s after a kill of {victim} ({strategy}, {lexicon})")
+                assert not searching.done(), searching.exception()
         finally:
             is_over.set()
         searching.result()
@@ -103,15 +109,25 @@ def test_nothing_is_lost_or_doubled_through_many_kills(tmp_path):
             check_told_once(client, receiver, f"/v1/sessions/{session['id']}", "session.done")
         for run in runs:
             check_told_once(client, receiver, run.path, "batch.done")
+        recovered = server.metric("jobs_recovered_total")
     images, answers = sum(run.images for run in runs), sum(len(run.answers) for run in runs)
     events = len({call.id for call in receiver.calls})
     print(
         f"\n{images} images, {answers} answers, {len(sessions)} sessions, {len(searches)} batches "
-        f"of many objects, {events} events in {len(receiver.calls)} calls, {KILLS} kills; each "
-        f"round finished within {max(delays):.1f} s of its kill"
+        f"of many objects, {events} events in {len(receiver.calls)} calls, {KILLS} kills, "
+        f"{recovered:.0f} jobs recovered; each round ended within {max(delays):.1f} s of its kill"
     )
     assert answers >= KILLS
-    assert max(delays) < 60
+    assert recovered
+    assert max(delays) < RECOVERY_SECONDS
+
+
+def wait_for_a_held_job(server, victim, work):
+    """Most steps take milliseconds, so a kill at a random moment would seldom land in one."""
+    if victim in QUEUES:
+        with Redis.from_url(address_file(server.data).read_text()) as redis:
+            held = f"jobs:{victim}:running"
+            wait_for(lambda: redis.exists(held) or any(each.done() for each in work), pause=0.001)
 
 
 def check_told_once(client, receiver, path, type):

@@ -5,7 +5,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from itertools import cycle
-from pathlib import Path
 
 import pytest
 
@@ -23,16 +22,7 @@ NETWORK_GROWTH_MB = 50
 
 
 def megabytes(server):
-    """Private memory of each service, with its children."""
-    usage = {}
-    for name in ("redis", "gateway", *WORKERS):
-        pid = server.pid(name)
-        family = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-        lines = (
-            line for p in family for line in Path(f"/proc/{p}/status").read_text().splitlines()
-        )
-        usage[name] = sum(int(line.split()[1]) for line in lines if "RssAnon" in line) // 1024
-    return usage
+    return {name: sum(server.megabytes(name)) for name in ("redis", "gateway", *WORKERS)}
 
 
 def least(samples):
@@ -83,6 +73,7 @@ def test_open_sessions_hold_and_memory_stays_flat(tmp_path):
             client.request("DELETE", run.path, params={"images": True})
             answer_pings()
             samples.append(megabytes(server))
+            print(f"{time.monotonic() - started:4.0f} s:", samples[-1])
 
         for socket, session in players:
             socket.send(question=session["turn"], p_yes=0.5)
@@ -91,6 +82,7 @@ def test_open_sessions_hold_and_memory_stays_flat(tmp_path):
     third = max(len(samples) // 3, 1)
     early, late = least(samples[third : 2 * third] or samples), least(samples[-third:])
     print(f"\n{answers} answers, {len(samples)} batches. MB, middle third: {early}; last: {late}")
+    assert server.tracebacks() == []
     assert "batch.done" in receiver.types
     for name in early:
         assert late[name] - early[name] <= (NETWORK_GROWTH_MB if name in NETWORKS else GROWTH_MB)

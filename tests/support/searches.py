@@ -21,15 +21,18 @@ from tests.support.workload import PATIENCE_SECONDS, patient_client
 OLD = json.loads((HERE / "1-busy.json").read_text())
 
 
+def put_old_store(backend):
+    """Fill an empty store as release 0.1 left it in mid-work."""
+    with mock.patch.object(backups, "migrate"):
+        backups.restore(backend, HERE / "1-busy.zip")
+    assert backend.stored_format == 1
+
+
 @contextmanager
 def upgraded_server(data):
-    """A server that starts on what release 0.1 left in mid-work, a client and a receiver."""
-    with (
-        open_storage(Settings(data=data)) as (_, backend),
-        mock.patch.object(backups, "migrate"),
-    ):
-        backups.restore(backend, HERE / "1-busy.zip")
-        assert backend.stored_format == 1
+    """A server that starts on the old store, a client and a receiver."""
+    with open_storage(Settings(data=data)) as (_, backend):
+        put_old_store(backend)
     with (
         receiving() as receiver,
         running_server(data, webhook_allow=receiver.host) as server,

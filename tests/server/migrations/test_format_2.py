@@ -1,7 +1,6 @@
 """`1-busy.zip` is a backup made by release 0.1 with a job at each of its steps, one of them
 running and one failed, with leases out and with sessions under way."""
 
-import json
 from contextlib import suppress
 
 import pytest
@@ -12,11 +11,9 @@ from maskwright.common.masks import rle
 from maskwright.server import backups
 from maskwright.server.migrations import rewriter
 from maskwright.server.migrations.migrate import migrate
-from tests.server.migrations.record import HERE
 from tests.support.players import OBJECT, never_wait, truthful
+from tests.support.searches import OLD, put_old_store
 from tests.support.system import run_jobs
-
-FACTS = json.loads((HERE / "1-busy.json").read_text())
 
 
 class Killed(BaseException):
@@ -24,16 +21,11 @@ class Killed(BaseException):
 
 
 @pytest.fixture
-def old_store(backend, monkeypatch):
-    """Puts the store as release 0.1 left it."""
-
+def old_store(backend):
     def load():
         backend.redis.flushall()
-        with monkeypatch.context() as patch:
-            patch.setattr(backups, "migrate", lambda backend: None)
-            backups.restore(backend, HERE / "1-busy.zip")
+        put_old_store(backend)
         backend.open()
-        assert backend.stored_format == 1
 
     load()
     return load
@@ -51,26 +43,26 @@ def test_work_that_was_under_way_is_finished(old_store, backend, client, monkeyp
     run_jobs(backend)
     assert not backend.redis.hlen("jobs")
 
-    batches = {name: f"/v1/batches/{id}" for name, id in FACTS["batches"].items()}
+    batches = {name: f"/v1/batches/{id}" for name, id in OLD["batches"].items()}
     new = client.get(batches["new"] + "/items").json["items"]
     assert [item["status"] for item in new] == ["failed", "ok", "ok", "ok", "ok"]
     assert "damaged" in new[0]["error"] or "truncated" in new[0]["error"]
     assert client.get(batches["not_begun"]).json["counts"]["ok"] == 1
 
-    paths = {name: f"/v1/sessions/{id}" for name, id in FACTS["sessions"].items()}
+    paths = {name: f"/v1/sessions/{id}" for name, id in OLD["sessions"].items()}
     sessions = {name: client.get(path).json for name, path in paths.items()}
     assert sessions["delivering"]["task"]["status"] == "accepted"
     assert sessions["delivered"]["task"]["status"] == "accepted"
     assert (sessions["finishing"]["state"], sessions["finishing"]["notices"]) == ("done", [])
     assert client.get(paths["done"] + "/cut-out.png").data.startswith(b"\x89PNG")
-    assert backend.images.get(FACTS["image"]).thumbnail
+    assert backend.images.get(OLD["image"]).thumbnail
 
     session = sessions["under_way"]
     assert (session["answers"], session["task"]["status"]) == (9, "leased")
     body = {"question": session["turn"], "answer": truthful(session["question"])}
     client.post(paths["under_way"] + "/answers", json=body)
-    body = {"lease": FACTS["lease"]["lease"], "mask": rle.encode(OBJECT)}
-    assert client.post(f"/v1/tasks/{FACTS['lease']['task']}/answer", json=body).status_code == 200
+    body = {"lease": OLD["lease"]["lease"], "mask": rle.encode(OBJECT)}
+    assert client.post(f"/v1/tasks/{OLD['lease']['task']}/answer", json=body).status_code == 200
     run_jobs(backend)
     assert client.get(paths["under_way"]).json["answers"] == 10
     batch = client.get(batches["worked_on"]).json
