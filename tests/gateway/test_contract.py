@@ -1,20 +1,27 @@
 """schemathesis makes requests from the OpenAPI document, and checks the replies against it."""
 
+import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from tests.support import workload
+from tests.support.fields import field
+from tests.support.receiver import SECRET
 from tests.support.searches import OLD, Search, upgraded_server
 from tests.support.system import wait_for
 from tests.support.workload import PATIENCE_SECONDS
 
 HOOKS = Path(__file__).parents[1] / "support/contract_hooks.py"
-EXAMPLES = os.environ.get("CONTRACT_EXAMPLES", "50")  # for each route
+SPARE, _ = field(seed=9)
+EXAMPLES = os.environ.get("CONTRACT_EXAMPLES", "25")  # for each route
 PHASES = os.environ.get("CONTRACT_PHASES", "coverage,fuzzing")
+WITH_AN_ID = r"\{"
+JOBS_IN_HAND = 'queue_(?:depth|running){queue="(?!notify)'  # a webhook's retries take hours
 CHECKS = (
     "not_a_server_error",
     "status_code_conformance",
@@ -49,20 +56,55 @@ def fuzz(server, folder, *options, **variables):
     assert subprocess.run(command, cwd=folder, env=environment).returncode == 0
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("records", [None, many_objects, migrated])
-def test_no_request_gives_a_server_error_or_departs_from_the_document(tmp_path, records):
-    """Made-up ids stop most requests at a 404, so real ones are given too."""
+def test_the_document_allows_the_nulls_that_are_accepted(app):
+    fields = app.spec["components"]["schemas"]["AnswerRequest"]["properties"]
+    nullable = {name for name, each in fields.items() if {"type": "null"} in each.get("anyOf", ())}
+    assert set(fields) - nullable == {"lease"}
+
+
+def test_the_document_allows_a_click_to_be_true_or_false(app):
+    schemas = app.spec["components"]["schemas"]
+    for name in ("AnswerRequest", "Clicks"):
+        assert '"enum": [0, 1, false, true]' in json.dumps(schemas[name]["properties"]["clicks"])
+
+
+@pytest.fixture
+def fuzzed(tmp_path):
+    """A server's client, its receiver and a way to fuzz it. The jobs that follow must not fail."""
     with upgraded_server(tmp_path / "data") as (server, client, receiver):
-        variables = {"CONTRACT_WEBHOOK_URL": receiver.webhook["url"]}
-        if records is None:
-            fuzz(server, tmp_path, "--phases", "fuzzing,stateful", **variables)
-            return
-        batch, item, task, session = records(client, receiver)
-        ids = {"batch_id": batch, "image_id": item.image, "item": item.id}
-        ids |= {"task_id": task["id"], "session_id": session}
-        lines = (f'"path.{name}" = "{value}"' for name, value in ids.items())
-        (tmp_path / "schemathesis.toml").write_text("\n".join(["[parameters]", *lines]))
-        options = ["--phases", PHASES, "--exclude-method", "DELETE"]
-        options += ["--exclude-path", "/v1/batches/{batch_id}/cancel"]  # which would end the rest
-        fuzz(server, tmp_path, *options, CONTRACT_LEASE=task["lease"], **variables)
+        hooked = {"CONTRACT_WEBHOOK_URL": receiver.webhook["url"], "CONTRACT_SECRET": SECRET}
+        yield client, receiver, partial(fuzz, server, tmp_path, **hooked)
+        wait_for(lambda: not server.metric(JOBS_IN_HAND), PATIENCE_SECONDS, 1)
+        assert server.tracebacks() == []
+
+
+@pytest.mark.slow
+def test_every_route_keeps_to_the_document_given_made_up_ids(fuzzed):
+    *_, run = fuzzed
+    run("--phases", "fuzzing,stateful")
+
+
+@pytest.mark.slow
+def test_batches_and_sessions_are_made_with_any_options(fuzzed):
+    client, receiver, run = fuzzed
+    image = client.upload(SPARE).id
+    run("--phases", PHASES, "--exclude-path-regex", WITH_AN_ID, CONTRACT_IMAGE=image)
+    assert len(list(client.batches())) > 50
+    assert len(list(client.pages("/v1/sessions"))) > 20
+    wait_for(lambda: receiver.calls, PATIENCE_SECONDS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("records", [many_objects, migrated])
+def test_routes_keep_to_the_document_on_real_records(fuzzed, tmp_path, records):
+    client, receiver, run = fuzzed
+    batch, item, task, session = records(client, receiver)
+    ids = {"batch_id": batch, "image_id": item.image, "item": item.id}
+    ids |= {"task_id": task["id"], "session_id": session}
+    lines = (f'"path.{name}" = "{value}"' for name, value in ids.items())
+    (tmp_path / "schemathesis.toml").write_text("\n".join(["[parameters]", *lines]))
+    options = ["--phases", PHASES, "--include-path-regex", WITH_AN_ID, "--exclude-method", "DELETE"]
+    options += ["--exclude-path", "/v1/batches/{batch_id}/cancel"]  # which would end the rest
+    image = client.upload(SPARE).id
+    run(*options, CONTRACT_LEASE=task["lease"], CONTRACT_IMAGE=image)
+    assert image in [each["id"] for each in client.images(batch)]

@@ -1,4 +1,4 @@
-"""Loaded by schemathesis. The server gets a real lease, and no made-up address or model."""
+"""Loaded by schemathesis. The server gets real ids, and no made-up address or model."""
 
 import os
 
@@ -17,3 +17,26 @@ def before_call(context, case, kwargs):
         webhook["url"] = f"{os.environ['CONTRACT_WEBHOOK_URL']}/".ljust(len(url), "x")
     if case.body.get("detector") and isinstance(case.body["detector"], str | bool):
         case.body["detector"] = ""  # which is refused
+    if (image := os.environ.get("CONTRACT_IMAGE")) and case.meta.generation.mode.is_positive:
+        _make_real(case.path, case.body, image)
+
+
+def _make_real(path, body, image):
+    """So that a request which the document allows gets as far as making something."""
+    if body.get("webhook"):
+        body["webhook"]["secret"] = os.environ["CONTRACT_SECRET"]
+    if path == "/v1/sessions" and not body.get("task"):
+        body["image"] = image
+    if path in ("/v1/batches", "/v1/batches/{batch_id}/images"):
+        body["images"] = [image]
+        if body.get("examples"):
+            body["examples"] = [image]
+        for annotation in body.get("annotations") or ():
+            annotation["image"] = image
+        for name in ("hints", "gold", "image_details"):
+            if body.get(name):
+                body[name] = {image: next(iter(body[name].values()))}
+    if path == "/v1/batches":
+        body.pop("detector", None)
+        if sum(part is not None for part in body["budget"].values()) != 1:
+            body["budget"] = {"seconds": 60}

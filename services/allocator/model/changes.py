@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field, Strict, StrictInt
+from pydantic import Field, Strict, StrictInt, WithJsonSchema
 
 from ...common.errors import InvalidInput, TooLarge
 from ...common.limits import MAX_IMAGE_ITEMS, MAX_PIXELS
@@ -19,8 +19,9 @@ MAX_ADDITIONS = 1000
 _MOST_PIXELS = 2 * MAX_PIXELS  # in the boxes of all of them
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
+OnOrOff = Annotated[Literal[0, 1], WithJsonSchema({"enum": [0, 1, False, True]})]
 Clicks = Annotated[
-    list[Annotated[tuple[float, float, Literal[0, 1]], Strict(False)]],
+    list[Annotated[tuple[float, float, OnOrOff], Strict(False)]],
     Field(max_length=MAX_CLICKS, description="Each is x, y, and 1 on the object or 0 off it"),
 ]
 

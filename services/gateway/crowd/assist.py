@@ -1,13 +1,13 @@
 """Masks from clicks, for an annotator's task or for the operator. They change nothing."""
 
 import time
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 import numpy as np
 from apiflask import APIBlueprint
 from pydantic import BaseModel, Field, Strict, model_validator
 
-from ...allocator.model.changes import GivenMask
+from ...allocator.model.changes import GivenMask, OnOrOff
 from ...common.errors import InvalidInput, TooLarge
 from ...common.masks import rle
 from ...common.masks.geometry import Box, Shape
@@ -27,7 +27,7 @@ blueprint = APIBlueprint("clicks", __name__, url_prefix="/v1")
 CLICKS_PER_SECOND = 20  # on one task: more than anyone makes, and a fraction of a worker
 MAX_MASK_LENGTH = 1_000_000  # characters; Redis cuts off a listener that is some megabytes behind
 
-ClickInput = Annotated[tuple[Coordinate, Coordinate, Literal[0, 1]], Strict(False)]
+ClickInput = Annotated[tuple[Coordinate, Coordinate, OnOrOff], Strict(False)]
 
 
 class Clicks(NullMeansDefault, Choice):
