@@ -16,8 +16,8 @@ from tests.support.system import due_job
 
 MEGABYTES = 1500  # beyond what the process held before
 REFUSAL_SECONDS = 3
-REQUEST_SECONDS = 120  # 100,000 images that each bring a record take the longest
-JOBS_SECONDS = 60
+REQUEST_SECONDS = 45  # 100,000 missing images take about half of it
+JOBS_SECONDS = 20
 _QUEUES = ("allocate", "segment", "refine", "predict", "lexicon")
 
 
@@ -62,12 +62,14 @@ class Capped(Fields):
         """Only `statuses` are right, or else any below 500. After a change, `then` is read."""
         self.attempts += 1
         try:
-            started = time.process_time()
+            started = self._processor_seconds()
             with caps(REQUEST_SECONDS):
                 reply = self.client.open(path, method=method, buffered=True, **request)
-            seconds, status = time.process_time() - started, reply.status_code
+            seconds, status = self._processor_seconds() - started, reply.status_code
             if status not in (statuses or range(500)):
                 self._note(name, f"{status} {reply.data[:200]}")
+            elif seconds > REQUEST_SECONDS:
+                self._note(name, f"{seconds:.1f} s, with Redis's")
             elif status >= 400 and (seconds > REFUSAL_SECONDS or len(reply.data) > 5000):
                 self._note(name, f"a refusal of {len(reply.data)} bytes, after {seconds:.1f} s")
             elif status < 300 and method != "GET" and work:
@@ -77,11 +79,15 @@ class Capped(Fields):
             self._note(name, repr(error))
             self.backend.redis.connection_pool.disconnect()
             reply = None
-        if (seconds := time.process_time() - started) > 1:
+        if (seconds := self._processor_seconds() - started) > 1:
             print(f"{seconds:5.1f} s: {name}")
         if method != "GET" and (reply is None or reply.status_code < 400):
             self._go_back()
         return reply
+
+    def _processor_seconds(self):
+        used = self.backend.redis.info("cpu")
+        return time.process_time() + used["used_cpu_user"] + used["used_cpu_sys"]
 
     def _work_and_read(self, name, paths):
         while due := [(q, job) for q in _QUEUES if (job := due_job(self.backend, q))]:

@@ -12,7 +12,7 @@ from tests.support.fields import CATEGORIES
 from tests.support.players import Player
 from tests.support.receiver import SECRET
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::RuntimeWarning")]
 
 BOX, POINT, RINGS = [8, 8, 30, 30], [20, 20], [[[8, 8], [40, 8], [20, 40]]]
 WEBHOOK = {"url": "https://hooks.test/in", "secret": SECRET}

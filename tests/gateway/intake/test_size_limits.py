@@ -12,6 +12,7 @@ from maskwright.common import limits
 from maskwright.common.masks import rle
 from maskwright.gateway.intake import room
 from tests.common.imaging.test_loading import png_claiming
+from tests.support.capped import REFUSAL_SECONDS
 from tests.support.fields import SHAPE
 
 pytestmark = pytest.mark.slow
@@ -44,7 +45,7 @@ def speck(place):
 
 
 def test_uploads(capped, monkeypatch):
-    monkeypatch.setattr("tests.support.capped.REFUSAL_SECONDS", 15)  # the client's time counts too
+    monkeypatch.setattr("tests.support.capped.REFUSAL_SECONDS", 5)  # sending 512 MiB counts too
 
     def upload(name, file, statuses):
         form = {"file": (io.BytesIO(file) if isinstance(file, bytes) else file, "a.png")}
@@ -126,7 +127,7 @@ def test_the_most_objects_in_an_image(capped):
 
 def test_a_few_bytes_cannot_ask_for_endless_drawing(capped, monkeypatch):
     monkeypatch.setattr(room, "MAX_DRAWING_SECONDS", 1)
-    monkeypatch.setattr("tests.support.capped.REFUSAL_SECONDS", 10)
+    monkeypatch.setattr("tests.support.capped.REFUSAL_SECONDS", 1 + REFUSAL_SECONDS)
     images = vast_images(capped, 100)
     on = {"image": images[0], "category": "a"}
     batch = capped.create(images[:1], annotations=[], strategy="adaptive")
