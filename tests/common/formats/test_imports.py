@@ -1,6 +1,8 @@
 import base64
 import json
+import os
 import random
+import re
 import shutil
 
 import cv2
@@ -419,3 +421,30 @@ def test_no_yolo_row_or_voc_box_harms_its_neighbour(read, tmp_path, cells):
         shutil.rmtree(tmp_path / "x")
         assert items(dataset)[0].box == BOX
         check_sound(dataset)
+
+
+SAMPLES = [*ONE_BOX.values(), *(({"a.jpg": None} | files, ".") for files in ONE_MASK.values())]
+
+
+@settings(SEEDED, max_examples=int(os.environ.get("READER_EXAMPLES", 150)))
+@given(
+    sample=st.sampled_from(SAMPLES),
+    chance=st.randoms(use_true_random=True),
+    patch=st.binary(max_size=3) | JUNK.map(lambda junk: json.dumps(junk).encode()),
+)
+def test_a_damaged_file_of_any_format_is_read_soundly_or_refused(
+    read, tmp_path, sample, chance, patch
+):
+    files, annotations = sample
+    shutil.rmtree(tmp_path)
+    read(files, annotations)
+    path = tmp_path / chance.choice([name for name in files if files[name] is not None])
+    whole = path.read_bytes()
+    # Words are replaced whole, so that JSON mostly still parses and reaches the reader.
+    word = chance.choice([*re.finditer(rb'"[^"]*"|\[[^][]*\]|[\w.]+', whole)])
+    path.write_bytes(whole[: word.start()] + patch + whole[word.end() :])
+    try:
+        dataset = read({}, annotations)
+    except InvalidInput:
+        return
+    check_sound(dataset)
