@@ -78,7 +78,7 @@ class Versions:
         return MaskVersion(**dict(best), candidates=candidates, prospects=prospects)
 
     def clicked(self, key: str, clicks: int, source: Source = "click") -> MaskVersion:
-        quality = once_clicked(clicks)
+        quality = once_clicked(clicks, is_match=self.options.learns)
         return MaskVersion(
             mask=key,
             origin="clicks",

@@ -44,9 +44,14 @@ def once_picked(quality: float, *, is_match: bool = False) -> float:
     return max(quality, 0.76 + 0.21 * quality**2)
 
 
-def once_clicked(clicks: int) -> float:
-    """People stop when the mask is good, so one that took every paid click may not be."""
-    return 0.72 if clicks >= PAID_CLICKS else 0.86
+def once_clicked(clicks: int, *, is_match: bool = False) -> float:
+    """People stop when the mask is good, so one that took every paid click may not be.
+
+    With `is_match` it is taken to match an object, so those that fail to must count as 0.
+    """
+    if clicks < PAID_CLICKS:
+        return 0.86
+    return 0.6 if is_match else 0.72
 
 
 def once_refused(quality: float, *, is_match: bool = False) -> float:

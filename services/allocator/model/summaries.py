@@ -14,7 +14,6 @@ from ...common.choices import ITEM_KINDS, TaskKind
 from ...common.masks.geometry import centre
 from .correction import EVIDENCE
 from .items import PURPOSES, Item, Task
-from .tally import counted
 
 CHECK, PICK, BOX, CLICK, OUTLINE, DRAW = range(len(ITEM_KINDS))
 WORK, REDUNDANCY, GOLD, AUDIT = range(len(PURPOSES))
@@ -70,7 +69,6 @@ ROW = np.dtype(
         ("centre", "<f4", (2,)),
         ("is_sure", "?"),  # a person has said whether it is a wanted object
         ("chance", "<f4"),
-        ("counted", "<f4"),  # see `Tally`
     ]
 )
 
@@ -212,7 +210,6 @@ def _presence(item: Item) -> dict[str, Any]:
         "centre": centre(item.hint.box) if item.hint and item.hint.box else (0, 0),
         "is_sure": item.is_confirmed or not item.is_present,
         "chance": item.chance,
-        "counted": counted(item),
     }
 
 

@@ -34,14 +34,13 @@ class Tally(NamedTuple):
 
     found: float = 0  # items that nobody has removed
     real: float = 0  # those of them that match an object
-    counted: float = 0  # the objects that they stand for, and that `missed` therefore leaves out
     missed: float = 0  # in views that nobody has looked over
     mended_false: float = 0  # by the latest person to look over each of the others
     mended_missed: float = 0
 
     @classmethod
     def of(cls, item: Item) -> Self:
-        return cls(found=item.is_present, real=item.chance, counted=counted(item))
+        return cls(found=item.is_present, real=item.chance)
 
     @classmethod
     def read(cls, sums: Mapping[str, str]) -> Self:
@@ -56,7 +55,7 @@ class Tally(NamedTuple):
         more_false = (correction.false - 1) * (self.found - self.real)
         more_false = min(more_false + correction.overlooked * self.mended_false, self.real)
         missed = correction.missed * self.missed + correction.overlooked * self.mended_missed
-        return self.real - more_false, max(self.counted + missed, self.real) - more_false
+        return self.real - more_false, self.real - more_false + missed
 
     def score(self, summed_quality: float, correction: CountCorrection) -> Score:
         """`summed_quality` is over the items, each weighed by the chance that it is real."""
@@ -69,9 +68,3 @@ class Tally(NamedTuple):
             summed_quality / self.real,
         )
         return Score(*(min(max(share, 0), 1) for share in shares))
-
-
-def counted(item: Item) -> float:
-    """A false mask that was mended shows an object that was already counted as missed."""
-    is_mended = item.is_present and not item.seen and item.versions[-1].evidence != "approved"
-    return item.real if is_mended else item.chance

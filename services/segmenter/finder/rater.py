@@ -20,7 +20,6 @@ SHIPPED_RATER = Path(__file__).parent / "models" / "rater.npz"
 KEPT_FROM = 0.22, 0.45  # the bounds of `Rater.kept_from`
 DOUBTFUL_FROM = 0.03
 MOST_SHARED = 0.3  # of a candidate's area, with the better ones that were chosen
-SHARED_ERROR = 0.5
 TERMS = len(SIGNS) + 4
 
 # How firmly each shift is held at nothing, as a precision.
@@ -126,8 +125,6 @@ def fit_rater(examples: Sequence[Judged], object_sizes: Floats, doubt: float = 0
         np.concatenate([each[field] for each in examples]) for field in range(1, 6)
     )
     is_real = jaccards > 0.5
-    # A clicked mask errs much as a candidate does, so the two agree better than either is.
-    jaccards = jaccards * exactness**SHARED_ERROR
     # Near copies of one mask share one say.
     say = is_known / np.array(
         [

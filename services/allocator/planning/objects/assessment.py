@@ -47,7 +47,7 @@ class ObjectAssessment:
         self._left_ms = left_ms
         self.is_audited = self.audit.is_complete(left_ms)
         self._chance = self.rows["chance"].astype(float)
-        own = Tally((self._chance > 0).sum(), self._chance.sum(), self.rows["counted"].sum())
+        own = Tally((self._chance > 0).sum(), self._chance.sum())
         self._tally = Tally(*np.sum([own, *(s.tally for s in views.surveys)], axis=0).tolist())
 
         counts = self.errors.correction

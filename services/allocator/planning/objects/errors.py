@@ -38,24 +38,33 @@ class ExpectedErrors:
         latest = max((survey.finder for survey in views.surveys), default=0)
         firsts = [
             (
+                place,
                 trust.weight_of(each.worker) * _OLDER_FINDER ** (latest - each.finder),
                 each.shown + 1,
                 *each.expected,
                 *each.met,
             )
-            for each in finds
-            if each.purpose == "work"
+            for place, survey in enumerate(views.surveys)
+            for each in survey.finds.values()
+            if each.is_work
+            and each.purpose == "work"
             and each.finder
             and not (each.unfinished or (each.is_surprising and not each.actions))
         ]
-        weight, shown, *columns = np.reshape(firsts, (-1, 6)).T
+        places, weight, shown, *columns = np.reshape(firsts, (-1, 7)).T
         unseen = (views.shown - views.confirmed + 1) * ~views.seen
-        false, missed = (
-            _fit(weight, np.c_[expected, shown], met * (1 + overlooked)) @ (own, unseen)
-            for own, expected, met in zip(
-                (views.false, views.missed), columns[:2], columns[2:], strict=True
+
+        def corrected(own: Floats, expected: Floats, met: Floats) -> Floats:
+            inputs, met = np.c_[expected, shown], met * (1 + overlooked)
+            slopes = _fit(weight, inputs, met)
+            # An image that was worse than the others in some views will be so in the rest.
+            actual, usual = (
+                np.bincount(places.astype(int), weight * each, len(views.surveys)) + _PRIOR_ERRORS
+                for each in (met, inputs @ slopes)
             )
-        )
+            return np.asarray(slopes @ (own, unseen) * (actual / usual)[views.survey])
+
+        false, missed = map(corrected, (views.false, views.missed), columns[:2], columns[2:])
         false = np.minimum(false, views.shown - views.confirmed)
         correction = CountCorrection(
             false=_ratio(false, views.false),

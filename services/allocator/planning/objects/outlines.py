@@ -23,6 +23,7 @@ _SHIFT_SPREAD = 0.07
 _TELLING = 0.6  # the part of a difference between two predictions that is real
 _SLIP = 0.015
 _ONCE_APPROVED = 0.4  # the part of the bias that is left in a mask which passed
+_ASSISTED = KNOTS - 0.6 * (1 - KNOTS) ** 2  # a poor mask from a box may match nothing, and count 0
 
 
 def chance_of_poor(quality: Floats) -> Floats:
@@ -41,7 +42,7 @@ def outline_correction(table: Table, trust: Trust, false: float) -> Correction:
     ]
     rows = table.rows[(table.rows["evidence"] == AUTO) & (table.rows["chance"] > 0)]
     if not (verdicts and len(rows)):
-        return Correction.of({"auto": KNOTS, "approved": KNOTS})
+        return Correction.of({"auto": KNOTS, "approved": KNOTS, "assisted": _ASSISTED})
     weight, expected, was_refused = np.transpose(verdicts)
     predicted = np.average(rows["quality"], weights=rows["chance"])
     qualities = predicted + _SHIFTS[:, None] + _TELLING * (expected - expected.mean())
@@ -53,4 +54,5 @@ def outline_correction(table: Table, trust: Trust, false: float) -> Correction:
     log_odds = evidence - (_SHIFTS / _SHIFT_SPREAD) ** 2 / 2
     shift = np.average(_SHIFTS, weights=np.exp(log_odds - log_odds.max()))
     own_shift = predicted + shift - expected.mean()  # that of the masks which were checked
-    return Correction.of({"auto": KNOTS + shift, "approved": KNOTS + _ONCE_APPROVED * own_shift})
+    approved = KNOTS + _ONCE_APPROVED * own_shift
+    return Correction.of({"auto": KNOTS + shift, "approved": approved, "assisted": _ASSISTED})
