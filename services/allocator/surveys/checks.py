@@ -5,6 +5,7 @@ from ...common.masks.geometry import centre, holds
 from ...common.masks.overlap import mask_overlap
 from ...common.masks.patch import extent
 from ..items.versions import Versions
+from ..model.budgets import PAID_CLICKS
 from ..model.items import Check, MaskStore
 from ..model.surveys import Audited, FindTask, SurveyedImage, box_of
 from ..model.tally import Tally
@@ -14,6 +15,7 @@ from .matching import Neighbours
 
 _MANY_ERRORS = 3
 _OVERLOOKED_SHARE = 0.6  # of a view's errors. A careful person leaves far fewer
+_ROUGH_MATCH = 0.42  # with a label that took every paid click, and so errs too
 
 
 def mark_test(image: SurveyedImage, task: FindTask, masks: MaskStore) -> Check:
@@ -61,7 +63,8 @@ def take_audit(image: SurveyedImage, task: FindTask, versions: Versions) -> None
         mask = masks.get(addition.mask)
         item, overlap = neighbours.closest(mask)
         is_new = item and item.index not in matched
-        if item and is_new and overlap > MATCH and image.shown(item).category == addition.category:
+        least = MATCH if addition.clicks < PAID_CLICKS else _ROUGH_MATCH
+        if item and is_new and overlap > least and image.shown(item).category == addition.category:
             matched.add(item.index)
             if holds(task.view, centre(box_of(item))):
                 true += 1

@@ -146,6 +146,11 @@ class SurveyEvents:
             task.checks = [mark_test(image, task, self._versions.masks)]
         elif task.purpose == "audit":
             take_audit(image, task, self._versions)
+            if not answer.unfinished:  # what the window lacked is no longer missed
+                image.survey.views = [
+                    View(box=view.box, missed=view.missed * (1 - _share_within(view, task.view)))
+                    for view in image.survey.views
+                ]
         else:
             task.checks = compare_finds(image, task)
             finds.apply(task)
@@ -250,13 +255,18 @@ class SurveyEvents:
 
 def _expected(image: SurveyedImage, box: Box) -> Errors:
     """In any part of an image. A view's missed objects are taken to lie evenly."""
-    survey, missed = image.survey, 0.0
-    for view in survey.views:
-        overlap = float(box_overlaps(box, view.box))
-        areas = box[2] * box[3], view.box[2] * view.box[3]
-        share = overlap * sum(areas) / (1 + overlap) / areas[1]
-        missed += 0 if survey.finds_of(view) else view.missed * share
+    survey = image.survey
+    unseen = (view for view in survey.views if not survey.finds_of(view))
+    missed = sum(view.missed * _share_within(view, box) for view in unseen)
     return Errors(sum(1 - item.chance for item in image.within(box)), missed)
+
+
+def _share_within(view: View, box: Box) -> float:
+    overlap, areas = (
+        float(box_overlaps(box, view.box)),
+        (box[2] * box[3], view.box[2] * view.box[3]),
+    )
+    return min(overlap * sum(areas) / (1 + overlap) / areas[1], 1)
 
 
 def _round(items: list[Item], shape: Shape) -> Box:

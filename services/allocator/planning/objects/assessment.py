@@ -14,7 +14,7 @@ from ...model.correction import KNOTS, Correction
 from ...model.expectations import AFTER_CLICKS, POOR_MATCH
 from ...model.options import BatchOptions
 from ...model.plan import QualityReport
-from ...model.summaries import AUTO, CHECK, CLICK, NO_TASK, PICK, Table
+from ...model.summaries import AUTO, BOX, CHECK, CLICK, NO_TASK, OUTLINE, PICK, Table
 from ...model.tally import Score, Tally
 from ...quality_control.calibration import Calibration
 from ..assessment import stated
@@ -135,6 +135,9 @@ class ObjectAssessment:
         quality = stated(self.correction, rows["evidence"], rows["quality"])
         prospects = self.calibration.prospects(rows["prospects"].astype(float))
         prospects[:, CLICK] += self.errors.clicked - AFTER_CLICKS
+        prospects[:, [BOX, OUTLINE]] = self.correction.apply(
+            "assisted", prospects[:, [BOX, OUTLINE]]
+        )
         prospects[:, [kind not in self.options.kinds for kind in ITEM_KINDS]] = np.nan
         prices = np.tile(task_prices(self.options), (len(rows), 1))
         prices[:, CLICK] = self.errors.clicks * self.options.prices.click_ms
@@ -142,7 +145,7 @@ class ObjectAssessment:
         absent = doubt * _NOTHING_THERE
         removing = absent * self.score.quality / 2
         gains = (1 - absent)[:, None] * prospects + (removing - real * quality)[:, None]
-        gains[:, PICK] = real * (prospects[:, PICK] - quality) + removing
+        gains[:, PICK] = real * (prospects[:, PICK] - rows["quality"]) + removing
         # A check is priced together with the clicks that follow it if the mask is poor.
         poor = real * chance_of_poor(quality)
         mended = poor + doubt - absent

@@ -25,7 +25,7 @@ _OBJECTS_A_WINDOW = 8  # many small windows say more than a few whole images
 _LARGEST_SHARE = 0.25  # of the batch
 _ALLOWANCE = 4  # times what a window is expected to take. One left unfinished shows nothing
 # Fresh labels come from clicks, so they are not the truth either, and they resemble the computer's.
-_AUDITORS_ERROR, _AUDITORS_FLATTERY = 0.02, 0.02
+_AUDITORS_ERROR, _AUDITORS_FLATTERY = 0.025, 0.025
 
 
 class Window(NamedTuple):
