@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from pydantic import Field
+
 from ...common.masks.geometry import Box, Shape
 from ...common.values import Value
 from .items import Check, Purpose
@@ -47,20 +49,22 @@ class FindSummary(NamedTuple):
 
 
 class SurveySummary(Value):
+    """A plain default would be copied at every reading, which takes a third of a plan."""
+
     number: int
     revision: int
     shape: Shape
     busy: bool
     failed: bool = False
     is_example: bool = False
-    look: list[float] = []
+    look: list[float] = Field(default_factory=list)
     finder: int = 0
     unfamiliarity: float = 0
-    own: dict[int, tuple[float, float]] = {}
-    views: list[ViewSummary] = []
-    finds: dict[int, FindSummary] = {}
+    own: dict[int, tuple[float, float]] = Field(default_factory=dict)
+    views: list[ViewSummary] = Field(default_factory=list)
+    finds: dict[int, FindSummary] = Field(default_factory=dict)
     tally: Tally = Tally()
-    barred: list[str] = []
+    barred: list[str] = Field(default_factory=list)
     unstaffed_at: int | None = None
 
     @property

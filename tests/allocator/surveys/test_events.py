@@ -4,7 +4,14 @@ import pytest
 from maskwright.allocator.items.events import Events
 from maskwright.allocator.model.options import BatchOptions
 from maskwright.allocator.model.plan import SurveyDirective
-from maskwright.allocator.model.surveys import Addition, FindAnswer, Survey, SurveyedImage, box_of
+from maskwright.allocator.model.surveys import (
+    Addition,
+    FindAnswer,
+    Survey,
+    SurveyedImage,
+    View,
+    box_of,
+)
 from maskwright.allocator.surveys.events import SurveyEvents
 from maskwright.allocator.surveys.examples import example_of
 from maskwright.common.choices import KINDS
@@ -132,3 +139,18 @@ def test_an_audit_measures_first_and_then_keeps_what_was_missing():
     assert (task.audited.found, task.audited.true, task.audited.matches) == (2, 2, 1)
     assert task.audited.outlines == [(0.8, pytest.approx(18 / 22))]
     assert [left for left, _ in story.standing] == [10, 40, 70]
+
+
+def test_what_an_audit_has_looked_over_is_no_longer_counted_as_missed():
+    story = Story(10)
+    story.image.survey.views = [View(box=(0, 0, 200, 100), missed=4)]
+    task = story.find("ann", (0, 0, 50, 100), "audit", add=[story.added(10), story.added(30)])
+    assert task.audited.expected.missed == pytest.approx(1)
+    assert story.image.survey.tally.missed == pytest.approx(3)
+
+
+@pytest.mark.parametrize(("clicks", "matches"), [(1, 0), (5, 1)])
+def test_an_auditors_rough_label_may_match_more_loosely(clicks, matches):
+    story = Story(10)
+    task = story.find("ann", purpose="audit", add=[story.added(17, clicks)])
+    assert task.audited.matches == matches
