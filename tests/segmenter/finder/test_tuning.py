@@ -69,12 +69,15 @@ def sheet(seed, side=400, step=28):
 
 
 @pytest.mark.slow
-def test_the_head_is_tuned_where_that_does_better(monkeypatch):
+def test_the_head_is_tuned_when_the_adapter_does_poorly(monkeypatch):
+    adapted = learning._adapted
+
+    def poorly(*arguments):
+        finder, fitted, lessons = adapted(*arguments)
+        return finder, fitted._replace(f1=0.5), lessons
+
+    monkeypatch.setattr(learning, "_adapted", poorly)
     (picture, objects), (other, others) = sheet(0), sheet(1)
-    finders = []
-    for limit in (0, 1):
-        monkeypatch.setattr(learning, "TUNED_BELOW", limit)
-        finders.append(learn(CELL, [whole("a", picture, objects)], lambda _: picture))
-    adapted, tuned = (score([tally(best_masks(each.find(other)), others)]) for each in finders)
-    assert isinstance(finders[1].mapper, Head)
-    assert tuned.pq.value > max(adapted.pq.value + 0.03, 0.7)
+    finder = learn(CELL, [whole("a", picture, objects)], lambda _: picture)
+    assert isinstance(finder.mapper, Head)
+    assert score([tally(best_masks(finder.find(other)), others)]).pq.value > 0.8
