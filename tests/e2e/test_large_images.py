@@ -26,7 +26,7 @@ def test_200_megapixels_of_floats_fit_a_worker_which_gives_the_memory_back(tmp_p
     with running_server(tmp_path) as server, patient_client(server.url) as client:
         batch = client.create([client.upload(float_tiff(), "large.tif")])
         assert client.wait(batch, PATIENCE_SECONDS).counts["ok"] == 1
-        peak = max(server.megabytes("segment", "VmHWM"))
-        print(f"{peak} MB at the peak, and {max(server.megabytes('segment'))} MB afterwards")
+        peak = max(server.megabytes_each("segment", "VmHWM"))
+        print(f"{peak} MB at the peak, and {max(server.megabytes_each('segment'))} MB afterwards")
         assert peak < 1500
-        wait_for(lambda: max(server.megabytes("segment")) < 500, 60, 1)
+        wait_for(lambda: max(server.megabytes_each("segment")) < 500, 60, 1)

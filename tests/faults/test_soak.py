@@ -22,7 +22,7 @@ NETWORK_GROWTH_MB = 50
 
 
 def megabytes(server):
-    return {name: sum(server.megabytes(name)) for name in ("redis", "gateway", *WORKERS)}
+    return {name: sum(server.megabytes_each(name)) for name in ("redis", "gateway", *WORKERS)}
 
 
 def least(samples):

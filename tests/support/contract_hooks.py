@@ -1,8 +1,12 @@
 """Loaded by schemathesis. The server gets real ids, and no made-up address or model."""
 
 import os
+from itertools import count
 
 import schemathesis
+
+_ONE_NEURAL_IN = 8
+_made = count()
 
 
 @schemathesis.hook
@@ -23,8 +27,11 @@ def before_call(context, case, kwargs):
 
 def _make_real(path, body, image):
     """So that a request which the document allows gets as far as making something."""
-    if body.get("webhook"):
-        body["webhook"]["secret"] = os.environ["CONTRACT_SECRET"]
+    if path in ("/v1/batches", "/v1/sessions"):
+        url, secret = os.environ["CONTRACT_WEBHOOK_URL"], os.environ["CONTRACT_SECRET"]
+        body["webhook"] = {"url": url, "secret": secret}
+        if next(_made) % _ONE_NEURAL_IN:
+            _spare_the_networks(path, body)
     if path == "/v1/sessions" and not body.get("task"):
         body["image"] = image
     if path in ("/v1/batches", "/v1/batches/{batch_id}/images"):
@@ -40,3 +47,10 @@ def _make_real(path, body, image):
         body.pop("detector", None)
         if sum(part is not None for part in body["budget"].values()) != 1:
             body["budget"] = {"seconds": 60}
+
+
+def _spare_the_networks(path, body):
+    if path == "/v1/sessions" and body.get("lexicon") in (None, "objects"):
+        body["lexicon"] = "geometry"
+    if path == "/v1/batches" and body.get("objects") != "all" and not body.get("examples"):
+        body["method"] = "classic"

@@ -99,7 +99,7 @@ class Server:
         """SIGKILL a process and its pool. `serve` starts it again."""
         os.killpg(self.pid(name), signal.SIGKILL)
 
-    def megabytes(self, name, field="RssAnon"):
+    def megabytes_each(self, name, field="RssAnon"):
         """Of a service's process and of each of its children. The default is private memory."""
         pid = self.pid(name)
         family = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
