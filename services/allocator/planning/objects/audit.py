@@ -53,13 +53,14 @@ class ViewAudit:
         self.number = int(rows["work_ms"].sum()) + sum(each.price_ms for each in bought)
         self._finds = [each for each in finds if each.purpose == "audit"]
         self.members = [each for each in self._finds if each.audit == self.number]
+        self._last = max((each.audit for each in self._finds), default=0)
+
         objects = views.shown + errors.missed + 1
-        self._sizes = np.bincount(views.survey, objects, len(views.surveys))
-        self._sizes *= [not (each.is_example or each.failed) for each in views.surveys]
-        self._windows = np.maximum(np.round(np.sqrt(self._sizes / _OBJECTS_A_WINDOW)), 1).astype(
-            int
-        )
-        each = self._sizes.sum() / max((self._windows**2 * (self._sizes > 0)).sum(), 1)
+        is_open = np.array([not (each.is_example or each.failed) for each in views.surveys], bool)
+        self._sizes = np.bincount(views.survey, objects, len(views.surveys)) * is_open
+        self._across = np.round(np.sqrt(self._sizes / _OBJECTS_A_WINDOW)).clip(1).astype(int)
+        self._windows = int((self._across**2 * (self._sizes > 0)).sum())
+        each = self._sizes.sum() / max(self._windows, 1)
         adding_ms = each * errors.clicks * options.prices.click_ms
         self.price_ms: int = round(options.prices.looking_ms(0) + adding_ms)
         self.allowance_ms: int = round(_ALLOWANCE * adding_ms)
@@ -80,8 +81,7 @@ class ViewAudit:
 
     def reserve_ms(self, left_ms: int) -> int:
         """What work must leave for the next audit: at most half of what there was to share."""
-        last = max((each.audit for each in self._finds), default=0)
-        windows = self.lacking((left_ms + self.number - last) // 2)
+        windows = self.lacking((left_ms + self.number - self._last) // 2)
         return windows * self.price_ms + self.allowance_ms // 2 if windows else 0
 
     def full_price_ms(self) -> int:
@@ -93,7 +93,7 @@ class ViewAudit:
         for place in range(len(self.members), len(self.members) + count):
             rng = np.random.default_rng([self._options.seed, self.number, place])
             survey = int(rng.choice(len(chances), p=chances))
-            across, (height, width) = self._windows[survey], self._views.surveys[survey].shape
+            across, (height, width) = self._across[survey], self._views.surveys[survey].shape
             column, row = rng.integers(across, size=2)
             left, right = (np.array([column, column + 1]) * width // across).tolist()
             top, bottom = (np.array([row, row + 1]) * height // across).tolist()
@@ -102,8 +102,7 @@ class ViewAudit:
 
     def bias(self, correction: Correction, expected: Score, auto_share: float) -> Bias | None:
         """From the latest audit. `auto_share` of the real items have the computer's own mask."""
-        last = max((each.audit for each in self._finds), default=0)
-        results = self._results([each for each in self._finds if each.audit == last])
+        results = self._results([each for each in self._finds if each.audit == self._last])
         if len(results) < max(self._least_size(), 1):
             return None
         sums = np.array([_sums(each, correction) for each in results])
@@ -125,9 +124,8 @@ class ViewAudit:
     def _largest_size(self) -> int:
         if "find" not in self._options.kinds or not self._sizes.any():
             return 0
-        windows = int((self._windows**2 * (self._sizes > 0)).sum())
         return min(
-            self._options.audit_size, max(math.ceil(_LARGEST_SHARE * windows), SMALLEST_AUDIT)
+            self._options.audit_size, max(math.ceil(_LARGEST_SHARE * self._windows), SMALLEST_AUDIT)
         )
 
     def _least_size(self) -> int:

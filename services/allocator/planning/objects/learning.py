@@ -42,10 +42,10 @@ class Learning:
         """Views. A few at a time, since each is quicker once the finder has had the last."""
         views = self._views
         begun = [
-            p for p, each in enumerate(views.surveys) if p not in self._examples and each.finds
-        ]
-        begun = [
-            p for p in begun if any(f.is_open or f.counts for f in views.surveys[p].finds.values())
+            place
+            for place, each in enumerate(views.surveys)
+            if place not in self._examples
+            and any(find.is_open or find.counts for find in each.finds.values())
         ]
         chosen = [place for place in begun if not self._is_abandoned(place)]
         left = max(FIRST_EXAMPLES - len(self._examples), 1)
@@ -98,7 +98,7 @@ class Learning:
         if not self._options.learns:
             return np.zeros(len(gains))
         size = (views.shown + views.missed) * ~views.seen
-        is_unlike = np.array([each.unfamiliarity >= UNLIKE for each in views.surveys])[views.survey]
+        is_unlike = np.array([each.unfamiliarity for each in views.surveys])[views.survey] >= UNLIKE
         teaching = _TEACHING[bool(self._options.detector)]
         worth = teaching * gains[~views.seen].sum() * size / (self._taught + size + 1)
         # The first example of a new look mends much of what is wrong in the others like it.

@@ -4,9 +4,14 @@ import numpy as np
 import pytest
 
 from maskwright.allocator.model.correction import read_weights, weights_of
+from maskwright.allocator.model.items import Item
+from maskwright.allocator.model.plan import Refit, Situation
+from maskwright.allocator.model.summaries import summarise
 from maskwright.allocator.model.tally import Tally
+from maskwright.allocator.planning.planner import plan
 from maskwright.common.masks.geometry import centre, holds
 from maskwright.common.masks.patch import extent
+from maskwright.evaluation.finding.loop.batch import LEARNING
 from maskwright.evaluation.simulation.people import CROWD, EXPERT, Person
 from tests.support.dots import DotMachine, dots, finish, simulate
 
@@ -127,3 +132,13 @@ def test_only_the_named_kinds_are_bought():
     simulation = simulate(batch(0, 6), kinds=["find", "box"])
     finish(simulation, 2000)
     assert {task.kind for task in simulation.answered} == {"find", "box"}
+
+
+@pytest.mark.parametrize("changes", [{}, {"learns": False}, {"detector": "a/detector"}])
+def test_a_batch_whose_every_file_is_missing_ends(changes):
+    lost = Item(index=0, image="", shape=(0, 0), imported="fault", error="No file.", job_number=1)
+    learned = {"finder": 1, "refit": Refit()} if "detector" in changes else {}
+    situation = Situation(budget_ms=10**6, **learned)
+    decided = plan(LEARNING.model_copy(update=changes), situation, [summarise(lost)])
+    assert decided.done
+    assert decided.report.quality is None
