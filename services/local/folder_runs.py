@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -24,7 +24,7 @@ from ..common.messages.findings import Finding
 from ..common.messages.segmentation import Ranking
 from ..common.values import Value
 from .inputs import Workload
-from .ratings import Failure, ImageJob, Rating, Recipe, as_failure, job_for
+from .ratings import Failure, ImageJob, Rating, Recipe, job_for
 from .searches import Search, search_key
 
 PIXELS_IN_FLIGHT = 100_000_000  # bounds memory, however many cores there are
@@ -199,7 +199,7 @@ class FolderRun:
         try:
             self._rate(turn, notes)
         except Exception as error:
-            self._chores.put(partial(self._fail, turn, as_failure(error)))
+            self._chores.put(partial(self._fail, turn, Failure(own_cause(error))))
 
     def _rate(self, turn: _Turn, notes: list[bytes]) -> None:
         job, fingerprint = turn.job, turn.job.fingerprint()
@@ -273,6 +273,12 @@ class FolderRun:
             note = _pack(_Kept(fingerprint=fingerprint, ratings=ratings))
             folder.remember_only(_note_key(turn.image), note)
         self._rated[turn.number] = rated
+
+
+def threads_for(images: Iterable[Image], most: int) -> int:
+    """How many of these images may be open at once."""
+    largest = max((prod(image.shape or (1,)) for image in images), default=1)
+    return max(1, min(most, PIXELS_IN_FLIGHT // largest))
 
 
 def _note_key(image: Image) -> str:

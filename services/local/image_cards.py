@@ -4,7 +4,6 @@ import base64
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from math import prod
 from typing import NamedTuple
 
 from ..common.errors import InvalidInput
@@ -12,7 +11,7 @@ from ..common.formats.datasets.model import DEFAULT_CATEGORY, Image
 from ..common.imaging.previews import Colour, Shown, as_jpeg, colour_of, draw_objects
 from ..common.masks import rle
 from .examples import picture_of
-from .folder_runs import PIXELS_IN_FLIGHT
+from .folder_runs import threads_for
 from .inputs import Workload
 from .searches import expected_errors
 
@@ -59,8 +58,7 @@ def cards_for(workload: Workload, threads: int) -> Cards | None:
         return Card(image, _counts([image]), jpeg)
 
     shown = sorted(images, key=urgency, reverse=True)[:MOST_CARDS]
-    largest = max(prod(image.shape or (1,)) for image in shown)
-    with ThreadPoolExecutor(max(1, min(threads, PIXELS_IN_FLIGHT // largest))) as pool:
+    with ThreadPoolExecutor(threads_for(shown, threads)) as pool:
         return Cards(list(pool.map(card, shown)), len(images), counts, colours)
 
 

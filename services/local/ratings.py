@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .. import __version__
 from ..common.choices import Method, TaskKind, Tool
-from ..common.errors import each_alone, own_cause
+from ..common.errors import each_alone
 from ..common.formats.datasets.coco import is_crowd
 from ..common.formats.datasets.model import Image, Item
 from ..common.formats.output_folder import digest_of
@@ -163,10 +163,6 @@ def job_for(image: Image, recipe: Recipe, primary: bool) -> ImageJob | None:
     if image.path is None or not items:
         return None
     return ImageJob(image.path, items, recipe, primary and len(image.items) == 1)
-
-
-def as_failure(error: Exception) -> Failure:
-    return Failure(own_cause(error))
 
 
 def _known(item: Item) -> list[Finding]:

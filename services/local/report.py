@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from math import floor, prod
+from math import floor
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -17,12 +17,12 @@ from ..allocator.model.options import BatchOptions
 from ..allocator.planning.forecast import Forecast
 from ..common.errors import InvalidInput
 from ..common.formats.datasets.model import Image, Item
-from ..common.imaging.loading import load_picture
 from ..common.imaging.overlays import overlay_jpeg
 from ..common.imaging.picture import Picture
 from ..common.masks import rle
 from ..common.masks.patch import MaskPatch, extent
-from .folder_runs import PIXELS_IN_FLIGHT, Rated
+from .examples import picture_of
+from .folder_runs import Rated, threads_for
 from .image_cards import Cards
 from .inputs import Workload
 from .searches import outlook_of
@@ -44,17 +44,16 @@ def overlays_for(worst_first: Sequence[Rated], earlier: Path, threads: int) -> d
     for rated in worst_first[:MOST_OVERLAYS]:
         if rated.key not in overlays:
             by_image[rated.image.name].append(rated)
-    largest = max((prod(each[0].image.shape or (1,)) for each in by_image.values()), default=1)
-    with ThreadPoolExecutor(max(1, min(threads, PIXELS_IN_FLIGHT // largest))) as pool:
+    images = (each[0].image for each in by_image.values())
+    with ThreadPoolExecutor(threads_for(images, threads)) as pool:
         for drawn in pool.map(_overlays_of_image, by_image.values()):
             overlays |= drawn
     return overlays
 
 
 def _overlays_of_image(items: list[Rated]) -> dict[str, str]:
-    image = items[0].image
     with suppress(InvalidInput):  # the file has gone since it was rated
-        picture = load_picture(image.path or b"", image.plane)
+        picture = picture_of(items[0].image)
         return {each.key: base64.b64encode(_overlay(picture, each.item)).decode() for each in items}
     return {}
 

@@ -144,9 +144,13 @@ def next_examples(images: Sequence[Image], looks: Mapping[str, Array]) -> list[s
     return [*chosen, *(image.name for image in others)][:NEXT_EXAMPLES]
 
 
+def chance_real(item: Item) -> float:
+    return 1 if item.score is None else item.score
+
+
 def expected_errors(image: Image) -> float:
     """How many of an image's objects are probably missed, or probably not real."""
-    return (image.missed or 0) + sum(1 - item.score for item in image.items if item.score)
+    return (image.missed or 0) + sum(1 - chance_real(item) for item in image.items)
 
 
 def outlook_of(images: Sequence[Image]) -> Outlook:

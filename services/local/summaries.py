@@ -14,6 +14,7 @@ from .folder_runs import Rated
 from .image_cards import cards_for
 from .inputs import Workload
 from .report import REPORT, overlays_for, write_report
+from .searches import chance_real
 
 IMAGES_TABLE = "images.csv"
 _ALWAYS = ("coco", "counts")
@@ -97,7 +98,7 @@ def write_page(
     threads: int,
 ) -> None:
     doubted = [each for each in rated if each.item.quality_basis != "example"]
-    worst_first = sorted(doubted, key=lambda each: each.finding.quality * (each.item.score or 1))
+    worst_first = sorted(doubted, key=lambda each: each.finding.quality * chance_real(each.item))
     failed = [(i, item) for i in dataset.images for item in i.rows() if item.status == "failed"]
     seconds = options.budget_ms(budget, len(rated)) / 1000 if budget else None
     overlays = overlays_for(worst_first, folder.root / REPORT, threads)
