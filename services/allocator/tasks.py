@@ -5,10 +5,9 @@ from collections.abc import Callable
 from functools import partial
 
 from ..common.backend import Backend
-from ..common.errors import Conflict, Forbidden, NotFound, TooLarge
+from ..common.errors import Conflict, Forbidden, NotFound
 from ..common.jobs.runner import sweep, task
 from ..common.jobs.table import Job
-from ..common.limits import MAX_BATCH_ITEMS
 from ..common.masks.patch import MaskPatch
 from ..common.messages.annotations import Results
 from ..common.messages.objects import Found, Wanted
@@ -37,6 +36,7 @@ from .model.answers import AnswerBody
 from .model.items import Item
 from .model.plan import Situation
 from .planning.planner import plan
+from .store.additions import check_batch_size
 from .store.batches import BatchRecords
 from .store.earnings import EarningRecords
 from .store.edits.items import Event, ItemEdits
@@ -144,8 +144,8 @@ def fail_entry(backend: Backend, job: Job[FailEntry]) -> None:
 def take_search(backend: Backend, job: Job[TakeSearch]) -> None:
     step, ended = job.step, job.step.recipient
     found = Found.model_validate_json(backend.blobs.get(step.found)) if step.found else None
-    if found and BatchRecords(backend).get(ended.batch).listed_items >= MAX_BATCH_ITEMS:
-        raise TooLarge(f"A batch holds at most {MAX_BATCH_ITEMS:,} items. Start another.")
+    if found:
+        check_batch_size(BatchRecords(backend).get(ended.batch).listed_items + 1)
     event = partial(
         SurveyEvents.searched,
         job_number=ended.job_number,

@@ -20,6 +20,7 @@ ITEM_KINDS = KINDS[:-1]  # those that ask about an item. A `find` asks about a v
 ONE_OBJECT_KINDS: tuple[TaskKind, ...] = ("pick", "box", "outline", "draw")  # bought by default
 # By yes and no, a box, an outline or clicks take as long as a whole mask, and a find far longer.
 QUICK_BY_SWITCH: tuple[TaskKind, ...] = ("check", "pick", "draw")
+MOST_CHOICES = 4  # masks in one `pick`
 MOST_CHECKED = 24  # objects in one `check`
 FINDER_FILE = "finder.maskwright"  # what a learned finder is saved as, beside the results
 ACCEPTABLE = 0.7  # in a `pick`, people are asked to refuse masks below about this Jaccard index

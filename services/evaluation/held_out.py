@@ -51,17 +51,15 @@ class HeldOut:
         samples, crowded = load_samples(data, sets), data / CROWDED_FILE
         crops = touching_objects(crowded, samples) if crowded.is_file() else []
         groups = {sample.group for sample in samples}
-        coco = load_samples(data / EXTRA_FILE) if (data / EXTRA_FILE).is_file() else []
-        extras = [sample for sample in coco if sample.split == EXTRA_SPLIT]
+        extras = [sample for sample in _coco(data) if sample.split == EXTRA_SPLIT]
         return cls(samples, cache, extras, [crop for crop in crops if crop.group in groups])
 
-    def for_searches(self, *, has_hard_cases: bool = True) -> Self:
-        return replace(self, searches_only=True, has_hard_cases=has_hard_cases)
+    def for_searches(self) -> Self:
+        return replace(self, searches_only=True)
 
     def misleading(self, data: Path) -> list[Sample]:
         """From each COCO photo that is never trained on, one object other than its largest."""
-        coco = load_samples(data / EXTRA_FILE) if (data / EXTRA_FILE).is_file() else []
-        unseen = [sample for sample in coco if sample.split != EXTRA_SPLIT and not sample.is_crowd]
+        unseen = [each for each in _coco(data) if each.split != EXTRA_SPLIT and not each.is_crowd]
         chosen = []
         for _, members in groupby(unseen, attrgetter("group")):
             shares = {sample: sample.reference().mask.mean() for sample in members}
@@ -119,6 +117,10 @@ class HeldOut:
 def is_for_tuning(sample: Sample) -> bool:
     """The tracer's and the adaptation's settings were chosen on this quarter of the groups."""
     return zlib.crc32(sample.group.encode()) % 4 == 0
+
+
+def _coco(data: Path) -> list[Sample]:
+    return load_samples(data / EXTRA_FILE) if (data / EXTRA_FILE).is_file() else []
 
 
 def _digest(text: str) -> str:

@@ -46,6 +46,12 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     console.print()
 
 
+def print_rows(title: str, heading: str, rows: Mapping[str, Mapping[str, object]]) -> None:
+    """Named rows, whose cells are named by their columns."""
+    header = [heading, *next(iter(rows.values()))]
+    print_table(title, header, ([name, *row.values()] for name, row in rows.items()))
+
+
 def save_results(out: Path, name: str, results: Any, panels: Sequence[Panel] = ()) -> None:
     """Write `name`.json, where arrays become lists, and plot the panels in `name`.png."""
     out.mkdir(parents=True, exist_ok=True)

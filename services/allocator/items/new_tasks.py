@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..model.items import Item, MaskVersion, Task
+from ..model.items import NO_OBJECT, Item, MaskVersion, Task
 from ..model.plan import Directive
 from ..quality_control import planted
 from .versions import Versions
@@ -61,6 +61,6 @@ def new_task(item: Item, directive: Directive, versions: Versions) -> Task:
 def _choices(version: MaskVersion, versions: Versions) -> list[str]:
     """Once a person has said which object is meant, only an opinion may offer another."""
     keys = [each.mask for each in version.candidates or [version]]
-    if version.source == "auto" or version.origin == "no-object":
+    if version.source == "auto" or version.origin == NO_OBJECT:
         return keys
     return [key for key in keys if versions.agreement(key, version.mask) >= _SAME_PLACE]

@@ -1,6 +1,6 @@
 """Which mask stands once other people have judged an answer."""
 
-from ..model.items import Item, MaskVersion, Task
+from ..model.items import NO_OBJECT, Item, MaskVersion, Task
 from .versions import Versions, amend
 
 MOST_OPINIONS = 3
@@ -13,7 +13,7 @@ def judged(item: Item, about: int, versions: Versions) -> MaskVersion:
     for_it, against_it = item.sides(about)
     lead = _votes(for_it, versions) - _votes(against_it, versions)
     backing, opposing = ([task for task in side if task.opinion] for side in (for_it, against_it))
-    is_claim = version.origin == "no-object"
+    is_claim = version.origin == NO_OBJECT
     if opposing and lead < 0:
         result = _preferred(item, version, opposing, versions)
     elif backing and lead > 0:

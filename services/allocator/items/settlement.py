@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 
-from ...common.choices import ACCEPTABLE
+from ...common.choices import ACCEPTABLE, MOST_CHOICES
 from ...common.masks.geometry import Box
 from ...common.messages.segmentation import MaskRequest
 from ..model.expectations import MOST_AT_STAKE
-from ..model.items import GIVEN, Answer, Item, MaskVersion, Observation, Task
+from ..model.items import GIVEN, NO_OBJECT, Answer, Item, MaskVersion, Observation, Task
 from ..model.options import CAREFUL_DRAWING
-from ..quality_control.checks import (
-    ALIKE,
-    SAME_OBJECT,
-)
+from ..quality_control.checks import ALIKE, SAME_OBJECT
 from ..quality_control.consensus import consensus
 from .change import Change
 from .opinions import judged
-from .versions import BY_HAND, JUDGEMENTS, MOST_CHOICES, Versions, amend, beyond, rating
+from .versions import BY_HAND, JUDGEMENTS, Versions, amend, beyond, rating
 
 _OTHER_OBJECT = 0.5
 
@@ -35,7 +32,7 @@ class Settlement:
             # The operator would not have sent back a mask that needed nothing.
             self.conclude(item, task, amend(passed, doubtful=task.requested))
         elif task.kind in JUDGEMENTS and agreed.choice is None:
-            is_claim = before.origin == "no-object"
+            is_claim = before.origin == NO_OBJECT
             self.conclude(
                 item, task, self._versions.refused(item.before(before) if is_claim else before)
             )

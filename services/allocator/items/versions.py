@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...common.choices import ACCEPTABLE, ITEM_KINDS, TaskKind
+from ...common.choices import ACCEPTABLE, ITEM_KINDS, MOST_CHOICES, TaskKind
 from ...common.masks.geometry import Box
 from ...common.masks.overlap import best_fit, mask_overlap
 from ...common.masks.patch import MaskPatch, extent
@@ -33,7 +33,6 @@ from ..model.items import (
 from ..model.options import CAREFUL_DRAWING, BatchOptions
 from ..quality_control.checks import SAME_OBJECT
 
-MOST_CHOICES = 4
 FAR_WORSE = 0.2  # a fall in predicted quality
 UNCONFIRMED = 0.4  # how much of a mask's predicted quality counts against "no object"
 _IMPLAUSIBLE, _PLAUSIBLE = 0.45, 0.75  # the predictor's rating of a drawing
@@ -265,7 +264,7 @@ class Versions:
 
     def beside(self, version: MaskVersion, dropped: MaskVersion) -> MaskVersion:
         """`version` again. The mask that it replaces may still be good, so a pick can offer it."""
-        is_rival = dropped.source in ("box", "outline", "draw") and dropped.origin != "no-object"
+        is_rival = dropped.source in ("box", "outline", "draw") and dropped.origin != NO_OBJECT
         if not is_rival or "pick" not in version.prospects or dropped.quality <= version.quality:
             return version
         hope = max(version.prospects["pick"], (version.quality + dropped.quality) / 2)

@@ -1,1 +1,1 @@
-"""What a batch is made of: options, budgets, items, tasks, answers and plans."""
+"""What a batch is made of: options, budgets, items, surveys, tasks, answers and plans."""

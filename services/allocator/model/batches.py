@@ -147,7 +147,7 @@ class Batch(Value):
 
     @property
     def most_payable_ms(self) -> int:
-        """The budget, and all that late work may add to it."""
+        """The budget, and all that late work may add to it. late.lua holds it to this."""
         allowance = max(int(self.options.late_share * self.budget_ms), self.options.least_late_ms)
         return self.budget_ms + max(allowance, self.late_ms)
 

@@ -23,9 +23,8 @@ class Entry(Value):
     shape: Shape = (0, 0)
     first: int  # the index of its first item
     count: int = 1
-    annotations: str | None = (
-        None  # a blob; without it, its items are the operator's or the most prominent
-    )
+    # A blob. Without it, its items are the operator's or the most prominent.
+    annotations: str | None = None
     split: str | None = None
     error: str | None = None  # why it has no file
     replaces: str | None = None  # the key that the image had while its file was missing

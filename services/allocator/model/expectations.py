@@ -6,7 +6,6 @@ from ...common.choices import TaskKind
 from .budgets import PAID_CLICKS
 from .options import BatchOptions
 
-CARELESS = 0.55  # the mean quality of a mask that follows a careless answer
 MOST_AT_STAKE = 0.4
 POOR_MATCH = 0.61  # the quality of a match that a person would turn down
 AFTER_CLICKS = 0.84  # before it is known how many they take

@@ -48,7 +48,7 @@ class Answer(Value):
     seconds: float | None = None
     choice: int | None = None
     box: Box | None = None
-    mask: str | None = None  # an outline or a drawing
+    mask: str | None = None  # an outline, a drawing, or what clicks gave
     no_object: bool = False
     unchanged: bool = False  # a drawing that is the mask that it started from
     clicks: int = 0  # those that gave `mask`
@@ -105,7 +105,7 @@ class Task(BaseModel):
     kind: TaskKind
     purpose: Purpose = "work"
     price_ms: int
-    candidates: list[str] = []  # to pick from, or the one mask that a drawing starts from
+    candidates: list[str] = []  # to pick from, or the one mask to check, click or draw on
     excluded: list[str] = []  # workers who may not take it
     only: list[str] = []  # if any, the only workers who may
     answer: Answer | None = None
@@ -145,7 +145,7 @@ class Task(BaseModel):
 
 class StoredCandidate(Value):
     mask: str
-    origin: str  # the algorithm, "person", "consensus", "gold", "no-object", or as above
+    origin: str  # the algorithm, "person", "consensus", "clicks", "gold", or as above
     quality: float  # predicted Jaccard index
     low: float  # the ends of its 90% interval
     high: float
@@ -203,9 +203,9 @@ class Item(BaseModel):
 
     revision: int = 0  # grows with every change
     job_number: int = 0  # names the latest job
-    awaiting: Literal["find", "search", "refine", "answer", "score"] | None = (
-        None  # "answer": refining one
-    )
+    # Its job gives it: its first masks, those of a later search, the tool's work on the computer's
+    # mask or on an answer, or the rating of a drawing.
+    awaiting: Literal["find", "search", "refine", "answer", "score"] | None = None
     settling: int = 0  # the first task whose answers the job serves
     unstaffed: bool = False  # no different worker came when one was needed
     unstaffed_at: int = 0  # the batch's arrivals then. Any later one ends it

@@ -13,7 +13,7 @@ from pydantic_core import from_json, to_json
 from ...common.choices import ITEM_KINDS, TaskKind
 from ...common.masks.geometry import centre
 from .correction import EVIDENCE
-from .items import PURPOSES, Item, Task
+from .items import NO_OBJECT, PURPOSES, Item, Task
 
 CHECK, PICK, BOX, CLICK, OUTLINE, DRAW = range(len(ITEM_KINDS))
 WORK, REDUNDANCY, GOLD, AUDIT = range(len(PURPOSES))
@@ -185,7 +185,7 @@ def _standing(item: Item) -> dict[str, Any]:
     is_open = version.doubtful or (is_unjudged and not version.confirmed_by)
     # Those who are tested on a mask may show that it is not sound after all.
     is_queried = any(t.purpose == "gold" and t.answer and t.answer.is_refusal for t in item.tasks)
-    is_plantable = version.origin != "no-object" and not (version.doubtful or is_queried)
+    is_plantable = version.origin != NO_OBJECT and not (version.doubtful or is_queried)
     return {
         "has_mask": True,
         "rough": version.rough,

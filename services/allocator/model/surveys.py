@@ -152,9 +152,13 @@ class Survey(BaseModel):
         return self.searching or self.open_task is not None or not self.job_number
 
     @property
+    def is_looked_over(self) -> bool:
+        return self.is_example or bool(self.views and all(map(self.finds_of, self.views)))
+
+    @property
     def status(self) -> Literal["pending", "ok", "failed"]:
         """Only when it is ok do its items say what the image holds."""
-        if self.is_example or self.finder or (self.views and all(map(self.finds_of, self.views))):
+        if self.finder or self.is_looked_over:
             return "ok"
         return "failed" if self.error else "pending"
 

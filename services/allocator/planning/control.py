@@ -57,6 +57,12 @@ class QualityControl:
         """Those whose answers the computer must not learn from."""
         return sorted(self.trust.barred.union(self._suspects if self._unsuspected else ()))
 
+    @property
+    def most_gold_ms(self) -> float:
+        """All that tests may cost."""
+        share = self.control.gold_share if self.control.score_workers else 0
+        return share * self.situation.budget_ms
+
     def suspects_for(self, row: int) -> list[str]:
         """Those to keep from a task until a test has cleared them, if someone else can take it."""
         if not self._suspects or self.rows["unstaffed"][row]:

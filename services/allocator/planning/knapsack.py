@@ -58,6 +58,11 @@ class Steps:
         sequence = np.argsort(first)
         return rows[sequence], self.option[last][sequence]
 
+    @property
+    def last_rate(self) -> float:
+        """The gain for its cost of the last step, which any other use of the money must beat."""
+        return float(self.gain[-1] / self.cost[-1]) if len(self.row) else 0
+
     def rates(self, rows: Indices) -> Floats:
         """Each row's gain for its cost, over all its steps."""
         return np.bincount(self.row, self.gain)[rows] / np.bincount(self.row, self.cost)[rows]

@@ -21,11 +21,10 @@ from .planting import Planting
 from .sent_back import buy_requests, make_room
 from .spot_checks import SpotChecks
 from .strategies import Beliefs, curve, spending_order, task_prices
-from .waves import Wave
+from .waves import TASKS_PER_WORKER, Wave
 
 _OPINIONS_A_TASK = 0.15  # what each task leaves in the budget for a second opinion
 _SMALLEST_WAVE = 16
-_TASKS_PER_WORKER = 2
 
 
 def plan(
@@ -134,7 +133,7 @@ class _Planner:
         """For the price of a pick, from the last work that the budget covers."""
         money = self._work_money()
         steps = spending_order(self.options, self._beliefs(), self.prices, money).within(money)
-        return float(steps.gain[-1] / steps.cost[-1] * self.prices[PICK]) if len(steps.row) else 0
+        return steps.last_rate * float(self.prices[PICK])
 
     def _work_money(self) -> int:
         if self.assessment.masks_are_fixed:
@@ -170,7 +169,7 @@ class _Planner:
         if self.options.strategy != "adaptive" and self.options.chosen_control == NO_CONTROL:
             return planned
         asked = int(self.rows["first_tasks"].sum() - self.rows["spot_checks"].sum())
-        to_keep_busy = _TASKS_PER_WORKER * len(self.quality_control.workforce)
+        to_keep_busy = TASKS_PER_WORKER * len(self.quality_control.workforce)
         size = max(_SMALLEST_WAVE, to_keep_busy, min(max(asked, planned // 20), planned // 4))
         return int(np.clip(size * 3 // 2 - (self.rows["open_purpose"] == WORK).sum(), 0, size))
 

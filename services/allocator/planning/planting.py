@@ -33,8 +33,7 @@ class Planting:
     def buy(self, wave: Wave, money_ms: int, least_gain: float) -> bool:
         """Returns whether someone in doubt is being tested, so that the next plan is urgent."""
         control, rows = self._control, self._rows
-        share = control.control.gold_share if control.control.score_workers else 0
-        allowance = min(share * control.situation.budget_ms - rows["gold_ms"].sum(), money_ms)
+        allowance = min(control.most_gold_ms - rows["gold_ms"].sum(), money_ms)
         prices = control.options.prices
         # Among two people, one's word alone must not be the test of the other.
         is_confirmed = rows["confirmed" if len(control.workforce) > 2 else "confirmed_twice"]

@@ -12,6 +12,8 @@ from ..model.options import BatchOptions
 from ..model.plan import Action, Directive
 from ..model.summaries import Rows
 
+TASKS_PER_WORKER = 2  # the least that a wave holds, so that nobody is idle
+
 
 class Wave:
     def __init__(self, options: BatchOptions, rows: Rows, left_ms: int) -> None:

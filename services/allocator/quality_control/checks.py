@@ -1,7 +1,7 @@
 """Holds people's answers against each other. The computer has no say in this."""
 
 from ...common.masks.overlap import best_fit, mask_overlap
-from ..model.items import Answer, Check, Item, MaskStore, Observation, Task, Vote
+from ..model.items import NO_OBJECT, Answer, Check, Item, MaskStore, Observation, Task, Vote
 
 ALIKE = 0.3  # drawings that overlap less show different objects
 SAME_BOX = 0.7
@@ -44,7 +44,7 @@ def refute_claims(item: Item, task: Task) -> None:
     for opinion in item.tasks:
         claim = item.versions[opinion.about]
         is_new = not any(each.checks for each in item.tasks[opinion.number : task.number])
-        if opinion.vote == "neither" and claim.origin == "no-object" and is_new:
+        if opinion.vote == "neither" and claim.origin == NO_OBJECT and is_new:
             witnesses = (opinion.worker, task.worker)
             task.checks += [Check(worker, "peer", False, witnesses) for worker in claim.workers]
 
@@ -53,7 +53,7 @@ def cast_vote(item: Item, task: Task, answer: Answer, masks: MaskStore) -> Vote:
     """What a second opinion says of the answer that it judges."""
     judged = item.versions[task.about]
     if answer.no_object:
-        return "for" if judged.origin == "no-object" else "against"
+        return "for" if judged.origin == NO_OBJECT else "against"
     if answer.choice is None:
         return "neither"  # the object is there, and no mask of it is good enough
     chosen = masks.get(task.candidates[answer.choice])

@@ -1,1 +1,1 @@
-"""Batches, items, leases and crowd links in Redis, with the Lua that changes them."""
+"""Batches, items, surveys, tasks, earnings and links in Redis, with the Lua that changes them."""

@@ -47,10 +47,14 @@ class Addition:
 
 def check_size(images: Sequence[NewImage], categories: Iterable[str], held: int = 0) -> None:
     """`held` is the number of items, or else of images, that the batch has already."""
-    if held + max(sum(image.count for image in images), len(images)) > MAX_BATCH_ITEMS:
-        raise TooLarge(f"A batch holds at most {MAX_BATCH_ITEMS:,} items. Start another.")
+    check_batch_size(held + max(sum(image.count for image in images), len(images)))
     if len(set(categories)) > MAX_CATEGORIES:
         raise TooLarge(f"A batch has at most {MAX_CATEGORIES:,} categories.")
+
+
+def check_batch_size(items: int) -> None:
+    if items > MAX_BATCH_ITEMS:
+        raise TooLarge(f"A batch holds at most {MAX_BATCH_ITEMS:,} items. Start another.")
 
 
 def check_image_size(name: str, items: int) -> None:

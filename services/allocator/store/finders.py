@@ -50,7 +50,7 @@ class FinderRecords:
                 items = {item.index: item for item in stored.items}
                 image = SurveyedImage(stored.survey, items, category=batch.options.category)
                 example = example_of(image, records.masks, distrusted)
-                if example.objects or example.removed or example.complete:
+                if not example.is_empty:
                     yield example
 
     def single_examples(self, batch: Batch) -> Iterator[Example]:

@@ -123,17 +123,13 @@ def survey_form(survey: Survey) -> dict[str, Any]:
     }
 
 
-def is_looked_over(survey: Survey) -> bool:
-    return survey.is_example or bool(survey.views and all(map(survey.finds_of, survey.views)))
-
-
 def traits_of(survey: Survey) -> list[str]:
     """What images are counted and listed by."""
     traits = {
         "pending": survey.status == "pending",
         "failed": survey.status == "failed",
         "example": survey.is_example,
-        "unlike": survey.unfamiliarity >= UNLIKE and not is_looked_over(survey),
+        "unlike": survey.unfamiliarity >= UNLIKE and not survey.is_looked_over,
     }
     return [name for name, applies in traits.items() if applies]
 

@@ -22,6 +22,7 @@ batch:<id>:report          the latest plan's Report
 batch:<id>:workers         hash: worker -> what they did and earned
 batch:<id>:barred          set of the workers who get no more tasks
 batch:<id>:cleared         set of the workers who are not due for a planted task
+batch:<id>:by_switch       set of the workers who answer by yes and no
 batch:<id>:rulings         hash: worker -> whether the operator has barred or restored them
 batch:<id>:tried           set of workers who have been offered what is in doubt since they answered
 batch:<id>:top-ups         set of the requests that have added to the budget

@@ -17,11 +17,8 @@ _TAKEN = 0.3  # an object that overlaps one of people's this much is not another
 def take_found(image: SurveyedImage, finder: int, found: Found, versions: Versions) -> None:
     survey = image.survey
     survey.finder, survey.unfamiliarity = finder, found.unfamiliarity
-    real = sum(each.real for each in found.objects)
-    survey.own[finder] = (
-        2 * sum(each.real * each.ranked[0].quality for each in found.objects),
-        len(found.objects) + real + found.missed,
-    )
+    survey.own[finder] = found.quality_terms
+
     listed = [item for item in image.items.values() if item.status == "ok"]
     old = [item for item in listed if item.is_untouched]
     kept = [item for item in listed if not item.is_untouched]
@@ -39,6 +36,7 @@ def take_found(image: SurveyedImage, finder: int, found: Found, versions: Versio
         old[place].revision += 1
 
     # What people have added is among those that the finder misses.
+    real = sum(each.real for each in found.objects)
     by_people = sum(item.chance for item in kept) + sum(each.real for each in new) - real
     everything = [box_of(item) for item in image.present]
     unseen = [view.box for view in survey.views if not survey.finds_of(view)]

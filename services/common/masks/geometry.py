@@ -33,6 +33,12 @@ def holds(box: Box, point: Point) -> bool:
     return box[0] <= point[0] < box[0] + box[2] and box[1] <= point[1] < box[1] + box[3]
 
 
+def shared_box_area(first: Box, second: Box) -> float:
+    across = min(first[0] + first[2], second[0] + second[2]) - max(first[0], second[0])
+    down = min(first[1] + first[3], second[1] + second[3]) - max(first[1], second[1])
+    return max(across, 0) * max(down, 0)
+
+
 def clip_box(box: Box, shape: Shape) -> Box | None:
     """The part of a box that is in an image of `shape`, if any is."""
     left, top = max(box[0], 0), max(box[1], 0)

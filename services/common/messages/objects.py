@@ -26,6 +26,10 @@ class Example(Value):
     removed: list[MarkedObject] = []  # masks that show no object of that category
     complete: list[Box] = []  # views in which `objects` lists every object that is centred there
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.objects or self.removed or self.complete)
+
 
 class FoundObject(Value):
     category: str
@@ -43,6 +47,13 @@ class Found(Value):
     @property
     def is_unlike_examples(self) -> bool:
         return self.unfamiliarity >= UNLIKE
+
+    @property
+    def quality_terms(self) -> tuple[float, float]:
+        """Summed over images, the first over the second is the panoptic quality that it expects."""
+        matches = sum(each.real for each in self.objects)
+        summed = sum(each.real * each.ranked[0].quality for each in self.objects)
+        return 2 * summed, len(self.objects) + matches + self.missed
 
 
 UNLIKE = 0.5

@@ -1,1 +1,1 @@
-"""The experiments behind the docs' figures for quality, allocation and sessions."""
+"""The experiments behind the docs' figures for quality, annotations, allocation and sessions."""

@@ -20,7 +20,7 @@ from ...predictor.training.requests import Draw, Framing, generator_for, searche
 from ..held_out import HeldOut, Split
 from ..papers.predictor import agreement
 from ..papers.systems import budget_curve
-from ..report import Panel, mean_and_error, print_table, save_results
+from ..report import Panel, mean_and_error, print_rows, save_results
 from ..simulation.people import CrowdRecord
 
 DAMAGED_SHARE = 0.2
@@ -190,7 +190,5 @@ def _by_set(results: Sequence[Any]) -> dict[str, list[Any]]:
 
 def _tabulate(title: str, results: Sequence[Any], summarise: Any) -> dict[str, Any]:
     rows = {name: {"n": len(own)} | summarise(own) for name, own in _by_set(results).items()}
-    print_table(
-        title, ["set", *rows[POOLED]], [[name, *row.values()] for name, row in rows.items()]
-    )
+    print_rows(title, "set", rows)
     return rows

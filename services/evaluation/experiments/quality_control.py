@@ -99,7 +99,7 @@ def report_control(name: str, found: Mapping[Unhelpful | None, Comparison], out:
     rows = []
     for kind, comparison in found.items():
         runs = comparison.controlled
-        total, unhelpful = Run(*np.sum(runs, axis=0)), len(runs) * CROWD_SIZE
+        total, workers = Run(*np.sum(runs, axis=0)), len(runs) * CROWD_SIZE
         rows.append(
             (
                 kind or "nobody",
@@ -108,7 +108,7 @@ def report_control(name: str, found: Mapping[Unhelpful | None, Comparison], out:
                 "{:.0%} ({:.0%})".format(*comparison.recovered()) if kind else "",
                 total.stated / len(runs),
                 max(abs(run.stated - run.true) for run in runs),
-                f"{total.unhelpful_barred:.0f} of {unhelpful - total.careful:.0f}",
+                f"{total.unhelpful_barred:.0f} of {workers - total.careful:.0f}",
                 f"{total.careful_barred:.0f} of {total.careful:.0f}",
                 f"{total.right_set_aside:.0f} of {total.right:.0f}",
             )

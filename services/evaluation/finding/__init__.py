@@ -1,1 +1,1 @@
-"""Experiments on images of many objects: their data, their scoring, and the finder's training."""
+"""Experiments on finding by example, name or click, with their data, scoring and training."""

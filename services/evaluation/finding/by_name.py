@@ -144,9 +144,8 @@ def _gain(
 
 
 def _stated_quality(found: Sequence[Found]) -> float:
-    objects = [each for image in found for each in image.objects]
-    true = sum(each.real for each in objects) + sum(image.missed for image in found)
-    return 2 * sum(each.real * each.ranked[0].quality for each in objects) / (len(objects) + true)
+    above, below = np.sum([each.quality_terms for each in found], axis=0)
+    return float(above / below)
 
 
 def _all_objects(image: LabelledImage) -> list[MarkedObject]:

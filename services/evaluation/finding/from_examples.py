@@ -10,7 +10,7 @@ import numpy as np
 from ...common.looks import covering
 from ...common.messages.objects import Found
 from ...segmenter.finding import learn, look_of
-from ..report import print_table, save_results
+from ..report import print_rows, print_table, save_results
 from .panoptic import Tally, best_masks, match, score, tally
 from .sets import LabelledImage, LabelledSet, load_set
 
@@ -42,11 +42,7 @@ def report(data: Path, out: Path, seed: int) -> None:
         [[name, *own] for name, own in scores.items()],
     )
     honesty = {name: _honesty(own) for name, own in results.items()}
-    print_table(
-        "What the finder states, and the truth",
-        ["set, examples", *next(iter(honesty.values()))],
-        [[name, *own.values()] for name, own in honesty.items()],
-    )
+    print_rows("What the finder states, and the truth", "set, examples", honesty)
     save_results(out, "examples", {n: scores[n]._asdict() | honesty[n] for n in results})
 
 

@@ -20,7 +20,7 @@ from ...predictor.learned.model import LearnedModel, load_learned_model
 from ...segmenter.networks.cache import feature_cache
 from ..experiments.quality import POOLED, boundary_jaccard, find_all
 from ..held_out import HeldOut, Split, is_for_tuning
-from ..report import mean_and_error, print_table, save_results
+from ..report import mean_and_error, print_rows, print_table, save_results
 
 EXAMPLES, DRAWS = 10, 2
 
@@ -134,7 +134,7 @@ def tabulate(title: str, scores: Scores) -> dict[str, Any]:
             "stated": before[2].mean(),
             "stated after": after[2].mean(),
         }
-    print_table(title, ["set", *rows[POOLED]], [[n, *row.values()] for n, row in rows.items()])
+    print_rows(title, "set", rows)
     return rows
 
 

@@ -38,11 +38,9 @@ class Scores(NamedTuple):
     objects: int  # true ones
 
 
-def best_masks(found: Found, least_real: float = 0) -> list[MarkedObject]:
+def best_masks(found: Found) -> list[MarkedObject]:
     return [
-        MarkedObject(category=each.category, mask=each.ranked[0].mask)
-        for each in found.objects
-        if each.real >= least_real
+        MarkedObject(category=each.category, mask=each.ranked[0].mask) for each in found.objects
     ]
 
 

@@ -91,7 +91,6 @@ class Result:
     items: list[Item]
     scores: list[float]  # each final mask's true Jaccard index
     report: Report
-    forecast: Report  # the first plan's, before any answer
 
     @property
     def quality(self) -> float:
@@ -126,12 +125,12 @@ class Simulation(SimulatedStore):
         for item in self.items:
             if not item.job_number:
                 self.commit(item, self.events.begin(item))
-        reports = [each.report for each in self.plans(budget_seconds)]
+        *_, last = self.plans(budget_seconds)
         scores = [
             image.score(self.masks.get(item.current.mask)) if item.current else 0.0
             for image, item in zip(self.images, self.items, strict=True)
         ]
-        return Result(self.items, scores, reports[-1], reports[0])
+        return Result(self.items, scores, last.report)
 
     def rank(self, item: Item, request: MaskRequest) -> Ranking:
         return self.images[item.index].run(request)

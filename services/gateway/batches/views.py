@@ -8,7 +8,6 @@ from ...allocator.model.surveys import FindAnswer, FindTask, Survey
 from ...allocator.store.batches import BatchRecords
 from ...allocator.store.forms import (
     find_id,
-    is_looked_over,
     is_removed,
     item_id,
     task_id,
@@ -149,7 +148,7 @@ class Replies(NamedTuple):
         if survey:
             member.missed = self.records.missed(survey)
             member.unlike_examples = "unlike" in traits_of(survey)
-            member.example, member.looked_over = survey.is_example, is_looked_over(survey)
+            member.example, member.looked_over = survey.is_example, survey.is_looked_over
             workers = {task.worker for task in survey.tasks if task.is_finished}
             member.looked_over_by = sorted(workers - {""})
         return member

@@ -161,26 +161,24 @@ def _fit_to_hint(request: MaskRequest, view: Box, masks: Mask, shared: Singles) 
     areas = np.maximum(shared.diagonal(), 1)
     boxes = np.array([bounding_box(mask) for mask in masks], np.float32)
     if request.mask:
-        hint_kind, hint_area, inside, match = boxes[0], areas[0], shared[0], overlaps(shared)[0]
+        hint_box, hint_area, inside, match = boxes[0], areas[0], shared[0], overlaps(shared)[0]
     elif request.box:
         scale = np.tile([columns / view[2], rows / view[3]], 2)
-        hint_kind = (np.array(request.box) - (view[0], view[1], 0, 0)) * scale
+        hint_box = (np.array(request.box) - (view[0], view[1], 0, 0)) * scale
         left, top, right, bottom = (
-            hint_kind.reshape(2, 2).cumsum(axis=0).round().clip(0).astype(int).flat
+            hint_box.reshape(2, 2).cumsum(axis=0).round().clip(0).astype(int).flat
         )
         inside = masks[:, top:bottom, left:right].sum(axis=(1, 2))
-        hint_area, match = max(hint_kind[2] * hint_kind[3], 1), box_overlaps(boxes, hint_kind)
+        hint_area, match = max(hint_box[2] * hint_box[3], 1), box_overlaps(boxes, hint_box)
     else:
         return np.full((count, 10 if request.point else 0), -1, np.float32)
     is_first, rest = np.arange(count) == 0, match[min(1, count - 1) :]
-    is_unvouched = (
-        request.kind == "score" or request.seeks_primary
-    )  # no person stands behind the hint
+    is_unvouched = request.kind == "score" or request.seeks_primary  # no person gave the hint
     whole_set = (rest.max(), rest.mean(), is_unvouched, np.log(hint_area))
     return np.column_stack(
         [
             match,
-            box_overlaps(boxes, hint_kind),
+            box_overlaps(boxes, hint_box),
             inside / areas,
             inside / hint_area,
             match - rest.max(),

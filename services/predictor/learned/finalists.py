@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common.arrays import Singles
+from ...common.choices import MOST_CHOICES
 from ...common.masks.geometry import Mask
 from ...common.masks.overlap import overlaps, shared_areas
 from .features import Description
@@ -13,7 +14,6 @@ from .features import Description
 FINALISTS, RIVALS = 5, 12
 MAJORITIES = (0.55, 0.33)  # the share of the vote that a pixel needs, for each voted mask
 KEEN, OPEN = 3, 1.2  # the powers of a candidate's odds that its vote is in proportion to
-SHORTLIST_LENGTH = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ def shortlist(masks: Mask, qualities: Singles) -> list[int]:
     odds = chances(qualities, OPEN)
     odds /= (alike > 0.85).sum(axis=1).clip(1) ** 0.5  # near-copies are not new guesses
     chosen = [0]
-    while len(chosen) < SHORTLIST_LENGTH:
+    while len(chosen) < MOST_CHOICES:
         covered = alike[chosen].max(axis=0)
         gains = np.maximum(alike - covered, 0) @ odds * (covered < 0.95)
         if not gains.any():

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common.arrays import Floats
-from ...common.choices import TaskKind, Tool
+from ...common.choices import MOST_CHOICES, TaskKind, Tool
 from ...common.errors import InvalidInput
 from ...common.files import replacing
 from ...common.imaging.picture import CLASSIC_SIDE, fit_within
@@ -23,7 +23,6 @@ from .regression import Regression
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "linear.json"
 INTERVAL_BINS = 8
-SHORTLIST_LENGTH = 4
 THINNEST_IMAGE = 8  # pixels; in a narrower strip every mask looks compact
 SAME_MASK = 0.9  # the Jaccard index above which two masks are not worth offering side by side
 
@@ -128,7 +127,7 @@ def rank_by_shape(candidates: CandidateSet, model: LinearModel) -> Ranking:
 def _distinct(masks: Sequence[Mask]) -> list[int]:
     chosen: list[int] = []
     for index, mask in enumerate(masks):
-        if len(chosen) == SHORTLIST_LENGTH:
+        if len(chosen) == MOST_CHOICES:
             break
         is_new = all(jaccard(mask, masks[other]) <= SAME_MASK for other in chosen)
         if is_new and mask.any() and not mask.all():

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...common.masks.geometry import Box, bounding_box, clip_box
+from ...common.masks.geometry import Box, bounding_box, clip_box, shared_box_area
 from ...common.masks.overlap import box_overlaps, mask_overlap
 from ...common.masks.patch import MaskPatch, extent
 from ...common.messages.findings import Claim, Finding
@@ -69,12 +69,10 @@ def _fit(mask: MaskPatch, claim: Claim) -> float:
 
 
 def _misfit(own: Box, stated: Box) -> str:
-    overlap = box_overlaps(own, stated)
     own_area, stated_area = own[2] * own[3], stated[2] * stated[3]
-    shared = overlap * (own_area + stated_area) / (1 + overlap)
-    if shared > 0.9 * own_area:
+    if shared_box_area(own, stated) > 0.9 * own_area:
         return "part missing"
-    if overlap < ASTRAY:
+    if box_overlaps(own, stated) < ASTRAY:
         return "wrong object"
     return "shifted" if own_area < 1.25 * stated_area else "outside its box"
 

@@ -1,1 +1,1 @@
-"""Fitting both quality models to labelled images. The caller supplies the segmenter."""
+"""Fitting the quality models to labelled images. The caller supplies the segmenter."""

@@ -122,7 +122,7 @@ def score_machine_mask(
     qualities: NDArray[np.float32],
     rng: np.random.Generator,
 ) -> TrainingRequest:
-    """Score one of an exercise's candidates as if another tool had made it.
+    """Score one of a request's candidates as if another tool had made it.
 
     Where the primary object is wanted, it is often a clean mask of some other object.
     """

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...common.arrays import Singles
 from ...common.looks import covering
-from ...common.masks.geometry import Box, Mask, Shape, check_mask_shape, clip_box
+from ...common.masks.geometry import Box, Mask, Shape, check_mask_shape, clip_box, shared_box_area
 from ...common.masks.patch import MaskPatch
 from ...common.masks.rle import Crop
 from ...common.messages.objects import Example, MarkedObject
@@ -44,7 +44,7 @@ class ExampleTile(NamedTuple):
         parts = (
             Drawn(Crop(*each.mask.render_part((SIDE, SIDE), view)), each)
             for each in objects
-            if _shared(each.mask.window, view)
+            if shared_box_area(each.mask.window, view)
         )
         return [part for part in parts if np.count_nonzero(part.crop.mask) >= LEAST_AREA]
 
@@ -121,12 +121,12 @@ def _tiles_of(
             [
                 each
                 for each in marks
-                if 2 * _shared(each.mask.window, view) >= _size(each.mask.window)
+                if 2 * shared_box_area(each.mask.window, view) >= _size(each.mask.window)
             ]
             for marks in (example.objects, example.removed)
         )
-        share = sum(_shared(box, view) for box in example.complete) / _size(view)
-        most = max((_shared(box, view) / _size(box) for box in example.complete), default=0)
+        share = sum(shared_box_area(box, view) for box in example.complete) / _size(view)
+        most = max((shared_box_area(box, view) / _size(box) for box in example.complete), default=0)
         share *= share > 0.2 or most > 0.2  # not the sliver of a view that a neighbour holds
         if share or objects or removed:
             tiles.append((len(objects) + 2 * len(removed) + 5 * share, (tile, share, objects)))
@@ -149,9 +149,3 @@ def _area(mask: MaskPatch) -> float:
 
 def _size(box: Box) -> float:
     return box[2] * box[3]
-
-
-def _shared(box: Box, view: Box) -> float:
-    across = min(box[0] + box[2], view[0] + view[2]) - max(box[0], view[0])
-    down = min(box[1] + box[3], view[1] + view[3]) - max(box[1], view[1])
-    return max(across, 0) * max(down, 0)

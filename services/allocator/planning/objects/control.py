@@ -26,12 +26,6 @@ class FindControl:
             if (find := survey.open_find) and find.purpose == "gold"
         }
 
-    @property
-    def distrusted(self) -> list[str]:
-        """Those who have given answers that the finder must not learn from."""
-        has_others = bool(self._control.workforce - self._suspects)
-        return sorted(self._trust.barred | (self._suspects if has_others else set()))
-
     def clear_up(self, wave: SurveyWave) -> None:
         """Give up on tasks that nobody may take, and bring surveys into line with who is barred."""
         situation = self._control.situation
@@ -84,8 +78,7 @@ class FindControl:
         control, views, rows = self._control, self._views, self._control.rows
         finds = [each for survey in views.surveys for each in survey.finds.values()]
         spent_ms = rows["gold_ms"].sum() + sum(f.price_ms for f in finds if f.purpose == "gold")
-        share = control.control.gold_share if control.control.score_workers else 0
-        money_ms = min(money_ms, share * control.situation.budget_ms - spent_ms)
+        money_ms = min(money_ms, control.most_gold_ms - spent_ms)
         idleness: dict[str, float] = defaultdict(float)
         for each in finds:
             if each.purpose != "audit":

@@ -63,7 +63,7 @@ class ObjectPlanner:
         # The first finder has nothing but the first answers, so it waits until they are checked.
         is_checking = may_buy and self.work.buy_second_looks() and not self.situation.finder
         is_settled = not (is_checking or self.survey_wave.directives or self.audit.members)
-        refit = self.learning.refit(self.finds.distrusted) if is_settled else None
+        refit = self.learning.refit(self.control.distrusted) if is_settled else None
         is_waiting = self._search(refit) or is_checking
 
         steps = offers(self.assessment, self.control, self.finds)

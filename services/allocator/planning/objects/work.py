@@ -8,7 +8,7 @@ from ....common.arrays import Floats, Indices
 from ...model.summaries import AUTO, CHECK, PICK, WORK
 from ..control import QualityControl
 from ..knapsack import Steps
-from ..waves import Wave
+from ..waves import TASKS_PER_WORKER, Wave
 from .assessment import ObjectAssessment
 from .control import FindControl
 from .learning import Learning
@@ -20,7 +20,6 @@ _SPARE_CLICKS = 20  # beyond three times those that are expected
 _MOST_CLICKS = 100
 _LEAST_WAVE_CLICKS = 40
 _WAVE_SHARE = 0.2  # of what has been spent
-_TASKS_PER_WORKER = 2
 _SPOT_CHECKS, _LEAST_SPOT_CHECKS = 40, 6
 _SPOT_SHARE = 0.08
 _FIRST_RANDOM_FINDS, _FINDS_A_RANDOM_ONE, _MOST_RANDOM_FINDS = 2, 5, 16
@@ -79,7 +78,7 @@ class Work:
         is_planned = np.isin(np.arange(len(self.views.each)), rows - len(self.rows))
         awaits_find = np.r_[self.views.for_rows(is_planned & ~self.views.seen), ~is_planned] > 0
         for row, kind in zip(rows[order].tolist(), kinds[order].tolist(), strict=True):
-            if room_ms <= 0 and tasks >= _TASKS_PER_WORKER * len(self.control.workforce):
+            if room_ms <= 0 and tasks >= TASKS_PER_WORKER * len(self.control.workforce):
                 return True
             if not awaits_find[row] and self._buy(row, kind):
                 tasks, room_ms = tasks + 1, room_ms - prices[row]
@@ -99,9 +98,7 @@ class Work:
 
     def least_gain(self, steps: Steps) -> float:
         """For the price of a pick, from the last work that the budget covers."""
-        bought = steps.within(self.money_ms)
-        rate = bought.gain[-1] / bought.cost[-1] if len(bought.row) else 0
-        return float(rate * self.wave.prices[PICK])
+        return steps.within(self.money_ms).last_rate * self.wave.prices[PICK]
 
     def _under_way(self) -> tuple[int, float]:
         """How many tasks, and about what they will cost."""

@@ -74,9 +74,9 @@ class ImageEdits:
         for index, category in changes.relabel.items():
             items[index].category = category
             items[index].revision += 1
-        for index in set(changes.remove) - {each.replaces for each in changes.add}:
-            events.mend(items[index], None, in_hand=True)
         replaced = {each.replaces for each in changes.add}
+        for index in set(changes.remove) - replaced:
+            events.mend(items[index], None, in_hand=True)
         others = [item for item in items.values() if item.is_present and item.index not in replaced]
         neighbours = Neighbours(others, self._records.masks)
         for addition in changes.add:

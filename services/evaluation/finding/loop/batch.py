@@ -143,7 +143,7 @@ class ObjectSimulation(SimulatedStore):
             self.edit(self.images[directive.survey], follow)
         if refit := decided.refit:
             told = (example_of(image, self.masks, refit.distrusted) for image in self.images)
-            examples = [each for each in told if each.objects or each.removed or each.complete]
+            examples = [each for each in told if not each.is_empty]
             self._refit = refit
             if self._wanted.detector or any(each.objects for each in examples):
                 self.finders.append(self.machine.learn(self._wanted, examples))

@@ -1,4 +1,4 @@
-"""The simulation's people, working on a real batch over HTTP."""
+"""Holds a real batch of many objects, over HTTP, against its simulation."""
 
 import secrets
 import subprocess
