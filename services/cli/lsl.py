@@ -59,7 +59,8 @@ def lsl(
     from urllib.parse import quote
 
     from ..clients.client import Client
-    from ..clients.lsl.bridge import Device, QuestionMarkers, bridge, choose_decoder
+    from ..clients.lsl.bridge import QuestionMarkers, bridge, choose_decoder
+    from ..clients.lsl.device import Device
     from ..clients.lsl.senders import Senders
     from ..clients.lsl.session_stream import SessionStream
     from ..clients.lsl.signals import Markers

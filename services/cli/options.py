@@ -51,7 +51,9 @@ HourlyRate = Annotated[
 WorkforceQuality = Annotated[
     float | None, typer.Option(help="How well your people draw: experts 1, a crowd about 0.8.")
 ]
-Jobs = Annotated[int | None, typer.Option(min=1, help="Images at once.  [default: one a core]")]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, help="Images at once.  [default: one a core, up to 8]")
+]
 ServerUrl = Annotated[str | None, typer.Option(help="The server.  [default: MASKWRIGHT_URL]")]
 
 

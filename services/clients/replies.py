@@ -1,19 +1,15 @@
 """What `Client` returns: the API's JSON, with its fields as attributes, drawn in a notebook."""
 
-import base64
-import io
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from html import escape
 from itertools import islice
 from typing import Any, Literal
 
-from PIL import Image as Pillow
-
 from ..common.errors import MaskwrightError
 from ..common.imaging.loading import load_picture
 from ..common.imaging.picture import Pixels
-from ..common.imaging.previews import SIDE, Shown, as_png, draw_objects
+from ..common.imaging.previews import SIDE, Shown, as_jpeg_uri, as_png, draw_objects
 from ..common.masks import rle
 from ..common.masks.geometry import Mask
 from .http import Connection
@@ -199,7 +195,7 @@ class Items(list[Item]):
 def _figure(items: list[Item]) -> str:
     first = items[0]
     pixels = first._drawn([shown for item in items for shown in item._shown()], _GALLERY_SIDE)
-    picture = "" if pixels is None else f'<img alt="" src="{_data_url(pixels)}">'
+    picture = "" if pixels is None else f'<img alt="" src="{as_jpeg_uri(pixels)}">'
     caption = escape(": ".join([first.name, *_troubles(items)]))
     style = f"margin:0;max-width:{_GALLERY_SIDE}px"
     return f'<figure style="{style}">{picture}<figcaption>{caption}</figcaption></figure>'
@@ -207,8 +203,3 @@ def _figure(items: list[Item]) -> str:
 
 def _troubles(items: Iterable[Item]) -> list[str]:
     return [item.error or item.status for item in items if item.status != "ok"][:1]
-
-
-def _data_url(pixels: Pixels) -> str:
-    Pillow.fromarray(pixels).save(file := io.BytesIO(), "jpeg", quality=88)
-    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"

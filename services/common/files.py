@@ -1,4 +1,4 @@
-"""Writing a file so that a crash leaves it whole or absent."""
+"""Reading a user's file, and writing one so that a crash leaves it whole or absent."""
 
 import os
 import secrets
@@ -8,7 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from .errors import InvalidInput
+
 PRIVATE = 0o600
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from error
 
 
 @contextmanager

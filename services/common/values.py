@@ -49,9 +49,14 @@ def checked(build: Callable[..., Model], **fields: Any) -> Model:
     try:
         return build(**fields)
     except ValidationError as error:
-        fault = error.errors()[0]
-        place = "".join(f"{name}: " for name in fault["loc"][:1])
-        raise InvalidInput(place + fault["msg"].removeprefix("Value error, ")) from None
+        raise InvalidInput(first_fault(error)) from None
+
+
+def first_fault(error: ValidationError, depth: int = 0) -> str:
+    """A field's name and what is wrong with it. In a tagged union, the name is at `depth` 1."""
+    fault = error.errors()[0]
+    place = "".join(f"{name}: " for name in fault["loc"][depth : depth + 1])
+    return place + fault["msg"].removeprefix("Value error, ")
 
 
 class Choice(Value):

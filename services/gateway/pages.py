@@ -1,12 +1,10 @@
 """The pages that people open. Each is a shell whose scripts call the public API."""
 
-from typing import get_args
-
 from apiflask import APIBlueprint
 from flask import render_template
 
 from ..allocator.model.options import BatchOptions
-from ..common.choices import TaskKind
+from ..common.choices import KINDS
 from ..common.formats.folders import IMAGE_SUFFIXES, MASK_ENDINGS
 from ..common.limits import MAX_REQUEST_IMAGES
 from .access.guard import Role, allow
@@ -37,7 +35,7 @@ def batch_list() -> str:
 @allow()
 def new_batch() -> str:
     return render_template(
-        "operator/new_batch.html", defaults=BatchOptions(), kinds=get_args(TaskKind), terms=_INTAKE
+        "operator/new_batch.html", defaults=BatchOptions(), kinds=KINDS, terms=_INTAKE
     )
 
 

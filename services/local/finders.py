@@ -8,9 +8,8 @@ from typing import get_args
 
 from ..common.choices import Objects
 from ..common.errors import InvalidInput
-from ..common.files import replacing
+from ..common.files import read_bytes, replacing
 from ..common.formats.datasets.model import DEFAULT_CATEGORY, Image
-from ..common.formats.datasets.reading import read_bytes
 from ..common.imaging.loading import Plane, Source, load_picture
 from ..segmenter import finding
 from .api import Segmentations

@@ -32,7 +32,7 @@ class ScriptedDetector:
         network = SimpleNamespace(load_network=lambda source: self)
         monkeypatch.setitem(sys.modules, "maskwright.segmenter.detector.network", network)
         monkeypatch.setattr(proposals, "outline_boxes", self.outline)
-        monkeypatch.setattr(proposals, "_recent", type(proposals._recent)())
+        monkeypatch.setattr(proposals, "_recent", type(proposals._recent)(proposals.REMEMBERED))
 
     def detect(self, pixels, names):
         self.pictures += 1

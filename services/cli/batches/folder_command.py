@@ -23,7 +23,7 @@ from ...local import summaries
 from ...local.folder_runs import FolderRun, Rated
 from ...local.inputs import Workload
 from ...local.ratings import Recipe
-from ..terminal import INTERRUPTED, counted, progress_bar, say, say_list
+from ..terminal import INTERRUPTED, counted, progress_bar, resumable, say, say_list, say_skipped
 
 if TYPE_CHECKING:
     from .one_object_command import OneObjectCommand
@@ -54,7 +54,7 @@ def run_folder(
     one: "OneObjectCommand | None" = None,
 ) -> None:
     is_scoring, threads = command == "score", jobs or Settings().images_at_once
-    with open_output_folder(output.folder, command) as folder:
+    with open_output_folder(output.folder, command) as folder, resumable():
         summaries.check_free(folder, output.formats, is_search=bool(search))
         workload.images = list(prepared(workload.images, output.split))
         doing = "Scoring" if is_scoring else "Segmenting"
@@ -75,9 +75,6 @@ def run_folder(
             summaries.write_page(
                 folder, workload, rated, expected, budget, options, is_scoring, threads
             )
-        except KeyboardInterrupt:
-            say("Stopped. The same command goes on from here.", err=True)
-            raise typer.Exit(INTERRUPTED) from None
         finally:
             if runs and runs[-1].is_busy:
                 atexit.register(_leave_at_once, runs[-1])
@@ -92,10 +89,7 @@ def run_folder(
     if shown := [s for n, s in enumerate(SIDES) if sides[s] or n < len(output.split or ())]:
         say(f"Images by side: {', '.join(f'{sides[side]:,} {side}' for side in shown)}.")
     _say_exports(tallies)
-    skipped, unpaired, unlisted = workload.skipped, workload.unpaired, workload.unlisted
-    say_list(f"Skipped {counted(len(skipped), 'file')} (not images):", [p.name for p in skipped])
-    say_list(f"Skipped {counted(len(unlisted), 'image')} (not in the annotations):", unlisted)
-    say_list(f"No image fits {counted(len(unpaired), 'mask')}:", [p.name for p in unpaired])
+    say_skipped(workload)
     edits = [path for run in runs for path in run.kept_edits]
     say_list("Left as you edited them, with the computer's masks under new names:", edits)
     failures = workload.failures()

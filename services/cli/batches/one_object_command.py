@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ...common.choices import FINDER_FILE
 from ...common.errors import InvalidInput
+from ...common.files import read_bytes
 from ...common.formats.datasets.model import Item
-from ...common.formats.datasets.reading import read_bytes
 from ...common.formats.output_folder import OutputFolder
 from ...local.examples import examples_in, wanted_of
 from ...local.finders import load_finder

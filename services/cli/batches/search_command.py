@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...common.choices import FINDER_FILE
 from ...common.errors import InvalidInput
-from ...common.formats.datasets.reading import read_bytes
+from ...common.files import read_bytes
 from ...common.formats.output_folder import LEDGER, OutputFolder
 from ...common.settings import Settings
 from ...local.examples import examples_in, wanted_of

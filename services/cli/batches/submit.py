@@ -5,7 +5,7 @@ import typer
 from ...common.choices import Method, Strategy, Tool
 from ...common.errors import InvalidInput
 from .. import options as shared
-from ..terminal import INTERRUPTED, counted, progress_bar, say, say_list
+from ..terminal import counted, progress_bar, resumable, say, say_list, say_skipped
 from . import wanted
 
 if TYPE_CHECKING:
@@ -74,14 +74,11 @@ def submit(
 
     with Client(url) as client:
         submission = Submission(client, paths, budget or "0", chosen, wish, plane=plane, to=to)
-        _say_skipped(submission.workload)
-        try:
+        say_skipped(submission.workload, err=True)
+        with resumable():
             with progress_bar("Uploading", len(submission.files)) as step:
                 had = submission.upload(step)
             batch = submission.finish(start=start)
-        except KeyboardInterrupt:
-            say("Stopped. The same command goes on from here.", err=True)
-            raise typer.Exit(INTERRUPTED) from None
 
     has_failures = _say_failures(submission.workload, is_annotated=bool(annotations or examples))
     if batch:
@@ -91,15 +88,6 @@ def submit(
         say(batch)
     if has_failures:
         raise typer.Exit(1)
-
-
-def _say_skipped(workload: "Workload") -> None:
-    skipped, unlisted = [path.name for path in workload.skipped], workload.unlisted
-    say_list(f"Skipped {counted(len(skipped), 'file')} (not images):", skipped, err=True)
-    heading = f"Skipped {counted(len(unlisted), 'image')} (not in the annotations):"
-    say_list(heading, unlisted, err=True)
-    unpaired = [path.name for path in workload.unpaired]
-    say_list(f"No image fits {counted(len(unpaired), 'mask')}:", unpaired, err=True)
 
 
 def _say_failures(workload: "Workload", *, is_annotated: bool) -> bool:

@@ -135,8 +135,7 @@ def _new_object(region: Region, held: HeldTask, assist: Assist) -> Json | None:
             prompt = {"clicks": [], "box": _in_pixels(region, held)}
         case Polygon(polygonlabels=[category]):
             ring = [_point(x, y, held) for x, y in region.points]
-            mask = rle.encode_crop(polygons.fill_crop([ring], held.shape), held.shape)
-            return {"category": category, "mask": mask}
+            return {"category": category, "mask": polygons.fill_runs([ring], held.shape)}
         case _:
             return None
     return {"category": category, "mask": assist(prompt), **prompt}

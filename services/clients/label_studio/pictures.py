@@ -1,6 +1,5 @@
 """Pictures for what Label Studio cannot show by itself: masks side by side, outlines and a hint."""
 
-import base64
 import io
 import math
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from PIL import Image
 from ...common.imaging.loading import load_picture
 from ...common.imaging.overlays import OUTLINE, OUTSIDE_BRIGHTNESS, draw_overlay
 from ...common.imaging.picture import Pixels, shrink
+from ...common.imaging.previews import Colour, as_jpeg_uri
 from ...common.masks.geometry import Box, Point, Shape
 from ...common.masks.patch import MaskPatch
 from .api import Json
@@ -25,9 +25,6 @@ _TILE_CAPTION = 36
 _CAPTION_HEIGHT = 48
 _GAP = 6
 _SCREEN_ASPECT = 1.6
-
-
-Colour = tuple[int, int, int]
 
 
 class Embedded(NamedTuple):
@@ -154,7 +151,4 @@ def _captioned(panel: Pixels, number: int) -> Pixels:
 
 
 def _embed(pixels: Pixels) -> Embedded:
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=90)
-    uri = "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
-    return Embedded(uri, (pixels.shape[0], pixels.shape[1]))
+    return Embedded(as_jpeg_uri(pixels, 90), (pixels.shape[0], pixels.shape[1]))

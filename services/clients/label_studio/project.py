@@ -10,11 +10,12 @@ from PIL import ImageColor
 from ...common.choices import TaskKind
 from ...common.formats import brush
 from ...common.imaging.picture import DISPLAY_SIDE, fit_within
+from ...common.imaging.previews import Colour
 from ...common.masks import rle
 from ...common.masks.geometry import Box, Shape, clip_box
 from ...common.values import Value
 from .api import OPEN, Json
-from .pictures import Colour, Embedded, check_sheet, hinted_picture, pick_sheet, view_picture
+from .pictures import Embedded, check_sheet, hinted_picture, pick_sheet, view_picture
 
 OBJECT = "Object"
 CUT_OUT = "Cut out"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...common.errors import InvalidInput
-from ...common.formats.datasets.reading import read_bytes
+from ...common.files import read_bytes
 from ...common.formats.requests import Body, bodies
 from ...local.examples import wanted_of
 from ...local.inputs import NO_DETECTOR, Wish, Workload

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from .datasets.model import Dataset, Image, Item, Record
+from .datasets.model import Dataset, Image, Item, record_text
 
 Body = dict[str, Any]
 
@@ -21,11 +21,11 @@ def bodies(dataset: Dataset, *, is_annotated: bool, first_position: int = 0) -> 
             yield {"images": ids[start : start + IMAGES_A_REQUEST]}
         return
     categories = [_plain(name, 200) for name in dataset.categories if name]
-    body: Body = _empty() | {"categories": categories, "file_fields": _text(dataset.fields)}
+    body: Body = _empty() | {"categories": categories, "file_fields": record_text(dataset.fields)}
     size = 0
     for image in images:
         annotations = [_annotation(item, first_position) for item in image.items]
-        details = {"split": image.split, "record": _text(image.record)}
+        details = {"split": image.split, "record": record_text(image.record)}
         weight = len(json.dumps([details, annotations]))
         count = len(body["images"]) + len(body["missing_images"])
         if count and (count >= IMAGES_A_REQUEST or size + weight > BYTES_A_REQUEST):
@@ -58,16 +58,12 @@ def _annotation(item: Item, first_position: int) -> Body:
         "point": None if item.box or item.mask else item.point,
         "mask": item.runs(),
         "score": item.score,
-        "record": _text(item.record) or "{}",  # or the server would make one of a row's number
+        # With no record, the server would make one of a row's number.
+        "record": record_text(item.record) or "{}",
         "position": None if item.position is None else first_position + item.position,
         "error": _plain(item.error, 2000),
     }
     return {name: value for name, value in fields.items() if value is not None}
-
-
-def _text(record: Record | None) -> str | None:
-    """As text, a record keeps what strict JSON cannot hold, such as NaN."""
-    return json.dumps(record, separators=(",", ":")) if record else None
 
 
 def _plain(text: str | None, length: int) -> str | None:

@@ -1,5 +1,6 @@
 """Results as a notebook shows them: masks, each in a colour of its own, over a small picture."""
 
+import base64
 import colorsys
 import io
 from collections.abc import Sequence
@@ -53,6 +54,10 @@ class Preview:
 def as_jpeg(pixels: Pixels, quality: int = 88) -> bytes:
     blue_first = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     return bytes(cv2.imencode(".jpg", blue_first, [cv2.IMWRITE_JPEG_QUALITY, quality])[1])
+
+
+def as_jpeg_uri(pixels: Pixels, quality: int = 88) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(as_jpeg(pixels, quality)).decode()}"
 
 
 def as_png(pixels: Pixels) -> bytes:

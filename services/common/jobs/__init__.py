@@ -1,1 +1,1 @@
-"""Durable machine work: the job table in Redis, and the Celery workers that run it."""
+"""Machine work: the job table in Redis, the Celery workers that run it, and the click line."""

@@ -2,13 +2,11 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from .geometry import Box, Mask, bounding_box
 from .overlap import jaccard
-from .polygons import fill
+from .polygons import Ring, fill
 
-Ring = NDArray[np.float64]  # (vertices, 2): x, y
 OUTLINE_VERTICES = 12
 SLIP = {"expert": 0.0, "crowd": 0.03, "careless": 0.25}  # as a share of the object's extent
 

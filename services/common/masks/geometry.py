@@ -18,7 +18,7 @@ _REACH = 0.8  # from the middle of an object's surroundings, in its own longer s
 _LEAST_REACH = 12  # pixels
 
 
-def bounding_box(mask: Mask) -> tuple[int, int, int, int]:
+def bounding_box(mask: Mask) -> WholeBox:
     """The tight box, or zeros for an empty mask."""
     x, y, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
     return x, y, width, height

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .geometry import Box, Mask
+from .matching import shared_area
 from .patch import MaskPatch
+from .rle import Crop
 
 
 def shared_areas(masks: Mask) -> NDArray[np.float32]:
@@ -40,12 +42,9 @@ def jaccard(first: Mask, second: Mask) -> float:
 
 def mask_overlap(first: MaskPatch, second: MaskPatch) -> float:
     """Exact, at a cost that grows with the masks and not with their image."""
-    (a, a_left, a_top), (b, b_left, b_top) = first.render_part(), second.render_part()
-    left, top = max(a_left, b_left), max(a_top, b_top)
-    a_rest, b_rest = a[top - a_top :, left - a_left :], b[top - b_top :, left - b_left :]
-    rows, columns = np.minimum(a_rest.shape, b_rest.shape)
-    shared = np.count_nonzero(a_rest[:rows, :columns] & b_rest[:rows, :columns])
-    union = np.count_nonzero(a) + np.count_nonzero(b) - shared
+    a, b = Crop(*first.render_part()), Crop(*second.render_part())
+    shared = shared_area(a, b)
+    union = np.count_nonzero(a.mask) + np.count_nonzero(b.mask) - shared
     return float(shared / union) if union else 1.0
 
 

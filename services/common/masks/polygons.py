@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InvalidInput, TooLarge
 from ..limits import MAX_POLYGON_CROSSINGS, MAX_POLYGON_POINTS, check_shape
 from .geometry import Mask, Shape
-from .rle import Crop, alternate, runs_between
+from .rle import Crop, Rle, alternate, encode_crop, runs_between
 
 Ring = NDArray[np.float64]  # (points, 2), as x and y
 
@@ -28,6 +28,10 @@ def fill(rings: Iterable[ArrayLike], shape: Shape) -> Mask:
     mask = np.zeros(shape, bool)
     mask[crop.window] = crop.mask
     return mask
+
+
+def fill_runs(rings: Iterable[ArrayLike], shape: Shape) -> Rle:
+    return encode_crop(fill_crop(rings, shape), shape)
 
 
 def fill_crop(rings: Iterable[ArrayLike], shape: Shape) -> Crop:

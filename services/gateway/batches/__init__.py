@@ -1,1 +1,1 @@
-"""The operator's routes: batches, their items, their workers and their exports."""
+"""The operator's routes: batches, their images, items and workers, imports and exports."""

@@ -5,14 +5,13 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from ...allocator.model.entries import NewImage
 from ...allocator.model.options import BatchOptions
 from ...allocator.store.additions import Addition, check_image_size
 from ...common.errors import InvalidInput
 from ...common.formats.datasets.coco import check_fields, is_crowd
-from ...common.formats.datasets.model import Item
+from ...common.formats.datasets.model import Item, record_text
 from ...common.formats.datasets.reading import failing_alone
 from ...common.masks import polygons, rle
 from ...common.masks.geometry import Shape
@@ -60,7 +59,7 @@ def read_addition(
     default = options.category if options.has_surveys else None
     named = (each.category or default for each in wanted.annotations or ())
     categories = list(dict.fromkeys(filter(None, [*wanted.categories, *named])))
-    return Addition(images, categories, _text(wanted.file_fields))
+    return Addition(images, categories, record_text(wanted.file_fields))
 
 
 def _check_examples(
@@ -110,7 +109,7 @@ def _image(
                 "mask. An item that you accept can serve as gold."
             )
         items = [_annotation(each, record.shape) for each in marked]
-        annotations = Annotations(items=items, record=_text(details.record))
+        annotations = Annotations(items=items, record=record_text(details.record))
         key = _missing_key(record.name, annotations)
         return NewImage(
             record.id, record.name, record.shape, annotations, split=details.split, replaces=key
@@ -128,7 +127,7 @@ def _missing_images(images: list[MissingImage]) -> Iterator[tuple[int, NewImage]
     seen = Counter[str]()
     for image in images:
         items = [_annotation(each, None) for each in image.annotations]
-        annotations = Annotations(items=items, record=_text(image.record))
+        annotations = Annotations(items=items, record=record_text(image.record))
         shared = _missing_key(image.name, annotations)
         key = f"{shared}-{seen[shared]}" if seen[shared] else shared
         seen[shared] += 1
@@ -162,7 +161,7 @@ def _annotation(given: Marking, shape: Shape | None) -> Annotation:
         score=given.score,
         is_crowd=isinstance(record, dict) and is_crowd(record),
         error=item.error,
-        record=_text(record),
+        record=record_text(record),
         position=given.position,
     )
 
@@ -171,14 +170,10 @@ def _take_shape(item: Item, given: Marking, shape: Shape) -> None:
     if given.mask:
         item.take_mask(rle.checked(dict(given.mask), shape))
     elif given.polygons:
-        item.take_mask(rle.encode_crop(polygons.fill_crop(given.polygons, shape), shape))
+        item.take_mask(polygons.fill_runs(given.polygons, shape))
     elif given.point:
         check_hint(None, given.point, shape)
         item.point = given.point
     if given.box:
         with failing_alone(Item() if item.mask else item):  # a mask stands without its box
             item.take_box(given.box, shape)
-
-
-def _text(record: Any) -> str | None:
-    return json.dumps(record, separators=(",", ":")) if record else None

@@ -1,7 +1,5 @@
 """The export route. Files are written as they are sent, an image at a time."""
 
-from typing import Any
-
 from apiflask import APIBlueprint
 from flask import Response, stream_with_context
 
@@ -9,6 +7,7 @@ from ...allocator.store.batches import BatchRecords
 from ...common.formats.datasets.splits import parse_split
 from ...common.formats.exports import FORMATS
 from ..access.guard import allow
+from ..attachments import attachment, file_reply
 from ..context import backend
 from .datasets import BatchDataset
 from .payments import payments_file
@@ -17,19 +16,11 @@ from .workers import workers_of
 
 blueprint = APIBlueprint("exports", __name__)
 
-_MEDIA_TYPES = sorted({writer.media_type.partition(";")[0] for writer in FORMATS.values()})
-_FILE_REPLY: dict[int | str, Any] = {
-    200: {
-        "description": "The file",
-        "content": {kind: {"schema": {}} for kind in _MEDIA_TYPES},
-    }
-}
-
 
 @blueprint.get("/v1/batches/<batch_id>/export")
 @allow()
 @blueprint.input(ExportQuery, location="query", arg_name="query")
-@blueprint.doc(responses=_FILE_REPLY)
+@blueprint.doc(responses=file_reply(writer.media_type for writer in FORMATS.values()))
 def export_batch(batch_id: str, query: ExportQuery) -> Response:
     """Download a batch's masks as they stand, or what its workers are owed"""
     batch = BatchRecords(backend()).get(batch_id)
@@ -38,6 +29,4 @@ def export_batch(batch_id: str, query: ExportQuery) -> Response:
     writer = FORMATS[query.format]
     split = parse_split(query.split) if query.split else None
     chunks = writer.write(BatchDataset(batch, query.format).read(), split)
-    reply = Response(stream_with_context(chunks), content_type=writer.media_type)
-    reply.headers.set("Content-Disposition", "attachment", filename=writer.file_name)
-    return reply
+    return attachment(stream_with_context(chunks), writer.file_name, writer.media_type)

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from ...allocator.store.earnings import EarningRecords
 from ...common.formats.datasets.writing import csv_lines
 from ..access.guard import allow
+from ..attachments import attachment
 from ..context import backend
 from .workers import Payee, payees
 
@@ -30,9 +31,7 @@ class PaymentList(BaseModel):
 def payments_file(rows: Iterable[Payee]) -> Response:
     columns = list(Payee.model_fields)
     lines = csv_lines(columns, ([getattr(row, column) for column in columns] for row in rows))
-    reply = Response(b"".join(lines), content_type="text/csv; charset=utf-8")
-    reply.headers.set("Content-Disposition", "attachment", filename="payments.csv")
-    return reply
+    return attachment(b"".join(lines), "payments.csv", "text/csv; charset=utf-8")
 
 
 @blueprint.get("")

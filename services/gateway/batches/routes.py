@@ -12,6 +12,7 @@ from ...allocator.store.notices import delays
 from ...allocator.store.scripts import batch_key
 from ...common.choices import FINDER_FILE
 from ..access.guard import Role, allow
+from ..attachments import attachment
 from ..context import backend
 from ..idempotency import idempotent, request_id
 from ..webhooks import WebhookReply, admitted, describe_webhook
@@ -114,9 +115,7 @@ def get_batch_webhook(batch_id: str) -> WebhookReply:
 @blueprint.output(FileSchema(), content_type="application/octet-stream")
 def get_finder(batch_id: str) -> Response:
     """Download what the batch has learned, for another batch or for `segment`"""
-    reply = Response(_finder_of(batch_id), mimetype="application/octet-stream")
-    reply.headers.set("Content-Disposition", "attachment", filename=FINDER_FILE)
-    return reply
+    return attachment(_finder_of(batch_id), FINDER_FILE, "application/octet-stream")
 
 
 def _finder_of(batch_id: str) -> bytes:

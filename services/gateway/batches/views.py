@@ -15,6 +15,7 @@ from ...allocator.store.forms import (
 )
 from ...allocator.store.items import ItemRecords, StoredImage, version_of
 from ...allocator.store.leases import TaskRecords
+from ...common.formats.datasets.model import worst_status
 from ...common.imaging.picture import fit_within
 from ...common.masks import rle
 from ...common.masks.geometry import surroundings
@@ -135,11 +136,7 @@ class Replies(NamedTuple):
             items=len(items),
             url=image_url(image.id),
             thumbnail_url=image_url(image.id, "thumbnail"),
-            status="failed"
-            if "failed" in statuses
-            else "pending"
-            if "pending" in statuses
-            else "ok",
+            status=worst_status(statuses),
             error=next(filter(None, errors), None),
             objects=present.total(),
             by_category=dict(sorted(present.items())),

@@ -1,1 +1,1 @@
-"""The workers' routes: crowd links, leases and answers."""
+"""The workers' routes: crowd links, leases, answers and masks from clicks."""

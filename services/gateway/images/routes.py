@@ -1,4 +1,4 @@
-"""Image routes. The gateway reads only an upload's header; a worker decodes it."""
+"""Image routes. An upload is checked by its header alone; a worker decodes it."""
 
 import os
 from functools import partial

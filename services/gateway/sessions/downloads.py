@@ -1,9 +1,8 @@
 """What a session gives to download: its mask, a cut-out, its objects and its trial log."""
 
-import hashlib
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 from apiflask import APIBlueprint, FileSchema
 from flask import Response
@@ -16,6 +15,7 @@ from ...common.formats.mask_files import to_png
 from ...common.jobs.table import Job
 from ...common.messages.payloads import CutOut
 from ...common.messages.windows import WindowRequest
+from ...common.storage.blobs import name_of
 from ...lexicon.dialogue.exports import items_of
 from ...lexicon.model.log import NextObject
 from ...lexicon.model.moves import Accept, Turn
@@ -23,6 +23,7 @@ from ...lexicon.store.sessions import History, session_key, session_owner
 from ...lexicon.trials.files import LogFormat, rows_of, write_log
 from ...lexicon.trials.rows import Start, trials_of
 from ..access.guard import allow
+from ..attachments import attachment, file_reply
 from ..context import backend
 from ..waiting import made_by
 from .play import PLAYERS, opened, records
@@ -46,17 +47,12 @@ class _Searched(BaseModel):
     request: WindowRequest
 
 
-def _file_reply(*media_types: str) -> dict[int | str, Any]:
-    content: dict[str, Any] = {name.partition(";")[0]: {"schema": {}} for name in media_types}
-    return {200: {"description": "The file", "content": content}}
-
-
 @blueprint.get("/v1/sessions/<session_id>/mask.png")
 @allow(*PLAYERS)
 @blueprint.output(FileSchema(), content_type="image/png")
 def download_mask(session_id: str) -> Response:
     """Download the finished mask as a 0/255 PNG of the image's size"""
-    return _download(to_png(opened(session_id).result.render()), "mask.png")
+    return attachment(to_png(opened(session_id).result.render()), "mask.png", "image/png")
 
 
 @blueprint.get("/v1/sessions/<session_id>/cut-out.png")
@@ -66,16 +62,16 @@ def download_cut_out(session_id: str) -> Response:
     """Download the object on a transparent background, cropped to its box"""
     record = opened(session_id)
     mask, owner = record.result, session_owner(session_id)
-    key = f"{owner}/cut-out-{hashlib.sha256(mask.model_dump_json().encode()).hexdigest()[:32]}"
+    key = f"{owner}/cut-out-{name_of(mask.model_dump_json().encode())}"
     step = CutOut(session=session_id, image=record.setup.image, mask=mask, key=key)
     job = Job(key.replace("/", ":"), step, owner, session_key(session_id))
-    return _download(made_by(job, partial(_stored, key), "no_cut_out"), "cut-out.png")
+    return attachment(made_by(job, partial(_stored, key), "no_cut_out"), "cut-out.png", "image/png")
 
 
 @blueprint.get("/v1/sessions/<session_id>/export")
 @allow(*PLAYERS)
 @blueprint.input(ObjectsQuery, location="query", arg_name="query")
-@blueprint.doc(responses=_file_reply(*(writer.media_type for writer in FORMATS.values())))
+@blueprint.doc(responses=file_reply(writer.media_type for writer in FORMATS.values()))
 def export_session(session_id: str, query: ObjectsQuery) -> Response:
     """Download the objects that have been selected, as a data set of one image"""
     record, writer = opened(session_id), FORMATS[query.format]
@@ -87,13 +83,13 @@ def export_session(session_id: str, query: ObjectsQuery) -> Response:
     items = items_of([*record.screen.objects, NextObject(mask=record.selected)])
     image = backend().images.get(record.setup.image)
     dataset = Dataset([Image(image.name, image.shape, items, id=image.id)], record.setup.categories)
-    return _download(b"".join(writer.write(dataset)), writer.file_name, writer.media_type)
+    return attachment(b"".join(writer.write(dataset)), writer.file_name, writer.media_type)
 
 
 @blueprint.get("/v1/sessions/<session_id>/log")
 @allow(*PLAYERS)
 @blueprint.input(LogQuery, location="query", arg_name="query")
-@blueprint.doc(responses=_file_reply(*_LOG_TYPES.values()))
+@blueprint.doc(responses=file_reply(_LOG_TYPES.values()))
 def download_log(session_id: str, query: LogQuery) -> Response:
     """Download the trial log, which has a row for each move"""
     history = records().history(opened(session_id).id)
@@ -106,7 +102,9 @@ def download_log(session_id: str, query: LogQuery) -> Response:
         searches=[searched.request for searched in searches],
     )
     rows = rows_of(trials_of(start, list(_with_tools(history)), record.selected))
-    return _download(write_log(rows, query.format), f"log.{query.format}", _LOG_TYPES[query.format])
+    return attachment(
+        write_log(rows, query.format), f"log.{query.format}", _LOG_TYPES[query.format]
+    )
 
 
 def _with_tools(history: History) -> Iterator[Turn]:
@@ -123,8 +121,3 @@ def _stored(key: str) -> bytes | None:
         return backend().blobs.get(key)
     except NotFound:
         return None
-
-
-def _download(content: bytes, name: str, media_type: str = "image/png") -> Response:
-    headers = {"Content-Disposition": f"attachment; filename={name}"}
-    return Response(content, content_type=media_type, headers=headers)

@@ -15,7 +15,6 @@ from ...lexicon.model.moves import Accept, GiveUp, Move, Practise, Proceed, Repl
 from ...lexicon.store.sessions import session_key
 from ..access.guard import Role, allow, caller, tokens
 from ..access.tokens import digest
-from ..batches.schemas import DeleteQuery
 from ..context import backend, public_url
 from ..idempotency import idempotent, request_id
 from ..webhooks import WebhookReply, admitted, describe_webhook
@@ -25,14 +24,14 @@ from .play import PLAYERS, opened, play, records, settled
 from .schemas import (
     NewSession,
     Session,
+    SessionDeletion,
     SessionLink,
     SessionLinkRequest,
     SessionPage,
     SessionQuery,
     SessionRequest,
-    describe,
-    summarise,
 )
+from .views import describe, summarise
 
 blueprint = APIBlueprint("sessions", __name__)
 
@@ -123,9 +122,9 @@ def get_session_webhook(session_id: str) -> WebhookReply:
 
 @blueprint.delete("/v1/sessions/<session_id>")
 @allow(Role.SESSION)
-@blueprint.input(DeleteQuery, location="query", arg_name="query")
+@blueprint.input(SessionDeletion, location="query", arg_name="query")
 @blueprint.output({}, status_code=204)
-def delete_session(session_id: str, query: DeleteQuery) -> str:
+def delete_session(session_id: str, query: SessionDeletion) -> str:
     """Delete a session and its stored masks"""
     record = records().get(session_id)
     if record.setup.task and record.state == "thinking":

@@ -13,13 +13,14 @@ from simple_websocket import ConnectionClosed, Server
 from wsproto.utilities import ProtocolError
 
 from ...common.errors import Forbidden, InvalidInput, TooManyRequests, Unauthorized
+from ...common.values import first_fault
 from ...lexicon.model.moves import MOVE, Move
 from ..access.guard import Role, allow, authorize
 from ..context import backend, public_url
 from ..failures import ErrorReply, explain
 from .changes import session_changes
 from .play import PLAYERS, opened, play
-from .schemas import describe
+from .views import describe
 
 blueprint = APIBlueprint("socket", __name__, enable_openapi=False)
 
@@ -159,6 +160,4 @@ def _move_in(message: str | bytes) -> Move:
     try:
         return MOVE.validate_json(message)
     except ValidationError as error:
-        fault = error.errors()[0]
-        place = "".join(f"{name}: " for name in fault["loc"][1:2])
-        raise InvalidInput(place + fault["msg"].removeprefix("Value error, ")) from None
+        raise InvalidInput(first_fault(error, depth=1)) from None

@@ -38,11 +38,6 @@ class Posterior(Value):
     def median(self) -> int:
         return self._locate_median()[0]
 
-    def mode(self) -> int:
-        """The middle entry of the densest piece."""
-        piece = (self.masses / np.diff(self.edges)).argmax()
-        return int(self.edges[piece] + self.edges[piece + 1]) // 2
-
     def mass_before(self, entry: int) -> float:
         return float(np.interp(entry, self.edges, np.concatenate([[0], self.masses.cumsum()])))
 

@@ -1,6 +1,6 @@
 """Where a hint lies."""
 
-from ...common.masks.geometry import Box, Point
+from ...common.masks.geometry import Box, Point, centre
 from ...common.masks.hints import Hint
 
 
@@ -12,5 +12,4 @@ def marked_box(hint: Hint | None) -> Box | None:
 
 
 def centre_of(hint: Hint) -> Point:
-    x, y, width, height = marked_box(hint) or (0, 0, 0, 0)
-    return x + width / 2, y + height / 2
+    return centre(marked_box(hint) or (0, 0, 0, 0))

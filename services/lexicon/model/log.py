@@ -18,7 +18,7 @@ from ...common.masks.patch import MaskPatch
 from ...common.values import Value
 from .ellipses import ELLIPSE_LEXICONS, EllipseLexicon, Letters
 
-MAX_TURNS = 500  # answers in one session; after that it can only be accepted or given up
+MAX_TURNS = 500  # in one session; after that it can only be accepted or given up
 
 ErrorRate = Annotated[float, Field(ge=0, lt=0.5)]
 Probability = Annotated[float, Field(ge=0, le=1)]

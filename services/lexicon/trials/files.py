@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from ...common.errors import InvalidInput
 from ...common.formats.datasets.writing import csv_lines
+from ...common.values import first_fault
 from .rows import Trial
 
 LogFormat = Literal["json", "csv"]
@@ -51,9 +52,7 @@ def read_log(source: LogSource) -> list[Trial]:
             trials.append(Trial.model_validate(row))
             trials[-1].played()
         except ValidationError as error:
-            fault = error.errors()[0]
-            place = "".join(f"{name}: " for name in fault["loc"][:1])
-            raise InvalidInput(f"Row {number} of the log: {place}{fault['msg']}") from None
+            raise InvalidInput(f"Row {number} of the log: {first_fault(error)}") from None
     if [trial.turn for trial in trials] != list(range(1, len(trials) + 1)):
         raise InvalidInput("The log's rows must hold every turn from 1, in order.")
     if not trials:

@@ -18,7 +18,7 @@ from ...common.masks.geometry import Box, Mask, Shape, bounding_box
 from ...common.masks.patch import MaskPatch
 from ...common.messages.clicks import Click
 from ..networks.sam import SIDE, Embedding, load_network
-from ..prompted.views import BOLDNESS, LEVELS_PER_LOGIT, SURE
+from ..prompted.views import BOLDNESS, logits_of, patch_of
 from .tiles import Tile, tile_at
 
 WINDOW = SIDE // 2  # an object that leaves room in so many pixels is decoded in them alone
@@ -88,8 +88,7 @@ class Field:
         )
 
     def patch(self, image_shape: Shape) -> MaskPatch:
-        coverage = cv2.add(self.logits * LEVELS_PER_LOGIT, 127.5, dtype=cv2.CV_8U)
-        return MaskPatch.of(coverage, image_shape, self.view)
+        return patch_of(self.logits, image_shape, self.view)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,11 +110,10 @@ class Look:
 
     @property
     def grid(self) -> Shape:
-        return self.embedding.side // 4, self.embedding.side // 4
+        return self.embedding.grid
 
     def adopt(self, mask: MaskPatch) -> Field:
-        inside = mask.render(self.grid, self.view)
-        return Field(np.where(inside, np.float32(SURE), np.float32(-SURE)), self.view)
+        return Field(logits_of(mask, self.grid, self.view), self.view)
 
     def adapt(self, field: Field) -> Field:
         if field.view == self.view:

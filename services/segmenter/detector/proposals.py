@@ -2,11 +2,11 @@
 
 import hashlib
 import threading
-from collections import OrderedDict
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from cachetools import LRUCache
 
 from ... import __version__
 from ...common.arrays import Floats, Singles
@@ -23,7 +23,7 @@ from .outlines import Outline, Outlines, outline_boxes
 CACHE_PREFIXES = "boxes ", "masks "  # of its keys
 REMEMBERED = 128  # pictures, at about 300 kB each, so that a refit reads none of them again
 
-_recent: OrderedDict[str, "Proposals"] = OrderedDict()
+_recent: LRUCache[str, "Proposals"] = LRUCache(REMEMBERED)
 _lock = threading.Lock()
 
 
@@ -63,12 +63,11 @@ def propose(picture: Picture, wanted: Wanted, with_faint: bool = False) -> Propo
     pixels = np.ascontiguousarray(picture.pixels).data
     subject = f"{picture.shape} {hashlib.sha1(pixels, usedforsecurity=False).hexdigest()}"
     key = f"{subject} {wanted!r} {with_faint}"
-    proposals = _recent.get(key) or _propose(picture, subject, wanted, with_faint)
+    with _lock:
+        proposals = _recent.get(key)
+    proposals = proposals or _propose(picture, subject, wanted, with_faint)
     with _lock:
         _recent[key] = proposals
-        _recent.move_to_end(key)
-        if len(_recent) > REMEMBERED:
-            _recent.popitem(last=False)
     return proposals
 
 

@@ -84,8 +84,8 @@ def define(layers: Layers, pixels: Tensor, *features: Tensor) -> list[Tensor]:
 def inputs_of(pixels: Pixels) -> Inputs:
     """Encode a tile, which is SIDE pixels square."""
     embedding, order = load_network().encode(pixels), raster_order(SIDE // 16)
-    _, middle, fine = embedding.features
-    return Inputs(pixels, fine[0, order], middle[0, order[::2, ::2] // 4], embedding.cells)
+    middle = embedding.features[1][0, order[::2, ::2] // 4]
+    return Inputs(pixels, embedding.fine, middle, embedding.cells)
 
 
 def standardised(constant: Callable[[Singles], Tensor], name: str, x: Tensor) -> Tensor:

@@ -90,7 +90,7 @@ class Rater(NamedTuple):
 
 
 def choose(candidates: Candidates, real: Floats, quality: Floats) -> list[int]:
-    """Best first, passing over a candidate if much of it, or of a chosen one, is shared."""
+    """Best first, passing over a candidate that shares much of its area with chosen ones."""
     areas = np.exp(2 * candidates.signs[:, SIZE]).tolist()
     chosen: dict[int, None] = {}
     for place in np.argsort(-real * quality**2).tolist():

@@ -3,12 +3,12 @@
 import ctypes
 import hashlib
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 import cv2
 import numpy as np
+from cachetools import LRUCache
 
 from ... import __version__
 from ...common.arrays import Singles
@@ -37,22 +37,21 @@ class Encoder:
         self._name = f"{__version__} {model} {engine.precision}"
         self._definition, self._engine = definition, engine
         self._batchers: dict[int, Batcher] = {}
-        self._recent: OrderedDict[str, Features] = OrderedDict()
+        self._recent: LRUCache[str, Features] = LRUCache(REMEMBERED)
         self._lock = threading.Lock()
 
     def encode(self, pixels: Pixels, side: int) -> Features:
         """Squeeze an image into a square and encode it. Many threads may call this at once."""
         squeezed = square(pixels, side)
         key = hashlib.sha1(squeezed.data, usedforsecurity=False).hexdigest()
-        features = self._recent.get(key) or feature_cache().load(f"{self._name} {key}")
+        with self._lock:
+            features = self._recent.get(key)
+        features = features or feature_cache().load(f"{self._name} {key}")
         if not features:
             features = self._batcher(side).run(standardise(squeezed))
             feature_cache().save(f"{self._name} {key}", features)
         with self._lock:
             self._recent[key] = features
-            self._recent.move_to_end(key)
-            if len(self._recent) > REMEMBERED:
-                self._recent.popitem(last=False)
         return features
 
     def forget(self) -> None:

@@ -34,6 +34,16 @@ class Embedding:
         """The coarsest features, shaped (side / 16, side / 16, 256)."""
         return self.features[0].reshape(self.side // 16, self.side // 16, -1)
 
+    @property
+    def grid(self) -> Shape:
+        """That of the masks which it is decoded to."""
+        return self.side // 4, self.side // 4
+
+    @property
+    def fine(self) -> Singles:
+        """The finest features, shaped (*grid, 32)."""
+        return np.asarray(self.features[2][0, sam_decoder.raster_order(self.side // 16)])
+
     def window(self, left: int, top: int, side: int, shape: Shape) -> "Embedding":
         """A square part, into which pixels of `shape` were squeezed. It is quicker to decode.
 

@@ -15,7 +15,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...common.arrays import Singles
 from ...common.masks.geometry import Box, Mask
-from ..networks.sam_decoder import raster_order
 from ..prompted.views import SURE, EncodedView, GridCandidate
 
 SHIPPED_MODEL = Path(__file__).parent / "models" / "box_filler.npz"
@@ -50,7 +49,7 @@ def frame_of(box: Box) -> Box:
 def inputs_for(encoded: EncodedView, box: Box, answers: Sequence[GridCandidate]) -> Singles:
     """(channels, GRID, GRID) over the box's frame."""
     part, shape, maps = encoded.locate(frame_of(box)), (GRID, GRID), _maps(answers)
-    fine = encoded.embedding.features[2][0, raster_order(encoded.embedding.side // 16)]
+    fine = encoded.embedding.fine
     outwards = np.abs(np.indices(shape) + 0.5 - GRID / 2) * (2 + 4 * MARGIN) / GRID  # 1 at the box
     scores = [answer.score for answer in answers]
     constants = np.r_[scores[:4], np.mean(scores[4:]), np.log1p(part[2:] * encoded.grid[0])]

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...common.arrays import Singles
 from ..networks.dino import GRID, DinoFeatures
-from ..networks.sam_decoder import raster_order
 from .views import EncodedView, GridCandidate
 
 COLOUR_GRID = 32
@@ -23,7 +22,7 @@ def gather(
     masks = np.array([candidate.mask for candidate in pool]).view(np.uint8)
     small = cv2.resize(encoded.pixels, encoded.grid, interpolation=cv2.INTER_AREA)
     colours = cv2.cvtColor(small, cv2.COLOR_RGB2Lab).astype(np.float32)
-    fine = encoded.embedding.features[2][0, raster_order(encoded.embedding.side // 16)]
+    fine = encoded.embedding.fine
     cells = encoded.embedding.cells
     measures: list[ArrayLike] = [
         [_own_measures(candidate) for candidate in pool],

@@ -65,9 +65,8 @@ def vary(
         pool, key=lambda c: -c.score * float(box_overlaps(box_of(c.mask), prompt)) ** 2
     )
     mean = average(filling[:5])
-    centres = (np.indices(encoded.grid, np.float32)[::-1].transpose(1, 2, 0) + 0.5) / encoded.grid[
-        0
-    ]
+    cells = np.indices(encoded.grid, np.float32)[::-1].transpose(1, 2, 0)
+    centres = (cells + 0.5) / encoded.grid[0]
     offsets = (2 * (centres - prompt[:2]) - prompt[2:]) / np.maximum(prompt[2:], 1e-6)
     within = (1 - np.abs(offsets)) * prompt[2:] * (encoded.grid[0] * SURE)
     fence, oval = within.min(axis=2), 1 - np.linalg.norm(offsets, axis=2)

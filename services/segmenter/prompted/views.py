@@ -89,7 +89,7 @@ class EncodedView:
 
     @property
     def grid(self) -> Shape:
-        return self.embedding.side // 4, self.embedding.side // 4
+        return self.embedding.grid
 
     def prompt(
         self, origin: str, boxes: ArrayLike | None = None, points: ArrayLike | None = None
@@ -115,14 +115,19 @@ class EncodedView:
 
     def adopt(self, patch: MaskPatch, origin: str) -> GridCandidate:
         """Bring a mask that was made some other way onto the grid."""
-        logits = np.where(patch.render(self.grid, self.view), np.float32(SURE), np.float32(-SURE))
-        return GridCandidate(logits, origin, patch=patch)
+        return GridCandidate(logits_of(patch, self.grid, self.view), origin, patch=patch)
 
     def patch(self, candidate: GridCandidate) -> MaskPatch:
-        if candidate.patch:
-            return candidate.patch
-        coverage = cv2.add(candidate.logits * LEVELS_PER_LOGIT, 127.5, dtype=cv2.CV_8U)
-        return MaskPatch.of(coverage, self.image_shape, self.view)
+        return candidate.patch or patch_of(candidate.logits, self.image_shape, self.view)
+
+
+def patch_of(logits: Singles, image_shape: Shape, view: Box) -> MaskPatch:
+    coverage = cv2.add(logits * LEVELS_PER_LOGIT, 127.5, dtype=cv2.CV_8U)
+    return MaskPatch.of(coverage, image_shape, view)
+
+
+def logits_of(patch: MaskPatch, grid: Shape, view: Box) -> Singles:
+    return np.where(patch.render(grid, view), np.float32(SURE), np.float32(-SURE))
 
 
 def classic(encoded: EncodedView) -> list[GridCandidate]:

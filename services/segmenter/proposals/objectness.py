@@ -1,7 +1,7 @@
 """A session's learned prior: where objects are likely, and which masks are whole objects.
 
-Two small networks read SAM's and DINOv2's features. `evaluation.objectness_training` fits them,
-and models/objectness.md is their card.
+Two small networks read SAM's and DINOv2's features. `training` fits them, and
+models/objectness.md is their card.
 """
 
 from dataclasses import dataclass

@@ -24,7 +24,6 @@ def test_the_pieces_match_a_dense_posterior_under_any_likelihoods(seed, weights)
         expected /= expected.sum()
         np.testing.assert_allclose(dense(posterior), expected, rtol=1e-9)
         assert posterior.median() == expected.cumsum().searchsorted(0.5)
-        assert expected[posterior.mode()] == pytest.approx(expected.max())
         assert posterior.mass_before(entry) == pytest.approx(expected[:entry].sum())
         assert len(posterior.masses) <= weights + answers
 
@@ -46,7 +45,7 @@ def test_any_of_forty_million_entries_is_reached(target, error_rate, answers):
         later = (target >= entry) != (rng.random() < error_rate)
         likelihoods = (error_rate, 1 - error_rate)
         posterior = posterior.update(entry, *(likelihoods if later else likelihoods[::-1]))
-    assert posterior.median() == posterior.mode() == target
+    assert posterior.median() == target
 
 
 def test_an_impossible_answer_changes_nothing():

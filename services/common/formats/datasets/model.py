@@ -1,11 +1,13 @@
 """Images, and the items in each. Every reader makes these, and every writer takes them."""
 
-from collections.abc import Callable, Iterable, Iterator
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from ...errors import InvalidInput
+from ...files import read_bytes
 from ...imaging.loading import Plane
 from ...masks import rle
 from ...masks.geometry import Box, Point, Shape
@@ -22,6 +24,15 @@ FACTS = (
     *("status", "error", "quality", "quality_basis", "problem"),
     *("source", "origin", "worker", "review", "suggested_task"),
 )
+
+
+def worst_status(statuses: Collection[str]) -> Status:
+    return "failed" if "failed" in statuses else "pending" if "pending" in statuses else "ok"
+
+
+def record_text(record: Record | str | None) -> str | None:
+    """As text, a record keeps what strict JSON cannot hold, such as NaN."""
+    return json.dumps(record, separators=(",", ":")) if record else None
 
 
 @dataclass(slots=True)
@@ -115,8 +126,7 @@ class Image:
     @property
     def overall_status(self) -> Status:
         """`ok` once the image and all its items are."""
-        statuses = {self.status, *(item.status for item in self.items)}
-        return "failed" if "failed" in statuses else "pending" if "pending" in statuses else "ok"
+        return worst_status({self.status, *(item.status for item in self.items)})
 
     @property
     def first_error(self) -> str | None:
@@ -142,10 +152,7 @@ class Image:
 def read_local_file(image: Image) -> bytes:
     if image.path is None:
         raise InvalidInput("Its file is not at hand.")
-    try:
-        return image.path.read_bytes()
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {image.path}: {error.strerror}.") from error
+    return read_bytes(image.path)
 
 
 @dataclass

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InvalidInput
+from ...files import read_bytes
 from .model import Dataset, Image, Item
 
 
@@ -41,13 +42,6 @@ def failing_alone(part: Image | Item, place: str = "") -> Iterator[None]:
         yield
     except InvalidInput as error:
         part.fail(f"{place}: {error}" if place else error)
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def read_lines(path: Path) -> list[str]:

@@ -4,10 +4,12 @@ import hashlib
 import re
 from collections.abc import Iterable
 from itertools import accumulate
+from typing import get_args
 
+from ...choices import Side
 from ...errors import InvalidInput
 
-SIDES = ("train", "val", "test")
+SIDES: tuple[Side, ...] = get_args(Side)
 Shares = tuple[float, ...]  # of the sides, in their order; they add up to 1
 
 _SIDE_NAME = re.compile(
@@ -27,8 +29,9 @@ def parse_split(text: str) -> Shares:
     )
 
 
-def side_of(name: str, shares: Shares, seed: int = 0) -> str:
-    digest = hashlib.sha256(f"{seed} {name}".encode(errors="replace")).digest()
+def side_of(name: str, shares: Shares) -> str:
+    # The 0 is part of what is hashed, so without it every image would be dealt anew.
+    digest = hashlib.sha256(f"0 {name}".encode(errors="replace")).digest()
     place = int.from_bytes(digest[:6]) / 2**48
     return SIDES[sum(place >= end for end in accumulate(shares[:-1]))]
 

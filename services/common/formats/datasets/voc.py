@@ -5,10 +5,11 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from ...errors import InvalidInput
+from ...files import read_bytes
 from ...masks.geometry import Shape, check_mask_shape
 from .matching import ImageFiles, check_item_count
 from .model import Item
-from .reading import Imported, failing_alone, number, read_bytes, read_lines
+from .reading import Imported, failing_alone, number, read_lines
 from .splits import SIDES
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")

@@ -11,6 +11,7 @@ import yaml
 from numpy.typing import NDArray
 
 from ...errors import InvalidInput
+from ...files import read_bytes
 from ...masks import polygons, rle
 from ...masks.geometry import Shape
 from ...masks.overlap import jaccard
@@ -18,7 +19,7 @@ from ..mask_names import MaskNames, comparable, without_suffix
 from .matching import ImageFiles, Wanted, check_item_count
 from .model import DEFAULT_CATEGORY, Dataset, Item
 from .pixels import upright_file
-from .reading import Imported, chance, failing_alone, numbers, read_bytes, read_lines
+from .reading import Imported, chance, failing_alone, numbers, read_lines
 from .splits import SIDES, side_named
 from .writing import File, Table, Tally, Unfinished
 
@@ -168,7 +169,7 @@ def _read_row(item: Item, cells: list[str], shape: Shape, names: dict[int, str])
     middle = (NEAR + FAR) / 2
     if (abs(points - np.floor(points) - middle) < FAR - NEAR).all():  # traced as `write` does
         points += 0.5 - middle
-    item.take_mask(rle.encode_crop(polygons.fill_crop([points], shape), shape))
+    item.take_mask(polygons.fill_runs([points], shape))
 
 
 def _settings(source: Path) -> dict[str, Any]:
