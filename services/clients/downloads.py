@@ -13,6 +13,7 @@ from ..common.choices import FINDER_FILE, ExtraFormat
 from ..common.errors import InvalidInput
 from ..common.formats.datasets.splits import parse_split
 from ..common.formats.exports import FORMATS
+from ..common.formats.mask_names import MASK_FOLDER
 from ..common.formats.output_folder import OutputFolder, open_output_folder
 from .http import Connection, batch_path
 
@@ -45,7 +46,7 @@ def exporting(
             with tempfile.TemporaryFile(dir=out) as file:
                 connection.download(f"{path}/export", file, format=name, split=split or "")
                 if chosen[name].endswith(".zip"):
-                    _unpack(file, folder, name)
+                    _unpack(file, folder, MASK_FOLDER if name == "png" else name)
                 else:
                     folder.write(chosen[name], _chunks(file))
         if learns and "png" in wanted and connection.get(path)["finder"]["revision"]:
@@ -54,15 +55,15 @@ def exporting(
                 folder.write(FINDER_FILE, saved.getvalue())
 
 
-def _unpack(file: IO[bytes], folder: OutputFolder, format: str) -> None:
-    """A format with a folder of its own replaces all that was there, so that nothing is stale."""
+def _unpack(file: IO[bytes], folder: OutputFolder, subfolder: str) -> None:
+    """In place of all that an earlier export wrote in `subfolder`, so that nothing is stale."""
     with zipfile.ZipFile(file) as archive:
         folder.check_writable(archive.namelist())
         files = (
             (name, _chunks(archive.open(name)) if name.endswith(_SUMMARIES) else archive.read(name))
             for name in archive.namelist()
         )
-        folder.write_folder(format, files)
+        folder.write_folder(subfolder, files)
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
