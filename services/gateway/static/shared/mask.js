@@ -124,10 +124,6 @@ export class Mask {
     return new Mask(this.width, this.height, columns);
   }
 
-  cleared() {
-    return new Mask(this.width, this.height);
-  }
-
   /** Set the pixels whose centres lie in the ring of `[x, y]` points, by the even-odd rule. */
   withPolygon(ring, inside) {
     const crossings = new Map();

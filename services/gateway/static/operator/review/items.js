@@ -2,7 +2,7 @@
 
 import { drawImage, drawMask } from "../../shared/overlay.js";
 
-export const SOURCES = {
+const SOURCES = {
   auto: "Made by the computer",
   given: "As imported",
   check: "Passed by a person",
