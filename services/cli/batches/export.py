@@ -41,9 +41,9 @@ def export(
     counts = status["counts"]
     written = counted(counts["images"], "image")
     if status["objects"] == "all":
-        written = f"{counted(counts['items'], 'object')} of {written}"
+        written = f"{counted(counts['items'] - counts['removed'], 'object')} of {written}"
     say(
-        f"Wrote {written} to {out}: {counts['ok']:,} ok, "
+        f"Wrote {written} to {out}: {counts['objects']:,} ok, "
         f"{counts['pending']:,} pending, {counts['failed']:,} failed. "
         f"The batch is {status['state']}."
     )
