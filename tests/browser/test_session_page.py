@@ -442,3 +442,12 @@ def test_a_crowd_worker_goes_from_task_to_task_by_switch(page, server, inspect):
         person.choose("Next task")
         page.wait_for_url("**/work/*")
     assert server.http.get(batch).json()["tasks"]["answered"] == 2
+
+
+def test_a_session_works_where_the_browser_blocks_storage(visit):
+    page = visit().page
+    page.add_init_script(
+        "for (const way of ['getItem', 'setItem']) Storage.prototype[way] = () => { throw Error() }"
+    )
+    page.reload()
+    expect(page.locator("#eyebrow")).to_contain_text("Question 1")

@@ -74,7 +74,7 @@ async function identify(parameter, isFromPlatform) {
     throw Object.assign(new Error(message), { status: 422 });
   }
   tell("Ready to annotate?", "Use the same name each time, so that your work is counted together.", "name-form");
-  byId("name").value ||= lastName.read();
+  byId("name").value ||= lastName.read() ?? "";
   byId("name").focus();
   byId("name").select();
   // “ana” is the “Ana” who was here before, and not a second person to pay.

@@ -1,24 +1,9 @@
 // A worker's unfinished and unsent work, kept in this browser.
 
-const NAME_KEY = "maskwright:name";
+import { remembered } from "../shared/remembered.js";
 
 /** The name last typed in this browser. It is offered again, so that it is spelt the same. */
-export const lastName = {
-  read() {
-    try {
-      return localStorage.getItem(NAME_KEY) ?? "";
-    } catch {
-      return "";
-    }
-  },
-  write(name) {
-    try {
-      localStorage.setItem(NAME_KEY, name);
-    } catch {
-      // Storage is blocked or full, so it will have to be typed.
-    }
-  },
-};
+export const lastName = remembered("maskwright:name");
 
 export class Drafts {
   /** `{task, edits, seconds, isInSession}` for each task on lease. The first is being worked on. */

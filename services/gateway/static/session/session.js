@@ -1,6 +1,6 @@
 // The session page: which panel is open, and what each of its buttons does.
 
-import { persist } from "../shared/api.js";
+import { localUrl, persist } from "../shared/api.js";
 import { Chooser } from "./chooser.js";
 import { all, byId, element, setText } from "../shared/dom.js";
 import { loadImage } from "../shared/overlay.js";
@@ -157,7 +157,7 @@ async function loadPicture(image) {
   pictures?.close();
   pictures = null;
   const attempt = () =>
-    loadImage(image.url).catch((error) => Promise.reject(Object.assign(error, { temporary: true })));
+    loadImage(localUrl(image.url)).catch((error) => Promise.reject(Object.assign(error, { temporary: true })));
   const picture = await persist(attempt, (error) => setText("failure", `${error.message} Trying again.`));
   if (pictured !== image.id) return;
   setText("failure", "");

@@ -1,9 +1,10 @@
 // A person's switch settings: kept in this browser, and set by a dialog, by switch or by a link.
 
 import { byId } from "../shared/dom.js";
+import { remembered } from "../shared/remembered.js";
 import { inputName } from "./switches.js";
 
-const STORAGE_KEY = "maskwright.switches";
+const stored = remembered("maskwright.switches");
 const DEFAULTS = {
   mode: "two",
   select: "Enter",
@@ -18,15 +19,15 @@ const TIMES = ["holdSeconds", "deadSeconds", "longSeconds", "scanSeconds"];
 const PACE_STEP = 1.3;
 const MOUSE_BUTTONS = { Mouse0: "Left click", Mouse1: "Middle click", Mouse2: "Right click" };
 
-export const settings = { ...DEFAULTS, ...JSON.parse(localStorage.getItem(STORAGE_KEY)) };
+export const settings = { ...DEFAULTS, ...JSON.parse(stored.read()) };
 
 const form = byId("settings").querySelector("form");
 
 /** Whether nothing at all is known of this person's switches. */
-export const isNewcomer = () => localStorage.getItem(STORAGE_KEY) === null;
+export const isNewcomer = () => stored.read() === null;
 
 export function changeSettings(values) {
-  localStorage.setItem(STORAGE_KEY, JSON.stringify(Object.assign(settings, values)));
+  stored.write(JSON.stringify(Object.assign(settings, values)));
   form.dispatchEvent(new Event("settings"));
 }
 
