@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...common.masks.geometry import Box, Shape, centre, holds
+from ...common.masks.geometry import Box, Shape, centre, holds, shared_box_area
 from ...common.masks.overlap import box_overlaps
 from ...common.messages.objects import Found
 from ..items.versions import Versions
@@ -262,11 +262,7 @@ def _expected(image: SurveyedImage, box: Box) -> Errors:
 
 
 def _share_within(view: View, box: Box) -> float:
-    overlap, areas = (
-        float(box_overlaps(box, view.box)),
-        (box[2] * box[3], view.box[2] * view.box[3]),
-    )
-    return min(overlap * sum(areas) / (1 + overlap) / areas[1], 1)
+    return min(shared_box_area(view.box, box) / (view.box[2] * view.box[3]), 1)
 
 
 def _round(items: list[Item], shape: Shape) -> Box:

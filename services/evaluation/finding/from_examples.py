@@ -26,6 +26,7 @@ class Outcome(NamedTuple):
     chances: list[tuple[float, bool]]  # for each found object: `real`, and whether it is
     outlines: list[tuple[float, float, bool]]  # for each match: stated, true, within the interval
     missed: float
+    quality_terms: tuple[float, float]
     is_unlike: bool
     seconds: float
 
@@ -55,6 +56,7 @@ def outcome_of(found: Found, image: LabelledImage, seconds: float = 0) -> Outcom
         [(each.real, place in matches) for place, each in enumerate(found.objects)],
         [(best.quality, index, best.low <= index <= best.high) for best, index in pairs],
         found.missed,
+        found.quality_terms,
         found.is_unlike_examples,
         seconds,
     )
@@ -86,7 +88,7 @@ def _honesty(outcomes: Sequence[Outcome]) -> dict[str, object]:
     missed = sum(each.missed for each in outcomes)
     tenths = (10 * chances).astype(int)
     like, unlike = (score(o.tally for o in outcomes if o.is_unlike == flag) for flag in (0, 1))
-    stated_pq = 2 * chances.sum() * stated.mean() / (len(chances) + chances.sum() + missed)
+    stated_pq = np.divide(*np.sum([each.quality_terms for each in outcomes], axis=0))
     return {
         "PQ": f"{stated_pq:.3f}, {score(each.tally for each in outcomes).pq.value:.3f}",
         "precision": f"{chances.mean():.3f}, {is_real.mean():.3f}",

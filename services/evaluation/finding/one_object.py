@@ -12,7 +12,6 @@ from ...common.masks.patch import MaskPatch
 from ...common.messages.segmentation import MaskRequest
 from ...common.progress import progress
 from ...local.candidate_cache import CandidateCache
-from ...local.pipeline import followed_up
 from ...predictor.adapted.adaptation import Adaptation
 from ...predictor.adapted.fitting import Shown, fit_adaptation
 from ...predictor.adapted.reading import Reading
@@ -71,10 +70,10 @@ def with_examples(held_out: HeldOut, seed: int, draws: int = DRAWS) -> Scores:
                 ]
                 adaptation = fit_adaptation(shown, model)
                 for case in (case for case in cases if case.sample in others):
-                    taught[case.sample].append(_score(held_out, case, model, adaptation))
+                    taught[case.sample].append(_score(case, model, adaptation))
         for case in cases:
             after = Score(*np.mean(taught[case.sample], axis=0).tolist())
-            scores[case.sample] = _score(held_out, case, model), after
+            scores[case.sample] = _score(case, model), after
     return scores
 
 
@@ -94,7 +93,7 @@ def with_tracer(held_out: HeldOut) -> Scores:
     for case in _cases(held_out, progress(held_out.samples, "Tracing edges"), "groups"):
         model = load_learned_model(held_out.model(case.sample, "groups"))
         plain = model.model_copy(update={"tracer": None})
-        scores[case.sample] = _score(held_out, case, plain), _score(held_out, case, model)
+        scores[case.sample] = _score(case, plain), _score(case, model)
     return scores
 
 
@@ -145,13 +144,9 @@ def _cases(held_out: HeldOut, samples: Iterable[Sample], split: Split) -> Iterat
         yield _Case(sample, sample.reference(), Reading.of(found, model))
 
 
-def _score(
-    held_out: HeldOut, case: _Case, model: LearnedModel, adaptation: Adaptation | None = None
-) -> Score:
+def _score(case: _Case, model: LearnedModel, adaptation: Adaptation | None = None) -> Score:
+    """Without the zoomed second look at small objects, which these models cannot judge."""
     ranking = (adaptation or Adaptation()).rank(case.reading, model)
-    if ranking.follow_up:
-        segment = CandidateCache(held_out.cache).find_candidates
-        ranking = followed_up(case.sample.picture(), ranking, None, segment)
     mask = ranking.best.mask.render()
     return Score(
         case.reference.jaccard(mask), boundary_jaccard(mask, case.reference), ranking.best.quality
