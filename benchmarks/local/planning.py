@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import cycle
 
@@ -35,14 +34,17 @@ def _many_objects() -> Iterator[Row]:
 
     def remember(situation: Situation) -> Plan:
         summaries = simulation._summaries, simulation._survey_summaries
-        moments.append((situation, *(list(each.values()) for each in summaries)))
+        learned = {"finder": len(simulation.finders), "refit": simulation._refit}
+        moments.append(
+            (situation.model_copy(update=learned), *(list(each.values()) for each in summaries))
+        )
         return decide(situation)
 
     simulation.decide = remember
     finish(simulation, 400)
-    ready = [each for each in moments if each[0].finder and not each[0].is_refitting]
+    ready = [each for each in moments if each[0].finder]
     for count in IMAGES:
-        for stage, moment in ("first examples", moments[0]), ("later", ready[-2]):
+        for stage, moment in ("first examples", moments[0]), ("later", ready[-1]):
             situation, items, surveys = _enlarged(*moment, count)
             seconds, _ = timed(plan, simulation.options, situation, items, surveys)
             yield Row(f"plan a wave, {count:,} images of {len(items):,} objects, {stage}", seconds)
@@ -65,7 +67,8 @@ def _enlarged(
         each.model_copy(update={"look": look.tolist()}).model_dump_json(exclude_defaults=True)
         for each, look in zip(surveys, looks, strict=True)
     ]
-    return replace(situation, budget_ms=situation.budget_ms + count * 10_000), items, summaries
+    richer = situation.model_copy(update={"budget_ms": situation.budget_ms + count * 10_000})
+    return richer, items, summaries
 
 
 def _one_object() -> Iterator[Row]:
