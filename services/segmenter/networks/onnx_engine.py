@@ -42,8 +42,8 @@ class Node:
 class Graph:
     """Records `tensors.Ops` as ONNX nodes."""
 
-    def __init__(self, weight_bits: int | None) -> None:
-        self.weight_bits = weight_bits
+    def __init__(self, quantised: bool) -> None:
+        self.quantised = quantised
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
 
@@ -77,13 +77,12 @@ class Graph:
         return self.add("ReduceMax", x, self.integers(axis), keepdims=0)
 
     def linear(self, x: Node, weight: Singles, bias: Singles, *, exact: bool = False) -> Node:
-        if exact or self.weight_bits is None:
+        if exact or not self.quantised:
             return x @ self.constant(weight.T) + self.constant(bias)
-        highest = np.float32(2 ** (self.weight_bits - 1) - 1)
-        steps = np.maximum(np.abs(weight).max(axis=1), 1e-12) / highest
+        steps = np.maximum(np.abs(weight).max(axis=1), 1e-12) / np.float32(127)
         levels = np.rint(weight / steps[:, None]).astype(np.int8).T
-        inputs = self.constant(levels), self.constant(steps), None, self.constant(bias)
-        return self.add("DynamicQuantizeMatMul", x, *inputs, domain=RUNTIME_OPS)
+        constants = map(self.constant, (levels, steps, np.zeros(len(steps), np.int8), bias))
+        return self.add("DynamicQuantizeMatMul", x, *constants, domain=RUNTIME_OPS)
 
     def patches(self, image: Node, weight: Singles, stride: int, padding: int) -> Node:
         layout = {"strides": [stride] * 2, "pads": [padding] * 4}
@@ -119,28 +118,29 @@ def _share_memory() -> None:
 
 
 @cache
-def safe_weight_bits() -> int:
-    """Eight, unless this processor's sums would then saturate, as they do on x86 without VNNI."""
+def sums_saturate() -> bool:
+    """Whether the quickest eight-bit kernel overflows here, as it does on x86 without VNNI."""
     ones = np.ones((64, 64), np.float32)
-    product = OnnxEngine(weight_bits=8).compile(
+    product = OnnxEngine(is_guarded=False).compile(
         lambda ops, x: [ops.linear(x, ones, 0 * ones[0])], ones.shape
     )
-    return 8 if np.allclose(product(ones)[0], len(ones), rtol=0.01) else 7
+    return not np.allclose(product(ones)[0], len(ones), rtol=0.01)
 
 
 @dataclass(frozen=True)
 class OnnxEngine:
     threads: int = 1
-    weight_bits: int | None = field(default_factory=safe_weight_bits)  # None leaves them floats
+    quantised: bool = True
+    is_guarded: bool = field(default_factory=sums_saturate)  # exact everywhere, at half the speed
     batch_size: int = 1  # eight-bit ranges span a batch, so one image would affect another
 
     @property
     def precision(self) -> str:
-        return f"onnx int{self.weight_bits}" if self.weight_bits else "onnx float32"
+        return "onnx int8" if self.quantised else "onnx float32"
 
     def compile(self, definition: Definition, *inputs: InputShape) -> Program:
         names = [f"input{index}" for index in range(len(inputs))]
-        graph = Graph(self.weight_bits)
+        graph = Graph(self.quantised)
         outputs = definition(graph, *(Node(graph, name) for name in names))
         declare = helper.make_tensor_value_info
         body = helper.make_graph(
@@ -168,4 +168,5 @@ class OnnxEngine:
         options.add_session_config_entry("session.use_env_allocators", "1")
         options.enable_mem_pattern = False  # it would take a second copy of the working memory
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.x64quantprecision", str(int(self.is_guarded)))
         return options

@@ -25,7 +25,7 @@ ENGINES = ["onnx", "torch"]
 
 def exact_engine(name):
     if name == "onnx":
-        return OnnxEngine(weight_bits=None)
+        return OnnxEngine(quantised=False)
     import torch
 
     from maskwright.segmenter.networks.torch_engine import TorchEngine
@@ -108,7 +108,7 @@ def test_eight_bits_give_nearly_the_published_mask(published):
     )
 
 
-@pytest.mark.parametrize("engine", [OnnxEngine(), OnnxEngine(weight_bits=7)])
+@pytest.mark.parametrize("engine", [OnnxEngine(), OnnxEngine(is_guarded=True)])
 def test_the_largest_products_do_not_saturate(engine):
     weight = np.repeat([[1], [-1]], 384, axis=1).astype(np.float32)
     program = engine.compile(lambda ops, x: [ops.linear(x, weight, np.zeros(2, "f4"))], (50, 384))
