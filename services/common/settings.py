@@ -38,6 +38,7 @@ class Settings(BaseSettings):
 
     sam_model: str = "facebook/sam2.1-hiera-tiny"
     dino_model: str = "facebook/dinov2-small"
+    detr_model: str = "facebook/detr-resnet-50"
     detector: str = "facebook/detr-resnet-50"
     quality_model: FilePath | None = None
     classic_quality_model: FilePath | None = None

@@ -76,7 +76,7 @@ def test_the_licence_of_everything_that_is_installed_or_shipped_is_listed():
         for group in (project["dependencies"], *extras)
         for each in group
     ]
-    names += [Settings().sam_model, Settings().dino_model]
+    names += [Settings().sam_model, Settings().dino_model, Settings().detr_model]
     names += [path.name for path in ROOT.glob("services/**/models/*") if path.suffix != ".md"]
     page = (ROOT / "docs/licences.md").read_text()
     assert [name for name in names if f"`{name}`" not in page] == []

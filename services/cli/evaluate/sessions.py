@@ -24,11 +24,16 @@ def evaluate_sessions(
     split: Annotated[
         str, typer.Option(help="Where images name a split, draw from this.")
     ] = "val2017",
+    cache: Annotated[
+        Path | None, typer.Option(help="Keep the networks' encodings here, for the next run.")
+    ] = None,
     out: ResultsFolder = RESULTS,
 ) -> None:
     """Select COCO objects by yes/no answers from simulated users."""
     from ...common.formats.labelled import load_objects
     from ...evaluation.experiments.sessions import report_sessions
     from ...evaluation.simulation.session_runs import draw_objects
+    from ...segmenter.networks.cache import keep_features
 
+    keep_features(cache)
     report_sessions(draw_objects(load_objects(data), split, objects), part, out)

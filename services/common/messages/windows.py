@@ -84,6 +84,9 @@ class WindowCandidates(Value):
     # From a survey of the whole image: float32 (SIZE_BANDS, rows, columns), the expected number
     # of objects of each size that are centred in each cell.
     density: Array | None = None
+    # From the same survey: float32 (n, 5), the left, top, right, bottom and score of each box in
+    # which a detector sees an object.
+    detections: Array | None = None
 
     @classmethod
     def of(

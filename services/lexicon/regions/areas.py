@@ -7,7 +7,8 @@ from ...common.masks.geometry import Box, Shape
 from ...common.masks.patch import MaskPatch
 from ...common.messages.windows import DIRECTIONS
 from ..model.log import Disc, HalfPlane
-from .hypotheses import Hypotheses, overlaps_of_corners
+from .corners import overlaps_of_corners
+from .hypotheses import Hypotheses
 from .likelihood import DISC, from_probe, information
 from .particles import resample
 

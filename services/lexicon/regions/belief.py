@@ -26,8 +26,10 @@ _HEADER = struct.Struct("<16sId")  # the fingerprint, the turn and the log evide
 _FORMAT = b"particles-1"
 _TYPICAL_BITS = 18  # what it takes to single out an object
 _BOX_BITS, _POINT_BITS = 14, 7  # what a hint saves of that
-_BARS = [0.8, 1.5, 2.5], [0.74, 0.69, 0.55]  # the confidence to offer at, by the share of the bits
-_LEAST_CHANCE = 0.7  # that an offer is taken
+# An offer waits for these. They sink as the bits come in, since some shapes never get sharper.
+_SHARES_OF_BITS = [0.8, 1.5, 2.5]
+_LEAST_CONFIDENCE = [0.77, 0.70, 0.55]
+_LEAST_CHANCE = [0.8, 0.72, 0.7]  # that it is taken
 
 
 class RegionBelief:
@@ -80,13 +82,13 @@ class RegionBelief:
 
     @property
     def progress(self) -> float:
-        return min(self.estimate.confidence / self._bar(), 1.0)
+        return min(self.estimate.confidence / self._bar(_LEAST_CONFIDENCE), 1.0)
 
     def is_settled(self) -> bool:
         return self._is_opening or (
             self._bits() > _TYPICAL_BITS / 4
-            and self.estimate.confidence >= self._bar()
-            and self._hypotheses.chance_of_taking(self.estimate.mask) >= _LEAST_CHANCE
+            and self.estimate.confidence >= self._bar(_LEAST_CONFIDENCE)
+            and self._hypotheses.chance_of_taking(self.estimate.mask) >= self._bar(_LEAST_CHANCE)
         )
 
     def ask(self, rng: np.random.Generator) -> Query:
@@ -127,9 +129,8 @@ class RegionBelief:
         given = 0 if hint is None else _BOX_BITS if hint.box else _POINT_BITS
         return given + len(self._evidence) * capacity(self.error_rates)
 
-    def _bar(self) -> float:
-        """The confidence at which to offer. It sinks, since some shapes never get sharper."""
-        return float(np.interp(self._bits() / _TYPICAL_BITS, *_BARS))
+    def _bar(self, levels: list[float]) -> float:
+        return float(np.interp(self._bits() / _TYPICAL_BITS, _SHARES_OF_BITS, levels))
 
     def _take(self, candidates: Sequence[WindowCandidates]) -> None:
         self._candidates = list(candidates)

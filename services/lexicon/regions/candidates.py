@@ -15,11 +15,13 @@ from ...common.compiled import kernel
 from ...common.masks.patch import MaskPatch
 from ...common.messages.windows import DistanceFields, WindowCandidates
 from ..model.beliefs import Known
+from .detections import detected_weights
 from .hints import fits
 from .likelihood import masks_touch
 
 MASK_WEIGHT = 0.5  # a sure mask's prior, against one object that the particles stand for
 HINTED_CHANCE = 0.3  # a hint says that there is an object, whatever the network thinks
+DETECTED_CHANCE = 0.05  # so does a detector's box
 SUGGESTED_SHARES = 0.3, 0.7  # of the whole prior, at least and at most
 SUGGESTED_RIVALRY = 8  # how steeply a suggestion's prior grows with its predicted quality
 VARIANTS, FEWEST_VARIANTS = 256, 20  # shared out by posterior weight
@@ -77,9 +79,12 @@ class CandidatePool:
         chances = np.array([chance for batch in candidates for chance in batch.chances]) + 1e-4
         if known.hint:
             chances = np.maximum(chances, HINTED_CHANCE)
-        prior = MASK_WEIGHT * chances**2 / _crowding(distances.reaches(), chances)
+        own = chances / _crowding(distances.reaches(), chances)
+        prior = MASK_WEIGHT * chances * own
         if known.hint:
             prior *= fits(known.hint, distances)
+        else:
+            prior += detected_weights(candidates, distances, (chances + DETECTED_CHANCE) * own)
         if suggested := known.suggestions:
             patches += suggested.masks
             distances = DistanceFields.join([distances, suggested.distances])

@@ -9,7 +9,8 @@ from ...common.imaging.picture import fit_within
 from ...common.masks.geometry import Box, Shape
 from ...common.masks.patch import MaskPatch
 from ..model.log import Estimate
-from .hypotheses import Hypotheses, overlaps_of_corners
+from .corners import overlaps_of_corners
+from .hypotheses import Hypotheses
 from .likelihood import ELLIPSE_CORE
 from .particles import resample
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from ...common.arrays import Floats, Singles
 from ...common.masks.geometry import Shape
 from ...common.messages.windows import ZOOM_STEP, Window, WindowRequest, whole_image
-from .hypotheses import Hypotheses, overlaps_of_corners
+from .corners import overlaps_of_corners
+from .hypotheses import Hypotheses
 
 PROMPTS_A_TURN = 3
 LEAST_GAIN = 0.035  # the posterior mass that a prompt must newly cover

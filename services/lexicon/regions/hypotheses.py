@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from ...common.arrays import Floats, Singles
-from ...common.masks.overlap import box_overlaps
 from ...common.masks.patch import MaskPatch
 from ...common.messages.windows import DIRECTIONS
 from .candidates import CandidatePool, Variants
+from .corners import corners_of
 from .judgements import Judgement, ellipse_areas, explained
 from .likelihood import ellipses_touch
 from .particles import Evidence, Particles
@@ -84,14 +84,8 @@ class Hypotheses:
     @cached_property
     def corners(self) -> Singles:
         """(hypotheses, 4): the left, top, right and bottom of each."""
-        return np.ascontiguousarray(self.reaches[:, [8, 12, 0, 4]] * [-1, -1, 1, 1], np.float32)
+        return corners_of(self.reaches)
 
     @cached_property
     def areas(self) -> Singles:
         return np.concatenate([self.masks.distances.areas, ellipse_areas(self.ellipses)])
-
-
-def overlaps_of_corners(first: Singles, second: Singles) -> Singles:
-    """(first, second): the overlap of each pair of `Hypotheses.corners`."""
-    boxes = [np.hstack([rows[:, :2], rows[:, 2:] - rows[:, :2]]) for rows in (first, second)]
-    return np.asarray(box_overlaps(boxes[0][:, None], boxes[1]), np.float32)

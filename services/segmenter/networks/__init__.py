@@ -1,1 +1,1 @@
-"""SAM 2.1 and DINOv2, and the engines that run them on a CPU or a GPU."""
+"""SAM 2.1, DINOv2 and DETR, and the engines that run them on a CPU or a GPU."""

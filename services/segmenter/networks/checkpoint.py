@@ -40,6 +40,13 @@ RELEASES = {
             "model.safetensors": "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
         },
     ),
+    "facebook/detr-resnet-50": Release(
+        "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+        {
+            "config.json": "e7bcf3992363f27717a863f14b193140ad2e41d4338ee012730e58a92cae17e6",
+            "model.safetensors": "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+        },
+    ),
 }
 
 

@@ -88,6 +88,13 @@ class Graph:
         layout = {"strides": [stride] * 2, "pads": [padding] * 4}
         return self.add("Conv", image, self.constant(weight), **layout).permute(0, 2, 3, 1)
 
+    def convolve(self, planes: Node, weight: Singles, bias: Singles, stride: int) -> Node:
+        layout = {"strides": [stride] * 2, "pads": [weight.shape[2] // 2] * 4}
+        return self.add("Conv", planes, self.constant(weight), self.constant(bias), **layout)
+
+    def pool(self, planes: Node) -> Node:
+        return self.add("MaxPool", planes, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+
     def normalise(self, x: Node, scale: Singles, shift: Singles, epsilon: float) -> Node:
         constants = self.constant(scale), self.constant(shift)
         return self.add("LayerNormalization", x, *constants, epsilon=epsilon)
@@ -140,25 +147,31 @@ class OnnxEngine:
 
     def compile(self, definition: Definition, *inputs: InputShape) -> Program:
         names = [f"input{index}" for index in range(len(inputs))]
+        model = self._serialised(definition, dict(zip(names, inputs, strict=True)))
+        session = onnxruntime.InferenceSession(
+            model, self._options(), providers=["CPUExecutionProvider"]
+        )
+        session._model_bytes = None  # kept only for a change of device, and as large as the weights
+        del model
+        give_back_memory()
+        return lambda *arrays: list(session.run(None, dict(zip(names, arrays, strict=True))))
+
+    def _serialised(self, definition: Definition, inputs: dict[str, InputShape]) -> bytes:
+        """Each step copies the weights, so all but the last are freed before the runtime starts."""
         graph = Graph(self.quantised)
-        outputs = definition(graph, *(Node(graph, name) for name in names))
+        outputs = definition(graph, *(Node(graph, name) for name in inputs))
         declare = helper.make_tensor_value_info
         body = helper.make_graph(
             graph.nodes,
             "network",
-            [declare(n, TensorProto.FLOAT, shape) for n, shape in zip(names, inputs, strict=True)],
+            [declare(name, TensorProto.FLOAT, shape) for name, shape in inputs.items()],
             [declare(node.name, TensorProto.FLOAT, None) for node in outputs],
-            graph.constants,
         )
         opsets = [helper.make_opsetid("", 20), helper.make_opsetid(RUNTIME_OPS, 1)]
         model = helper.make_model(body, opset_imports=opsets, ir_version=10)
-        session = onnxruntime.InferenceSession(
-            model.SerializeToString(), self._options(), providers=["CPUExecutionProvider"]
-        )
-        session._model_bytes = None  # kept only for a change of device, and as large as the weights
-        del graph, outputs, body, model
-        give_back_memory()
-        return lambda *arrays: list(session.run(None, dict(zip(names, arrays, strict=True))))
+        while graph.constants:
+            model.graph.initializer.append(graph.constants.pop())
+        return bytes(model.SerializeToString())
 
     def _options(self) -> Any:
         options = onnxruntime.SessionOptions()

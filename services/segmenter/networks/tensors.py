@@ -34,6 +34,12 @@ class Ops(Protocol):
     def patches(self, image: Tensor, weight: Singles, stride: int, padding: int) -> Tensor:
         """Convolve (batch, 3, rows, columns) into (batch, rows, columns, channels)."""
 
+    def convolve(self, planes: Tensor, weight: Singles, bias: Singles, stride: int) -> Tensor:
+        """Here and in `pool`, channels come first. Both pad by half of their kernel."""
+
+    def pool(self, planes: Tensor) -> Tensor:
+        """The largest value in each 3 x 3 square, at every second row and column."""
+
     def normalise(self, x: Tensor, scale: Singles, shift: Singles, epsilon: float) -> Tensor: ...
 
     def activate(self, x: Tensor, function: Literal["gelu", "relu", "sigmoid"]) -> Tensor: ...

@@ -84,6 +84,15 @@ class Tape:
         convolve = partial(functional.conv2d, stride=stride, padding=padding)
         return self.record(convolve, image, self.constant(weight)).permute(0, 2, 3, 1)
 
+    def convolve(self, planes: Slot, weight: Singles, bias: Singles, stride: int) -> Slot:
+        convolve = partial(functional.conv2d, stride=stride, padding=weight.shape[2] // 2)
+        return self.record(convolve, planes, self.constant(weight), self.constant(bias))
+
+    def pool(self, planes: Slot) -> Slot:
+        return self.record(
+            partial(functional.max_pool2d, kernel_size=3, stride=2, padding=1), planes
+        )
+
     def normalise(self, x: Slot, scale: Singles, shift: Singles, epsilon: float) -> Slot:
         shape, affine = scale.shape, (self.upload(scale), self.upload(shift))
         return self.record(lambda t: functional.layer_norm(t, shape, *affine, epsilon), x)

@@ -13,6 +13,7 @@ from ...common.masks.geometry import Shape
 from ...common.masks.patch import MaskPatch
 from ...common.messages.windows import Window, WindowCandidates, WindowRequest
 from ..networks.sam import Decoded, load_network
+from .detections import detections_in
 from .objectness import (
     WindowFeatures,
     load_weights,
@@ -35,34 +36,31 @@ _FEATURES: WeakKeyDictionary[Picture, Callable[[Window], WindowFeatures]] = Weak
 
 
 def propose(picture: Picture, request: WindowRequest) -> WindowCandidates:
-    weights, network = load_weights(), load_network()
-    features = _features(picture, request.window)
-    density = None
+    network, features = load_network(), _features(picture, request.window)
+    rated = partial(_rated, features, request.window, picture.shape)
     if request.boxes:
         x, y, _, _ = request.window
         boxes = np.subtract(request.boxes, (x, y, 0, 0))
         clicks = np.tile(np.reshape(request.clicks, (-1, 3)) - (x, y, 0), (len(boxes), 1, 1))
         marks = clicks[..., :2] if request.clicks else None
         decoded = network.decode(features.embedding, boxes, marks, clicks[..., 2])
-    else:
-        density = object_density(features, weights)
-        count = ZOOMED_POINTS if features.zoomed else WHOLE_POINTS
-        count *= GPU_DENSITY if network.engine.batch_size > 1 else 1
-        points = likely_centres(density, count) * request.window[2:]
-        decoded = network.decode(features.embedding, points=points)
+        return WindowCandidates.of(request, *rated(decoded))
 
-    soft = soft_masks(decoded)
-    chances = object_chances(mask_inputs(features, decoded, soft), weights)
-    chances[cut_off(soft, request.window, picture.shape)] = 0
-    patches = {
-        index: patch
-        for index in _distinct(soft, chances)
-        if (patch := _patch(decoded, index, request.window, picture.shape))
-    }
-    kept_chances = chances[list(patches)].tolist()
-    return WindowCandidates.of(
-        request, list(patches.values()), kept_chances, None if features.zoomed else density
-    )
+    density = object_density(features, load_weights())
+    count = ZOOMED_POINTS if features.zoomed else WHOLE_POINTS
+    count *= GPU_DENSITY if network.engine.batch_size > 1 else 1
+    points = likely_centres(density, count) * request.window[2:]
+    masks, chances = rated(network.decode(features.embedding, points=points))
+    if features.zoomed:
+        return WindowCandidates.of(request, masks, chances)
+
+    detections = detections_in(picture)
+    if len(detections):
+        boxes = np.hstack([detections[:, :2], detections[:, 2:4] - detections[:, :2]])
+        more_masks, more_chances = rated(network.decode(features.embedding, boxes))
+        masks, chances = masks + more_masks, chances + more_chances
+    found = WindowCandidates.of(request, masks, chances, density)
+    return found.model_copy(update={"detections": detections})
 
 
 def likely_centres(density: Singles, count: int) -> Singles:
@@ -99,6 +97,21 @@ def _encode_window(pixels: Pixels, window: Window) -> WindowFeatures:
     x, y, width, height = window
     is_zoomed = (height, width) != pixels.shape[:2]
     return WindowFeatures.of(pixels[y : y + height, x : x + width], is_zoomed, load_weights())
+
+
+def _rated(
+    features: WindowFeatures, window: Window, shape: Shape, decoded: Decoded
+) -> tuple[list[MaskPatch], list[float]]:
+    """The distinct masks, likeliest first, and the chance that each is a whole object."""
+    soft = soft_masks(decoded)
+    chances = object_chances(mask_inputs(features, decoded, soft), load_weights())
+    chances[cut_off(soft, window, shape)] = 0
+    patches = {
+        index: patch
+        for index in _distinct(soft, chances)
+        if (patch := _patch(decoded, index, window, shape))
+    }
+    return list(patches.values()), chances[list(patches)].tolist()
 
 
 def _distinct(soft: Singles, chances: Singles) -> list[int]:

@@ -8,7 +8,9 @@ from maskwright.common.masks.hints import Hint
 from maskwright.common.masks.patch import MaskPatch
 from maskwright.common.messages.windows import WindowCandidates, suggestions_of
 from maskwright.lexicon.dialogue.engine import Dialogue
+from maskwright.lexicon.model.beliefs import Known
 from maskwright.lexicon.model.log import Options
+from maskwright.lexicon.regions.candidates import CandidatePool
 from tests.support.talks import SHAPE, blob, bracket, candidates_of, f1, say, start, talk, user_of
 
 BOX, POINT = Hint(box=bounding_box(blob())), Hint(point=(155, 50))
@@ -47,6 +49,31 @@ def test_a_hint_chooses_among_the_proposed_masks(hint):
     dialogue = start("objects", hint=hint)
     dialogue.join(candidates_of([blob(), bracket()]))
     assert f1(dialogue, bracket()) > 0.85
+
+
+def detecting(mask, among=()):
+    """A survey that finds the masks `among`, and a detector's box round `mask`."""
+    x, y, width, height = bounding_box(mask)
+    boxes = np.array([[x, y, x + width, y + height, 0.95]], np.float32)
+    return candidates_of(list(among)).model_copy(update={"detections": boxes})
+
+
+@pytest.mark.parametrize("detected", [blob, bracket])
+def test_a_detectors_box_favours_the_mask_that_fits_it_though_that_comes_later(detected):
+    later = candidates_of([blob(), bracket()])
+    pool = CandidatePool([detecting(detected()), later], Known(), unproposed=1).as_proposed
+    plain = CandidatePool([later], Known(), unproposed=1).as_proposed
+    own, other = (0, 1) if detected is blob else (1, 0)
+    assert pool.prior[own] > 5 * plain.prior[own]
+    assert pool.prior[other] == pytest.approx(plain.prior[other], rel=0.01)
+
+
+def test_an_object_that_the_detector_does_not_know_can_still_be_selected():
+    dialogues = [start("objects", error_rate=0, seed=seed, auto_finish=False) for seed in range(3)]
+    for dialogue in dialogues:
+        dialogue.join(detecting(blob(), among=[blob(), bracket()]))
+        talk(dialogue, user_of(bracket()), 8)
+    assert np.mean([f1(dialogue, bracket()) for dialogue in dialogues]) > 0.85
 
 
 def test_the_best_suggestion_is_offered_first_and_confirmed_as_it_is():

@@ -57,6 +57,6 @@ def test_other_weights_are_refused(hub, revision):
 
 
 def test_the_default_models_are_pinned_and_match():
-    for name in (Settings().sam_model, Settings().dino_model):
+    for name in (Settings().sam_model, Settings().dino_model, Settings().detr_model):
         assert name in RELEASES
         assert Checkpoint.open(name, "SETTING").config["model_type"]

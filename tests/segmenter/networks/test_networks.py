@@ -1,4 +1,4 @@
-"""Our own definitions of the two networks, against the published ones in transformers."""
+"""Our own definitions of the networks, against the published ones in transformers."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,7 +10,7 @@ from skimage import data
 from maskwright.common.errors import ModelUnavailable
 from maskwright.common.masks.overlap import jaccard
 from maskwright.common.settings import Settings
-from maskwright.segmenter.networks import dino
+from maskwright.segmenter.networks import detr, dino
 from maskwright.segmenter.networks.cache import feature_cache
 from maskwright.segmenter.networks.checkpoint import Checkpoint
 from maskwright.segmenter.networks.encoder import Encoder, square, standardise
@@ -96,6 +96,26 @@ def test_dino_computes_what_the_published_model_does(engine):
     tokens, attention = encoder.encode(PHOTO, side)
     np.testing.assert_allclose(tokens, expected.last_hidden_state, atol=2e-3)
     np.testing.assert_allclose(attention, expected.attentions[-1][:, :, :1], atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ENGINES)
+def test_detr_computes_what_the_published_model_does(engine):
+    import torch
+    from transformers import DetrConfig, DetrForObjectDetection
+
+    from maskwright.segmenter.detector.resnet import in_place_of_timm
+
+    name = Settings().detr_model
+    config = DetrConfig.from_pretrained(name)
+    renamed = in_place_of_timm(config)
+    model = DetrForObjectDetection.from_pretrained(name, config=config, key_mapping=renamed)
+    with torch.no_grad():
+        expected = model(torch.tensor(standardise(square(PHOTO, SIDE))))
+    encoder = Encoder(partial(detr.find, Checkpoint.open(name, "")), exact_engine(engine))
+    boxes, scores = encoder.encode(PHOTO, SIDE)
+    np.testing.assert_allclose(boxes, expected.pred_boxes, atol=2e-3)
+    np.testing.assert_allclose(scores, expected.logits.softmax(-1), atol=2e-3)
 
 
 def test_eight_bits_give_nearly_the_published_mask(published):
