@@ -5,13 +5,19 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from maskwright.common.masks import rle
+from maskwright.common.masks.overlap import jaccard
+from tests.browser.annotate import flows
+from tests.browser.annotate.flows import GHOST, LEFT, RIGHT
 from tests.browser.batches import Batch
 from tests.browser.hands import Hands, decode
-from tests.browser.test_session_page import Person
+from tests.browser.test_session_page import NEXT, SELECT, Person, set_switches
 from tests.support.players import PIXELS, TARGET, truthful
 from tests.support.system import wait_for
 
 pytestmark = pytest.mark.usefixtures("tidy_server")
+
+SCREENS = [(844, 390), (640, 400), (1280, 800)]
 
 
 def session_of(page):
@@ -142,3 +148,82 @@ def test_a_link_carries_the_mode_and_a_task_that_was_given_up_stays_away(server,
     assert {give_up(), give_up()} == tasks
     press_when_focused(page, "Stop waiting and finish")
     expect(page.get_by_label("Completion code")).to_have_value("NONE")
+
+
+def test_the_hint_to_switch_users_neither_covers_the_image_nor_moves_it(
+    server, page, check_accessibility
+):
+    page.goto(f"{Batch.with_tasks(server, 'draw').post('/links')['url']}?worker=ana")
+    Hands(page).wait_for_task()
+    hint, stage = page.locator("#switch-hint"), page.locator("#stage")
+    for width, height in SCREENS:
+        page.set_viewport_size({"width": width, "height": height})
+        expect(hint).to_be_in_viewport(ratio=0.99)
+        assert hint.evaluate("hint => hint.scrollWidth <= hint.clientWidth")
+        place, image = hint.bounding_box(), stage.bounding_box()
+        assert place["y"] + place["height"] <= image["y"]
+        check_accessibility(page)
+    page.mouse.move(5, 5)
+    expect(hint).to_be_hidden()
+    assert stage.bounding_box() == image
+
+
+def means_yes(question, wanted):
+    """For someone who wants these discs. A mask that a task offers is near a disc's, or is none."""
+    text, region = question["text"], rle.decode(question["region"])
+    if question["kind"] == "region":
+        return bool(wanted) and bool((region & wanted[-1].mask).any())
+    if "not highlighted" in text:
+        return not (region & wanted[-1].mask).any()
+    if text.startswith("To send"):
+        return text.endswith("yes.")
+    if "missing altogether" in text:
+        return not wanted
+    return any(jaccard(region, disc.mask) > 0.7 for disc in wanted)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "marked", "wanted"),
+    [
+        ("check", [LEFT, GHOST], [LEFT]),
+        ("find", [LEFT, GHOST], [LEFT, RIGHT]),
+        ("pick", [LEFT], []),
+        ("click", [GHOST], []),
+    ],
+)
+def test_every_kind_of_task_is_done_on_the_page_by_yes_and_no(
+    server, page, check_accessibility, kind, marked, wanted
+):
+    if kind == "pick":
+        batch = flows.one_object(server, kind)
+    else:
+        batch = flows.annotated(server, wanted, [("red", d.mask) for d in marked], kind, ["red"])
+    set_switches(page)
+    page.emulate_media(reduced_motion="reduce")
+    assert flows.begin(Hands(page, flows.SHAPE), batch) == kind
+    page.get_by_role("button", name="Answer by yes and no").click()
+    session_of(page)
+    person, seen = Person(page, server), set()
+    while (session := person.session)["state"] != "done":
+        if not (question := session["question"]):
+            continue
+        assert session["answers"] < 60
+        person.sees(f"Question {session['answers'] + 1}")
+        for width, height in [] if question["text"] in seen else SCREENS[::2]:
+            page.set_viewport_size({"width": width, "height": height})
+            for part in ("h1", "#zoom", "#panel-question .pair"):
+                expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+            check_accessibility(page)
+        seen.add(question["text"])
+        person.press(SELECT if means_yes(question, wanted) else NEXT)
+        wait_for(lambda: person.session["turn"] > session["turn"])
+    person.sees("Your answer has been received")
+    check_accessibility(page)
+
+    def is_exported():
+        masks = [mask for _, mask in flows.exported(batch) if mask.any()]
+        fits = (any(jaccard(mask, disc.mask) > 0.7 for mask in masks) for disc in wanted)
+        return len(masks) == len(wanted) and all(fits)
+
+    wait_for(is_exported)

@@ -18,6 +18,9 @@ def evaluate_sessions(
             "paper: the ellipse lexicons and N-Questions by object area and class."
         ),
     ] = "all",
+    only: Annotated[
+        str, typer.Option(help="Only the rows whose names begin so, such as 'objects, 20%'.")
+    ] = "",
     objects: Annotated[
         int, typer.Option(min=2, help="How many objects to draw; devices and finishing take half.")
     ] = 200,
@@ -36,4 +39,4 @@ def evaluate_sessions(
     from ...segmenter.networks.cache import keep_features
 
     keep_features(cache)
-    report_sessions(draw_objects(load_objects(data), split, objects), part, out)
+    report_sessions(draw_objects(load_objects(data), split, objects), part, out, only)

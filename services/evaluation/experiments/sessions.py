@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...common.errors import InvalidInput
 from ...common.formats.labelled import Sample
 from ..report import Panel, mean_and_error, print_table, save_results
 from ..simulation.session_runs import CHECKPOINTS, Condition, Run, SessionMethod, play_all
@@ -60,7 +61,8 @@ def paper_conditions(count: int) -> list[Condition]:
     ]
 
 
-def report_sessions(samples: Sequence[Sample], part: str, out: Path) -> None:
+def report_sessions(samples: Sequence[Sample], part: str, out: Path, only: str = "") -> None:
+    """Play the conditions of `part` whose labels begin with `only`."""
     count, half = len(samples), (len(samples) + 1) // 2
     reports = [
         ("lexicons", lexicon_conditions(count), _report_lexicons),
@@ -68,7 +70,13 @@ def report_sessions(samples: Sequence[Sample], part: str, out: Path) -> None:
         ("finishing", confirmation_conditions(half), _report_confirmations),
         ("paper", paper_conditions(count), _report_paper),
     ]
-    chosen = [(conditions, show) for name, conditions, show in reports if part in (name, "all")]
+    chosen = [
+        (kept, show)
+        for name, conditions, show in reports
+        if part in (name, "all") and (kept := [c for c in conditions if c.label.startswith(only)])
+    ]
+    if not chosen:
+        raise InvalidInput(f"No row's name begins with {only!r}. One is 'objects, 20% errors'.")
     runs = play_all(samples, [condition for conditions, _ in chosen for condition in conditions])
     panels = [
         panel
@@ -84,8 +92,8 @@ def report_sessions(samples: Sequence[Sample], part: str, out: Path) -> None:
 
 def _report_lexicons(runs: Runs) -> list[Panel]:
     _print_curves("Mean F1 ± standard error, after so many answers", runs, (5, 10, 15, 20, 30))
-    clean = {c: played for c, played in runs.items() if c.device == Device()}
-    _print_by_area("Mean F1 after 30 answers, by the object's share of the image", clean)
+    if clean := {c: played for c, played in runs.items() if c.device == Device()}:
+        _print_by_area("Mean F1 after 30 answers, by the object's share of the image", clean)
     return _curves_by_errors("Lexicons", runs)
 
 

@@ -50,7 +50,7 @@ def _check(agenda: Agenda) -> Script:
     verdicts: dict[str, Verdict] = {}
     for place, shown in enumerate(agenda.shown):
         fits = _fits(shown, place, len(agenda.shown), 0.7)
-        there = fits._replace(text=f"Is there a {shown.category} here at all?", chance=_USUALLY)
+        there = fits._replace(text=f"Is there any {shown.category} here at all?", chance=_USUALLY)
         verdicts[shown.id] = "good" if (yield fits) else "poor" if (yield there) else "wrong"
     return Conclusion(verdicts=verdicts)
 
@@ -60,7 +60,7 @@ def _pick(agenda: Agenda) -> Script:
         fits = _fits(shown, place, len(agenda.shown), 0.5)
         if (yield fits._replace(text="Is the highlighted area your object?")):
             return Conclusion(choice=place)
-    text = f"Is there a {agenda.categories[0]} here at all?"
+    text = f"Is there any {agenda.categories[0]} here at all?"
     is_there = yield Ask(text, None, agenda.view, chance=_USUALLY)
     return Conclusion(no_object=not is_there)
 
@@ -88,7 +88,7 @@ def _find(agenda: Agenda, shape: Shape) -> Script:
 
 def _name(mask: MaskPatch, categories: list[str]) -> Generator[Ask, object, str]:
     for category in categories[:-1]:
-        if (yield Ask(f"Is it a {category}?", mask, view_of(mask), progress=0.9)):
+        if (yield Ask(f"Is its class {category}?", mask, view_of(mask), progress=0.9)):
             return category
     return categories[-1]
 

@@ -67,6 +67,15 @@ def test_the_papers_figures_are_reported(data, capsys):
     assert len(json.loads((data / "out" / "sessions-paper.json").read_text())) == 9
 
 
+def test_only_the_named_rows_are_played(data):
+    samples = draw_objects(load_objects(data), "val2017", 1)
+    report_sessions(samples, "all", data, only="ellipse-low, 20%")
+    [played] = json.loads((data / "sessions.json").read_text())
+    assert played["condition"]["device"]["meant_no"] == 0.2
+    with pytest.raises(InvalidInput, match="No row"):
+        report_sessions(samples, "devices", data, only="geometry")
+
+
 @pytest.mark.parametrize(("dx", "dy"), [(0, 0), (9, -4), (-35, 30), (300, 0), (0, -200)])
 def test_a_shifted_object_touches_what_its_pixels_do(dx, dy):
     padded = np.pad(bracket(), 400)
