@@ -350,6 +350,10 @@ def test_later_ellipses_are_drawn_letter_by_letter(visit, inspect):
     inspect(person.page, "order")
     person.page.set_viewport_size({"width": 390, "height": 844})
     inspect(person.page, "order-phone")
+    person.page.set_viewport_size({"width": 844, "height": 390})
+    for part in ("h1", "#zoom", "#panel-question .pair", "#order"):
+        expect(person.page.locator(part)).to_be_in_viewport(ratio=0.99)
+    inspect(person.page, "order-sideways")
 
 
 def test_a_hinted_object_and_another_are_kept_by_category_and_downloaded(visit, inspect):

@@ -219,6 +219,7 @@ def test_every_kind_of_task_is_done_on_the_page_by_yes_and_no(
         person.press(SELECT if means_yes(question, wanted) else NEXT)
         wait_for(lambda: person.session["turn"] > session["turn"])
     person.sees("Your answer has been received")
+    expect(page.get_by_role("button", name="Download")).to_have_count(0)  # there is no one mask
     check_accessibility(page)
 
     def is_exported():

@@ -3,6 +3,7 @@
 import { localUrl, persist } from "../shared/api.js";
 import { Chooser } from "./chooser.js";
 import { all, byId, element, setText } from "../shared/dom.js";
+import { Mask } from "../shared/mask.js";
 import { loadImage } from "../shared/overlay.js";
 import { SessionLink } from "./connection.js";
 import { orderGuide } from "./ellipse_order.js";
@@ -69,7 +70,7 @@ const ACTIONS = {
 /** The actions that are hidden when false. */
 function availability({ state, turn, question, outcome, estimate, task, objects, can_undo: canUndo }) {
   const isPractice = Boolean(question?.practice);
-  const hasResult = Boolean(estimate) && outcome !== "given_up";
+  const hasResult = Boolean(estimate && Mask.fromRle(estimate.mask).box) && outcome !== "given_up";
   const isFinal = Boolean(task) && !["leased", "lost"].includes(task.status);
   const isAdding = task?.kind === "find";
   return {
@@ -189,6 +190,7 @@ function render() {
   if (practice) setText("cue", practice.wanted ? "Yes" : "No");
   const isOrder = panel === "question" && session.question.kind === "order";
   [byId("order").hidden, byId("insets").hidden] = [!isOrder, isOrder];
+  byId("estimate").parentElement.hidden = !session.estimate; // a check or a pick selects nothing
   byId("order").tBodies[0].replaceChildren(...(isOrder ? orderGuide(session.question) : []));
   showPanel(panel);
   pictures.show(session, panel !== "question");

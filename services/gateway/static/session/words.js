@@ -27,6 +27,7 @@ function questionAdvice({ question: { kind }, task, marked, answers }) {
   if (kind === "judge") return `${marked ? "Your object has the pink mark. " : ""}A question may come again, in case your answer was a slip.`;
   const mark = marked ? "Your object has the pink mark. " : "";
   if (kind === "confirm") return `${mark}You may be asked more than once, so that a slip cannot ${task ? "send it" : "end the session"}.`;
+  if (task?.kind === "find") return "Keep in mind one object that was not highlighted.";
   return mark || answers > 0 ? mark : "Pick one object and keep it in mind. A wrong answer does no harm: later ones correct it.";
 }
 
