@@ -1,14 +1,16 @@
 """500 open sessions for 15 minutes, with batches of every kind coming and going."""
 
 import os
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import cycle
 
 import pytest
+from websocket import WebSocketException
 
 from maskwright.common.choices import WORKERS
+from maskwright.gateway.sessions.stream import PING_SECONDS
 from tests.support import workload
 from tests.support.players import PIXELS, Socket, truthful
 from tests.support.searches import Search, finish_old_work, upgraded_server
@@ -30,37 +32,47 @@ def least(samples):
     return {name: min(sample[name] for sample in samples) for name in samples[0]}
 
 
+@contextmanager
+def answering_pings(players):
+    """As a browser does, however long the rest of the test takes."""
+
+    def answer():
+        while not is_over.wait(PING_SECONDS / 5):
+            for socket, _ in list(players):
+                with suppress(OSError, WebSocketException):  # its next answer will show that
+                    socket.connection.pong()
+
+    is_over = threading.Event()
+    threading.Thread(target=answer, daemon=True).start()
+    try:
+        yield
+    finally:
+        is_over.set()
+
+
 @pytest.mark.soak
 def test_open_sessions_hold_and_memory_stays_flat(tmp_path):
-    with upgraded_server(tmp_path) as (server, client, receiver), ExitStack() as stack:
-        pool = stack.enter_context(ThreadPoolExecutor(1))
+    never_idle = {"idle_seconds": 10**6}  # a fresh start would hide a leak, or pass for one
+    with (
+        upgraded_server(tmp_path, **never_idle) as (server, client, receiver),
+        ExitStack() as stack,
+    ):
         finish_old_work(client)
         body = {"image": server.upload(PIXELS), "lexicon": "geometry", "auto_finish": False}
         players = []
+        stack.enter_context(answering_pings(players))
 
-        def answer_pings():
-            for socket, _ in players:
-                socket.connection.pong()
-
-        def search(seed):
-            """A batch of many objects, with its refits, clicks, added image and webhook."""
-            running = pool.submit(lambda: Search(client, receiver, seed).start().finish().check())
-            while not wait([running], 1).done:
-                answer_pings()
-            client.delete(running.result().id, images=True)
-
-        for number in range(SESSIONS):
+        for _ in range(SESSIONS):
             session = workload.settled(client, client.post("/v1/sessions", body))
             players.append(
                 [stack.enter_context(Socket(server, session["id"], server.token)), session]
             )
-            if number % 10 == 0:
-                answer_pings()
 
         started, samples, turns, answers = time.monotonic(), [], cycle(players), 0
         while time.monotonic() - started < 60 * MINUTES:
             if len(samples) % ROUNDS_A_SEARCH == 0:
-                search(len(samples))
+                search = Search(client, receiver, len(samples)).start().finish().check()
+                client.delete(search.id, images=True)
             run = workload.start_batch(client, 5, webhook=receiver.webhook)
             for _ in range(20):
                 socket, session = player = next(turns)
@@ -68,17 +80,14 @@ def test_open_sessions_hold_and_memory_stays_flat(tmp_path):
                 player[1] = socket.after(session["turn"])
                 answers += 1
                 time.sleep(0.15)
-            answer_pings()
             workload.check_batch(client, workload.finish_batch(client, run))
             client.request("DELETE", run.path, params={"images": True})
-            answer_pings()
             samples.append(megabytes(server))
             print(f"{time.monotonic() - started:4.0f} s:", samples[-1])
 
         for socket, session in players:
             socket.send(question=session["turn"], p_yes=0.5)
             assert socket.after(session["turn"])["state"] == "asking"
-            answer_pings()
     third = max(len(samples) // 3, 1)
     early, late = least(samples[third : 2 * third] or samples), least(samples[-third:])
     print(f"\n{answers} answers, {len(samples)} batches. MB, middle third: {early}; last: {late}")

@@ -29,13 +29,13 @@ def put_old_store(backend):
 
 
 @contextmanager
-def upgraded_server(data):
+def upgraded_server(data, **settings):
     """A server that starts on the old store, a client and a receiver."""
     with open_storage(Settings(data=data)) as (_, backend):
         put_old_store(backend)
     with (
         receiving() as receiver,
-        running_server(data, webhook_allow=receiver.host) as server,
+        running_server(data, webhook_allow=receiver.host, **settings) as server,
         patient_client(server.url) as client,
     ):
         yield server, client, receiver
