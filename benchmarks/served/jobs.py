@@ -41,7 +41,9 @@ class Field:
     def __init__(self, folder: Path, seed: int, shape: tuple[int, int], radius: int) -> None:
         picture, self.objects = beads(seed, shape, radius, kinds=[CATEGORY])
         self.folder, self.image = folder, save(folder / "images/a.jpg", picture.pixels, "JPEG")
-        self.portrait = save(folder / "b.jpg", cv2.resize(bundled.astronaut()[seed:], shape[::-1]), "JPEG")
+        self.portrait = save(
+            folder / "b.jpg", cv2.resize(bundled.astronaut()[seed:], shape[::-1]), "JPEG"
+        )
         self.boxes = [extent(each.mask) for each in self.objects]
         self.masks = [rle.encode(each.mask) for each in self.objects]
         for name, key, shapes in (
