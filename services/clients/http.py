@@ -45,7 +45,7 @@ class Connection:
         transport: httpx.BaseTransport | None = None,
     ) -> None:
         """The defaults are `MASKWRIGHT_URL`, and `MASKWRIGHT_TOKEN` or the local server's own."""
-        address = parse_address(url or Settings().url)
+        address = parse_address(url or Settings().server_url())
         token = Settings().admin_token() if token is None else token
         self.url = str(address).rstrip("/")
         self._patience_seconds = patience_seconds

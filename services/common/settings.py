@@ -24,7 +24,7 @@ class Settings(BaseSettings):
 
     token: SecretStr | None = None
     metrics_token: SecretStr | None = None
-    url: str = "http://127.0.0.1:8000"
+    url: str | None = None
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65535)
@@ -70,6 +70,10 @@ class Settings(BaseSettings):
         return self.data / "token"
 
     @property
+    def url_file(self) -> Path:
+        return self.data / "url"
+
+    @property
     def cache_folder(self) -> Path:
         return self.data / "cache"
 
@@ -82,6 +86,11 @@ class Settings(BaseSettings):
     def model_for(self, method: Method) -> Path | None:
         """The user's own quality model for `method`, or None for the one in the package."""
         return self.quality_model if method == "neural" else self.classic_quality_model
+
+    def server_url(self) -> str:
+        """A stored token goes only to where its own server listens, unless an address was set."""
+        is_stored = not (self.url or self.token) and self.url_file.exists()
+        return self.url_file.read_text() if is_stored else self.url or "http://127.0.0.1:8000"
 
     def admin_token(self) -> str:
         """The token that was set, or else the one that the server's first start stored."""

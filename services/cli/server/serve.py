@@ -22,6 +22,7 @@ def serve(
     """Run a private Redis, every worker and the gateway. Ctrl-C stops them all."""
     need_posix()
     say("Starting Maskwright...", err=True)
+    from ...common.files import write_durably
     from ...common.logs import configure_logs
     from ...gateway.access.tokens import Tokens
     from ...server import launcher
@@ -33,6 +34,7 @@ def serve(
 
     def announce(backend: "Backend") -> None:
         url = launcher.local_url(settings)
+        write_durably(settings.url_file, url.encode())
         if sample:
             from ...server.sample import add_sample_batches
 
