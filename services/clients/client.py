@@ -176,9 +176,10 @@ class Client(Connection):
         rows = self.pages(f"{batch_path(id_of(batch))}/items", **{"limit": _PAGE} | query)
         return (Item(self, row) for row in rows)
 
-    def images(self, batch: Named) -> Iterator[Json]:
+    def images(self, batch: Named) -> Iterator[Image]:
         """A batch's images, each with its number of items."""
-        return self.pages(f"{batch_path(id_of(batch))}/images", limit=_PAGE)
+        rows = self.pages(f"{batch_path(id_of(batch))}/images", limit=_PAGE)
+        return (Image(self, row) for row in rows)
 
     def export(
         self,

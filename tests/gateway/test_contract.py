@@ -107,4 +107,4 @@ def test_routes_keep_to_the_document_on_real_records(fuzzed, tmp_path, records):
     options += ["--exclude-path", "/v1/batches/{batch_id}/cancel"]  # which would end the rest
     image = client.upload(SPARE).id
     run(*options, CONTRACT_LEASE=task["lease"], CONTRACT_IMAGE=image)
-    assert image in [each["id"] for each in client.images(batch)]
+    assert image in [each.id for each in client.images(batch)]

@@ -52,8 +52,12 @@ class Settlement:
         version = self._versions.approved(before, key, worker)
         if task.kind in ("check", "click") and version.source == "pick" != before.source:
             version = amend(version, source="check")
-        if task.kind == "click":  # someone who could have clicked saw no need to
-            version = amend(version, prospects=beyond("click", version.prospects))
+        # Someone who could have clicked saw no need to, or has now twice seen no need to draw.
+        is_repeat = (
+            task.kind == "draw" and worker in before.workers and before.evidence == "approved"
+        )
+        if task.kind == "click" or is_repeat:
+            version = amend(version, prospects=beyond(task.kind, version.prospects))
         return version
 
     def _clicked(self, item: Item, task: Task, agreed: Answer) -> MaskVersion:

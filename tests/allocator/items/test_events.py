@@ -240,3 +240,11 @@ def test_an_audit_shows_no_mask_and_only_a_trusted_drawing_replaces_it(trusted, 
     assert task.only == trusted
     assert (desk.score, desk.item.quality_basis) == (score, "audited")
     assert desk.item.tasks[0].observations[0].observed == pytest.approx(0.8, abs=0.02)
+
+
+def test_someone_who_twice_sees_no_need_to_draw_is_not_asked_again():
+    desk = Desk(Square("a", 0.9, predicted=0.4))
+    for worker in ("ann", "ann"):
+        assert "draw" in desk.item.current.prospects
+        desk.ask("draw", worker=worker, mask=rectangle(OBJECT), unchanged=True)
+    assert not desk.item.current.prospects
