@@ -1,7 +1,7 @@
 """The batch and task routes of a real server, on a batch of 100 items and on one of a million.
 
 The items are written with their masks in place, so no segmenter runs. That takes minutes, and
-Redis needs 3 GB.
+Redis needs 2 GB.
 """
 
 import statistics
