@@ -11,7 +11,9 @@ from websocket import WebSocketException
 
 from maskwright.common.choices import WORKERS
 from maskwright.gateway.sessions.stream import PING_SECONDS
+from maskwright.segmenter.clicks import looks
 from tests.support import workload
+from tests.support.fields import field
 from tests.support.players import PIXELS, Socket, truthful
 from tests.support.searches import Search, finish_old_work, upgraded_server
 
@@ -30,6 +32,14 @@ def megabytes(server):
 def least(samples):
     """A leak raises the floor, and a job that is under way does not."""
     return {name: min(sample[name] for sample in samples) for name in samples[0]}
+
+
+def fill_the_tile_cache(client):
+    """It would otherwise fill all through the run, and pass for a leak."""
+    for seed in range(looks.REMEMBERED):
+        pixels, discs = field(10**6 + seed)
+        clicks = {"clicks": [[*discs[0].middle, 1]]}
+        client.post(f"/v1/images/{client.upload(pixels).id}/assist", clicks)
 
 
 @contextmanager
@@ -58,6 +68,7 @@ def test_open_sessions_hold_and_memory_stays_flat(tmp_path):
         ExitStack() as stack,
     ):
         finish_old_work(client)
+        fill_the_tile_cache(client)
         body = {"image": server.upload(PIXELS), "lexicon": "geometry", "auto_finish": False}
         players = []
         stack.enter_context(answering_pings(players))
