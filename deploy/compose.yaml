@@ -1,4 +1,4 @@
-# docs/operations.md has the steps. There is no default secret: set the four that this file asks for.
+# docs/guides/operations.md has the steps. There is no default secret: set the four that this file asks for.
 name: maskwright
 
 x-service: &service

@@ -18,7 +18,7 @@ from tests.support.receiver import receiving
 from tests.support.system import running_server, wait_for
 
 ROOT = Path(__file__).parents[1]
-GUIDE = ROOT / "docs/integrating.md"
+GUIDE = ROOT / "docs/guides/integrating.md"
 
 pytestmark = pytest.mark.slow
 

@@ -1,4 +1,4 @@
-"""Every `MASKWRIGHT_*` variable, checked once at start. docs/settings.md describes each."""
+"""Every `MASKWRIGHT_*` variable, checked once at start. See docs/reference/settings.md."""
 
 from pathlib import Path
 from typing import Any, Literal

@@ -78,5 +78,5 @@ def test_the_licence_of_everything_that_is_installed_or_shipped_is_listed():
     ]
     names += [Settings().sam_model, Settings().dino_model, Settings().detr_model]
     names += [path.name for path in ROOT.glob("services/**/models/*") if path.suffix != ".md"]
-    page = (ROOT / "docs/licences.md").read_text()
+    page = (ROOT / "docs/reference/licences.md").read_text()
     assert [name for name in names if f"`{name}`" not in page] == []
