@@ -129,9 +129,9 @@ def test_the_stored_sums_give_the_figure_that_the_plan_states():
 
 
 def test_only_the_named_kinds_are_bought():
-    simulation = simulate(batch(0, 6), kinds=["find", "box"])
+    simulation = simulate(batch(0, 6), kinds=["find", "outline"])
     finish(simulation, 2000)
-    assert {task.kind for task in simulation.answered} == {"find", "box"}
+    assert {task.kind for task in simulation.answered} == {"find", "outline"}
 
 
 @pytest.mark.parametrize("changes", [{}, {"learns": False}, {"detector": "a/detector"}])
