@@ -102,7 +102,7 @@ class LearnedFinder:
         is_tuned, expected_size = isinstance(self.mapper, Head), self.known.size_near(look)
         least = CLOSE_SIZE if is_tuned else GOOD_SIZE
         best = canvas_for(picture.shape, expected_size, least)
-        if is_tuned and not np.ptp(self.known.sizes) and self.known.unfamiliarity(look) < UNLIKE:
+        if is_tuned and self.known.unfamiliarity(look) < UNLIKE and not np.ptp(self.known.sizes):
             return self._mapped(picture, best)  # objects that are hard to part would mislead it
         first = self._mapped(picture, canvas_for(picture.shape, expected_size, VISIBLE_SIZE))
         if cells := typical_size(first.maps):

@@ -19,7 +19,7 @@ def taught(jaccards, exactness=1.0, unfound=0):
     objects = int((jaccards > 0.5).sum()) + unfound
     folds = np.arange(count) % 4
     judged = Judged(lookalikes(count), jaccards, yes, yes * exactness, yes, folds, objects)
-    return fit_rater([judged], np.full(objects, GOOD["size"]))
+    return fit_rater([judged], np.full(objects, GOOD["size"])).rater
 
 
 def test_many_examples_set_the_chance_the_quality_and_the_misses():
