@@ -79,12 +79,13 @@ class CandidatePool:
         chances = np.array([chance for batch in candidates for chance in batch.chances]) + 1e-4
         if known.hint:
             chances = np.maximum(chances, HINTED_CHANCE)
-        own = chances / _crowding(distances.reaches(), chances)
+        reaches = distances.reaches()
+        own = chances / _crowding(reaches, chances)
         prior = MASK_WEIGHT * chances * own
         if known.hint:
             prior *= fits(known.hint, distances)
         else:
-            prior += detected_weights(candidates, distances, (chances + DETECTED_CHANCE) * own)
+            prior += detected_weights(candidates, reaches, (chances + DETECTED_CHANCE) * own)
         if suggested := known.suggestions:
             patches += suggested.masks
             distances = DistanceFields.join([distances, suggested.distances])

@@ -11,7 +11,11 @@ def corners_of(reaches: Singles) -> Singles:
     return np.ascontiguousarray(reaches[:, [8, 12, 0, 4]] * [-1, -1, 1, 1], np.float32)
 
 
+def boxes_of(corners: Singles) -> Singles:
+    """As rows of left, top, width and height."""
+    return np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+
+
 def overlaps_of_corners(first: Singles, second: Singles) -> Singles:
     """(first, second): the overlap of each pair."""
-    boxes = [np.hstack([rows[:, :2], rows[:, 2:] - rows[:, :2]]) for rows in (first, second)]
-    return np.asarray(box_overlaps(boxes[0][:, None], boxes[1]), np.float32)
+    return np.asarray(box_overlaps(boxes_of(first)[:, None], boxes_of(second)), np.float32)

@@ -8,7 +8,7 @@ from ...common.masks.hints import Hint
 from ...common.masks.overlap import box_overlaps
 from ...common.messages.windows import DistanceFields
 from ..model.hints import centre_of
-from .corners import corners_of
+from .corners import boxes_of, corners_of
 from .likelihood import DISC, masks_touch
 from .particles import Prior
 
@@ -59,8 +59,7 @@ class HintedPrior(Prior):
 def fits(hint: Hint, masks: DistanceFields) -> Floats:
     """How well each mask goes with the hint, from 0 to 1."""
     if hint.box:
-        left, top, right, bottom = corners_of(masks.reaches()).T
-        boxes = np.column_stack([left, top, right - left, bottom - top])
+        boxes = boxes_of(corners_of(masks.reaches()))
         return np.asarray(box_overlaps(boxes, np.array(hint.box)) ** BOX_FIT, np.float64)
     dot = np.array([(DISC, *centre_of(hint), 1)], np.float32)
     softness = np.full(len(masks.areas), 0.02)

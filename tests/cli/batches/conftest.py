@@ -8,17 +8,23 @@ from tests.support.pictures import grey_scene, save
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def command(tmp_path, monkeypatch, capsys):
     """Runs a command in `tmp_path`, and returns its exit status and all that it printed."""
     monkeypatch.chdir(tmp_path)
 
-    def run(*arguments, out="out", method="classic"):
-        monkeypatch.setattr(
-            sys, "argv", ["maskwright", *arguments, "--out", out, "--method", method]
-        )
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["maskwright", *arguments])
         with pytest.raises(SystemExit) as exit:
             main()
         return exit.value.code, "".join(capsys.readouterr())
+
+    return command
+
+
+@pytest.fixture
+def run(command):
+    def run(*arguments, out="out", method="classic"):
+        return command(*arguments, "--out", out, "--method", method)
 
     return run
 

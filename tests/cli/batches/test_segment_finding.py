@@ -2,13 +2,11 @@
 
 import csv
 import json
-import sys
 from pathlib import Path
 
 import pytest
 from pycocotools.coco import COCO
 
-from maskwright.cli.main import main
 from maskwright.common.formats.mask_files import load_mask
 from maskwright.common.masks import rle
 from maskwright.common.masks.overlap import jaccard
@@ -23,17 +21,11 @@ EXAMPLES = "--examples", "examples.json"
 
 
 @pytest.fixture
-def segment(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def segment(command, monkeypatch):
     monkeypatch.setattr(cache, "_CACHE", cache.FeatureCache())
 
     def segment(*options, out="out"):
-        monkeypatch.setattr(
-            sys, "argv", ["maskwright", "segment", "photos", "--out", out, *options]
-        )
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code, "".join(capsys.readouterr())
+        return command("segment", "photos", "--out", out, *options)
 
     return segment
 
