@@ -32,7 +32,7 @@ class Ops(Protocol):
         """Unless `exact`, the engine may compute this in eight bits."""
 
     def patches(self, image: Tensor, weight: Singles, stride: int, padding: int) -> Tensor:
-        """Convolve (batch, 3, rows, columns) into (batch, rows, columns, channels)."""
+        """Convolve (batch, channels, rows, columns) into (batch, rows, columns, channels)."""
 
     def convolve(self, planes: Tensor, weight: Singles, bias: Singles, stride: int) -> Tensor:
         """Here and in `pool`, channels come first. Both pad by half of their kernel."""
