@@ -9,7 +9,7 @@ import pytest  # noqa: E402
 
 from maskwright.common.backend import Backend  # noqa: E402
 from maskwright.common.settings import Settings  # noqa: E402
-from maskwright.server.launcher import open_storage  # noqa: E402
+from maskwright.server.data_folder import open_storage  # noqa: E402
 from tests.support.system import TOKEN, running_server  # noqa: E402
 
 

@@ -9,7 +9,8 @@ from skimage import data
 from maskwright.common.imaging.picture import Picture
 from maskwright.common.messages.windows import WindowRequest, whole_image
 from maskwright.lexicon.dialogue.engine import Dialogue
-from maskwright.lexicon.model.log import Answer, Options
+from maskwright.lexicon.model.log import Answer
+from maskwright.lexicon.model.options import Options
 from maskwright.segmenter.proposals.propose import propose
 
 from ..harness import Row, median_seconds

@@ -27,7 +27,7 @@ from maskwright.common.limits import MAX_BATCH_ITEMS
 from maskwright.common.masks import rle
 from maskwright.common.masks.patch import MaskPatch
 from maskwright.common.settings import Settings
-from maskwright.server.launcher import open_storage
+from maskwright.server.data_folder import open_storage
 from tests.support.pictures import blob
 from tests.support.system import Server, running_server, wait_for
 

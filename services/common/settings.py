@@ -74,6 +74,16 @@ class Settings(BaseSettings):
         return self.data / "url"
 
     @property
+    def log_file(self) -> Path:
+        return self.data / "server.log"
+
+    @property
+    def local_url(self) -> str:
+        """Where this machine reaches a gateway that has these settings."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    @property
     def cache_folder(self) -> Path:
         return self.data / "cache"
 

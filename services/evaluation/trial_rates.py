@@ -9,7 +9,7 @@ import numpy as np
 from ..common.masks import rle
 from ..common.masks.geometry import Mask
 from ..lexicon.model.channels import capacity
-from ..lexicon.model.log import Word
+from ..lexicon.model.questions import Word
 from ..lexicon.trials.rows import Trial
 from .simulation.session_users import WantedObject
 

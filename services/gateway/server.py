@@ -12,6 +12,7 @@ from gunicorn.workers.gthread import ThreadWorker
 
 from ..common.backend import Backend
 from ..common.errors import MaskwrightError
+from ..common.files import write_durably
 from ..common.settings import Settings
 from .app import create_app
 from .failures import ErrorReply, explain
@@ -64,9 +65,15 @@ class Server(BaseApplication):  # type: ignore[misc]
             "forwarded_allow_ips": "",  # the trusted_proxies setting decides
             "loglevel": "error",
             "preload_app": True,
+            "when_ready": lambda _: self._store_url(),
         }
         for name, value in options.items():
             self.cfg.set(name, value)
+
+    def _store_url(self) -> None:
+        """Commands send a folder's token to the address beside it, so that must be our own."""
+        if self._settings.token_file.exists():
+            write_durably(self._settings.url_file, self._settings.local_url.encode())
 
     def load(self) -> APIFlask:
         return create_app(Backend(self._settings))

@@ -30,7 +30,8 @@ from .dialogue.judging import Judging
 from .dialogue.screens import ending_turn, finishing_tool, offering, refined, screen_of, steadied
 from .dialogue.sessions import Refinement, Screen, SessionRecord
 from .model.agenda import Conclusion
-from .model.log import Answer, Options
+from .model.log import Answer
+from .model.options import Options
 from .store.payloads import FailSession, FreeSession, Think
 from .store.sessions import History, SessionRecords, session_key, session_owner
 

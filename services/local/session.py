@@ -25,7 +25,7 @@ from ..common.messages.windows import WindowCandidates, WindowRequest, suggestio
 from ..common.values import checked
 from ..lexicon.dialogue.engine import Dialogue, finding, refinement
 from ..lexicon.dialogue.exports import items_of
-from ..lexicon.model import log
+from ..lexicon.model import questions
 from ..lexicon.model.ellipses import Letters
 from ..lexicon.model.log import (
     Answer,
@@ -33,15 +33,15 @@ from ..lexicon.model.log import (
     Ending,
     Entry,
     NextObject,
-    Options,
     Practice,
-    QuestionKind,
     earlier_objects,
     standing,
     standing_answers,
     undoing,
 )
 from ..lexicon.model.moves import Played
+from ..lexicon.model.options import Options
+from ..lexicon.model.questions import QuestionKind
 from ..lexicon.trials.files import LogSource, Row, format_of, read_log, rows_of, write_log
 from ..lexicon.trials.rows import Start, Trial, trials_of
 
@@ -55,11 +55,11 @@ class Question:
     text: str
     view: Box  # the box to zoom to
     letters: Letters | None
-    geometry: log.Geometry
+    geometry: questions.Geometry
     image_shape: Shape
 
     @classmethod
-    def of(cls, asked: log.Question, image_shape: Shape) -> Self:
+    def of(cls, asked: questions.Question, image_shape: Shape) -> Self:
         shown = asked.number, asked.kind, asked.text, asked.view, asked.letters, asked.geometry
         return cls(*shown, image_shape)
 

@@ -7,7 +7,7 @@ from ..allocator.model.options import BatchOptions
 from ..allocator.planning.forecast import Forecast, Prediction, forecast
 from ..common.formats.datasets import tables
 from ..common.formats.datasets.model import Dataset, Image
-from ..common.formats.datasets.writing import Tally, csv_lines
+from ..common.formats.datasets.writing import Losses, csv_lines
 from ..common.formats.exports import FORMATS
 from ..common.formats.output_folder import OutputFolder
 from .folder_runs import Rated
@@ -80,11 +80,11 @@ def discard_other_masks(folder: OutputFolder, rated: list[Rated]) -> None:
 
 def write_exports(
     folder: OutputFolder, dataset: Dataset, formats: Sequence[str]
-) -> dict[str, Tally]:
-    tallies = {name: Tally() for name in (*_ALWAYS, *formats)}
-    for name, tally in tallies.items():
-        folder.write_folder(name, FORMATS[name].files(dataset, tally=tally))
-    return tallies
+) -> dict[str, Losses]:
+    lost = {name: Losses() for name in (*_ALWAYS, *formats)}
+    for name, losses in lost.items():
+        folder.write_folder(name, FORMATS[name].files(dataset, losses=losses))
+    return lost
 
 
 def write_page(

@@ -2,10 +2,15 @@
 
 from functools import lru_cache, partial
 
+import numpy as np
+
 from ..common.backend import Backend
 from ..common.errors import each_alone
+from ..common.formats.datasets import pixels
+from ..common.imaging.loading import parse_plane
 from ..common.jobs.runner import sweep, task
 from ..common.jobs.table import Job
+from ..common.masks.rle import Crop
 from ..common.messages.annotations import ITEMS_AT_ONCE, Annotations, Results
 from ..common.messages.objects import Example
 from ..common.messages.payloads import (
@@ -30,7 +35,6 @@ from ..common.messages.segmentation import CandidateSet, MaskRequest
 from ..common.messages.step import Step
 from ..common.settings import Settings
 from ..common.storage.blobs import BlobStore
-from .cut_outs import cut_out_png
 from .finding import Finder, learn, look_of
 from .finding import load_finder as read_finder
 from .networks.cache import feature_cache, keep_features
@@ -141,8 +145,12 @@ def fail_image(backend: Backend, job: Job[FailImage]) -> None:
 
 @task
 def cut_out(backend: Backend, job: Job[CutOut]) -> None:
-    picture = stored_picture(backend, job.step.image)
-    backend.blobs.write(job.step.key, cut_out_png(picture, job.step.mask))
+    record = backend.images.get(job.step.image)
+    rgba = np.zeros((1, 1, 4), np.uint8)  # a PNG cannot be empty, though a mask can
+    if (crop := Crop(*job.step.mask.render_part()).tight()).mask.size:
+        colours = pixels.true_pixels(backend.blobs.get(record.original), parse_plane(record.plane))
+        rgba, _, _ = pixels.cut_out(colours, crop)
+    backend.blobs.write(job.step.key, pixels.rgba_png(rgba))
     _free_if_deleted(backend, job)
 
 

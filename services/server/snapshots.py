@@ -11,7 +11,7 @@ from redis import Redis, SSLConnection, UnixDomainSocketConnection
 
 from ..common.errors import InvalidInput, Unavailable
 from ..common.settings import Settings
-from .launcher import log_file, open_storage
+from .data_folder import open_storage
 
 # A replica tries again for ever, and only its log says why.
 _CANNOT_READ = re.compile(r"Can't handle RDB format|Wrong signature|unknown RDB", re.IGNORECASE)
@@ -35,7 +35,7 @@ def snapshot(source: Redis, patience_seconds: float) -> Iterator[Redis]:
             replica.config_set("masterauth", address.get("password") or "")
             replica.config_set("masteruser", address.get("username") or "")
             replica.replicaof(address["host"], address.get("port", 6379))
-            _wait_for_copy(source, replica, log_file(settings), patience_seconds)
+            _wait_for_copy(source, replica, settings.log_file, patience_seconds)
             replica.replicaof("NO", "ONE")
             own = replica.connection_pool.connection_kwargs
             with Redis(

@@ -3,18 +3,25 @@
 import ctypes
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import structlog
+from redis import RedisError
+
+from ..common.errors import Unavailable
 
 _RESTART_PAUSE_SECONDS = 1.0  # between starts of one child, so that a crash loop stays cool
+_START_SECONDS = 300
 _STOP_SECONDS = 5.0
+_LOG_BYTES = 64 * 2**20
 _PR_SET_PDEATHSIG = 1
 
 _log = structlog.get_logger()
@@ -65,6 +72,23 @@ class Supervisor:
 
     def dead(self) -> list[str]:
         return [name for name, child in self._children.items() if child.process.poll() is not None]
+
+    def wait_until(self, is_ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while time.monotonic() < deadline and not self.dead():
+            with suppress(RedisError):
+                if is_ready():
+                    return
+            time.sleep(0.05)
+        culprit = ", ".join(self.dead()) or "The system"
+        raise Unavailable(f"{culprit} did not start. The cause is in {self._log_file}.")
+
+    def trim_log(self) -> None:
+        """Keep one older copy. The children hold the log open, so it is emptied in place."""
+        with suppress(OSError):
+            if self._log_file.stat().st_size > _LOG_BYTES:
+                shutil.copyfile(self._log_file, self._log_file.with_suffix(".log.1"))
+                os.truncate(self._log_file, 0)
 
     def restart_dead(self) -> None:
         for name in self.dead():

@@ -7,7 +7,7 @@ from maskwright.clients.client import Client
 from maskwright.common.formats.labelled import load_samples
 from maskwright.evaluation.experiments.allocation import experts
 from maskwright.evaluation.simulation.batch import Simulation
-from maskwright.evaluation.simulation.images import LabelledImage
+from maskwright.evaluation.simulation.images import SampleImage
 from maskwright.evaluation.simulation.served_batch import run_served
 from maskwright.local.pipeline import run_request
 from tests.support.pictures import save
@@ -24,7 +24,7 @@ def images(tmp_path):
         save(tmp_path / f"images/{number}.png", pixels)
         save(tmp_path / f"masks/{number}.png", mask)
     return [
-        LabelledImage(sample, lambda sample, request: run_request(sample.picture(), request))
+        SampleImage(sample, lambda sample, request: run_request(sample.picture(), request))
         for sample in load_samples(tmp_path)
     ]
 

@@ -12,7 +12,7 @@ from redis import Redis, RedisError
 from maskwright.common.backend import FORMAT_VERSION
 from maskwright.common.settings import Settings
 from maskwright.server import backups
-from maskwright.server.launcher import open_storage
+from maskwright.server.data_folder import open_storage
 from maskwright.server.migrations.migrate import migrate
 from maskwright.server.private_redis import address_file, free_port
 from tests.server.migrations.test_format_2 import contents

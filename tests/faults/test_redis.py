@@ -11,8 +11,10 @@ from maskwright.common.errors import InvalidInput
 from maskwright.common.jobs.table import Job
 from maskwright.common.jobs.worker import presence_key
 from maskwright.common.messages.payloads import Display
+from maskwright.common.settings import Settings
 from maskwright.gateway.app import create_app
 from maskwright.server import backups, launcher, startup
+from maskwright.server.data_folder import open_storage
 from maskwright.server.private_redis import free_port
 from tests.deploy.programs import running
 from tests.support.batch_rig import Rig, error_of
@@ -55,7 +57,7 @@ def test_a_redis_that_could_lose_work_is_refused_but_can_be_backed_up(
     tmp_path, name, value, remedy, monkeypatch
 ):
     monkeypatch.setattr(startup, "configure_logs", lambda _: None)
-    with launcher.open_storage(launcher.Settings(data=tmp_path / "redis")) as (_, private):
+    with open_storage(Settings(data=tmp_path / "redis")) as (_, private):
         private.redis.config_set(name, value)
         settings = private.settings.model_copy(update={"data": tmp_path / "data"})
         backups.back_up(Backend(settings), tmp_path / "backup.zip")

@@ -14,7 +14,7 @@ from maskwright.common.jobs.worker import sweep_once
 from maskwright.common.settings import Settings
 from maskwright.common.storage.blobs import BACKUP_KEY
 from maskwright.server import backups
-from maskwright.server.launcher import open_storage
+from maskwright.server.data_folder import open_storage
 from tests.deploy.programs import ROOT
 from tests.support import workload
 from tests.support.system import MASKWRIGHT, running_server

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 
 from maskwright.clients.client import Client
 from maskwright.common import waits
+from maskwright.common.settings import Settings
 from maskwright.server import launcher, startup
 from maskwright.server.private_redis import free_port
 from tests.support.pictures import colour_scene, grey_scene
@@ -59,6 +61,28 @@ def test_a_folder_or_a_port_in_use_is_refused(server, tmp_path):
     assert "Another Maskwright" in run("serve", "--data", server.data).stderr
     taken = run("serve", "--data", tmp_path, "--port", httpx.URL(server.url).port)
     assert (taken.returncode, "--port" in taken.stderr) == (2, True)
+
+
+def test_a_gateway_tells_commands_its_port_but_only_once_it_has_it(server, tmp_path):
+    settings = Settings(data=tmp_path, token=None, url=None)
+    environment = {name: text for name, text in server.environment.items() if "_TOKEN" not in name}
+    environment |= {
+        "MASKWRIGHT_DATA": str(tmp_path),
+        "MASKWRIGHT_REDIS_URL": (server.data / "redis-url").read_text().strip(),
+        "MASKWRIGHT_BLOB_URL": str(server.data / "blobs"),
+    }
+    with socket.create_server(("127.0.0.1", 0)) as stranger:
+        assert run("gateway", "--port", stranger.getsockname()[1], env=environment).returncode
+    assert not settings.url_file.exists()
+    port = free_port()
+    with subprocess.Popen(
+        [*MASKWRIGHT, "gateway", "--port", str(port)], env=environment
+    ) as gateway:
+        try:
+            wait_for(settings.url_file.exists, 60)
+        finally:
+            gateway.terminate()
+    assert settings.server_url() == f"http://127.0.0.1:{port}"
 
 
 def test_a_bad_setting_is_named_and_its_value_is_not(tmp_path):

@@ -10,7 +10,7 @@ from maskwright.clients.http import Refused
 from maskwright.common.masks import rle
 from maskwright.common.settings import Settings
 from maskwright.server import backups
-from maskwright.server.launcher import open_storage
+from maskwright.server.data_folder import open_storage
 from tests.server.migrations.record import HERE
 from tests.support import fields
 from tests.support.players import OBJECT, PIXELS

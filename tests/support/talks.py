@@ -7,7 +7,8 @@ from maskwright.common.masks.patch import MaskPatch
 from maskwright.common.messages.windows import WindowCandidates, WindowRequest, whole_image
 from maskwright.evaluation.simulation.session_users import Device, User, WantedObject
 from maskwright.lexicon.dialogue.engine import Dialogue
-from maskwright.lexicon.model.log import Answer, Options
+from maskwright.lexicon.model.log import Answer
+from maskwright.lexicon.model.options import Options
 from maskwright.local.session import Question
 
 SHAPE = (150, 220)

@@ -14,7 +14,7 @@ from ...allocator.model.budgets import Budget
 from ...allocator.model.options import BatchOptions
 from ...allocator.planning.forecast import Forecast
 from ...common.formats.datasets.splits import SIDES, Shares, parse_split
-from ...common.formats.datasets.writing import Tally
+from ...common.formats.datasets.writing import Losses
 from ...common.formats.exports import prepared
 from ...common.formats.output_folder import open_output_folder
 from ...common.messages.segmentation import MANY_OBJECTS
@@ -71,7 +71,7 @@ def run_folder(
                 summaries.discard_other_masks(folder, rated)
             expected = summaries.conclude(rated, budget, options)
             summaries.write_tables(folder, workload, worst_first=is_scoring)
-            tallies = summaries.write_exports(folder, workload, output.formats)
+            lost = summaries.write_exports(folder, workload, output.formats)
             summaries.write_page(
                 folder, workload, rated, expected, budget, options, is_scoring, threads
             )
@@ -88,7 +88,7 @@ def run_folder(
     sides = Counter(image.split for image in workload.images if image.overall_status == "ok")
     if shown := [s for n, s in enumerate(SIDES) if sides[s] or n < len(output.split or ())]:
         say(f"Images by side: {', '.join(f'{sides[side]:,} {side}' for side in shown)}.")
-    _say_exports(tallies)
+    _say_exports(lost)
     say_skipped(workload)
     edits = [path for run in runs for path in run.kept_edits]
     say_list("Left as you edited them, with the computer's masks under new names:", edits)
@@ -127,16 +127,16 @@ def _say_tasks(expected: Forecast) -> None:
     say(f"{tasks} suggested. Expected quality with the budget: {expected.expected_quality:.2f}.")
 
 
-def _say_exports(tallies: dict[str, Tally]) -> None:
-    for name, tally in tallies.items():
-        if tally.left_out:
-            say(f"{name}: left out {counted(tally.left_out, 'unfinished image')}, listed apart.")
-        if tally.inexact:
-            loss = tally.polygon_loss()
+def _say_exports(lost: dict[str, Losses]) -> None:
+    for name, losses in lost.items():
+        if losses.left_out:
+            say(f"{name}: left out {counted(losses.left_out, 'unfinished image')}, listed apart.")
+        if losses.inexact:
+            loss = losses.polygon_loss()
             say(
-                f"{name}: {tally.inexact:,} of {counted(tally.polygons, 'mask')} changed as "
+                f"{name}: {losses.inexact:,} of {counted(losses.polygons, 'mask')} changed as "
                 f"polygons. The Jaccard index lost is {loss['mean']:.4f} on average, and "
                 f"{loss['worst']:.4f} at worst."
             )
-        elif tally.polygons:
+        elif losses.polygons:
             say(f"{name}: the polygons lose nothing.")

@@ -102,9 +102,8 @@ class SearchCommand:
         )
         say(found + (f": {shown}." if counts[1:] else "."))
         say(
-            f"About {outlook.false:,.0f} of them are probably not real, and about "
-            f"{outlook.missed:,.0f} more are probably missed: a panoptic quality of about "
-            f"{outlook.panoptic_quality:.2f}."
+            f"Probably not real: about {outlook.false:,.0f}. Probably missed: about "
+            f"{outlook.missed:,.0f}. Panoptic quality: about {outlook.panoptic_quality:.2f}."
         )
         say("That is the computer's own estimate, not yet checked by anyone.")
         if unlike := sum(image.is_unlike_examples for image in searched):

@@ -34,24 +34,24 @@ def evaluate_allocation(
     from ...evaluation.experiments.allocation import report_audits, report_budgets
     from ...evaluation.experiments.quality_control import compare, report_control, report_stated
     from ...evaluation.held_out import HeldOut
-    from ...evaluation.simulation.images import LabelledImage, paper_images
+    from ...evaluation.simulation.images import SampleImage, paper_images
     from ...evaluation.simulation.people import CrowdRecord
 
     record, wanted = CrowdRecord.read(data), set(parts or Part)
     held_out = HeldOut.read(data, cache or out / "cache", sets)
     samples = held_out.samples
-    images = [LabelledImage(sample, held_out.run) for sample in samples]
+    images = [SampleImage(sample, held_out.run) for sample in samples]
     if wanted & {Part.BUDGETS, Part.PAPER}:
         paper = paper_images(samples) if Part.PAPER in wanted else []
         report_budgets(images, paper, record, seed, out)
     if Part.CONTROL in wanted:
         report_control("grouped folds", compare(images, record, crowds, seed=seed), out)
     if Part.MISLED in wanted and (misleading := held_out.misleading(data)):
-        misled = [LabelledImage(sample, held_out.run) for sample in misleading]
+        misled = [SampleImage(sample, held_out.run) for sample in misleading]
         report_control("misled computer", compare(misled, record, crowds, seed=seed), out)
     if len(by_set(samples)) > 1:
         unseen = {
-            name: [LabelledImage(sample, partial(held_out.run, split="sets")) for sample in members]
+            name: [SampleImage(sample, partial(held_out.run, split="sets")) for sample in members]
             for name, members in by_set(samples).items()
         }
         if Part.STATED in wanted:

@@ -29,12 +29,12 @@ def evaluate_batch(
     from ...evaluation.experiments.allocation import experts
     from ...evaluation.report import print_table, save_results
     from ...evaluation.simulation.batch import Simulation
-    from ...evaluation.simulation.images import LabelledImage
+    from ...evaluation.simulation.images import SampleImage
     from ...evaluation.simulation.served_batch import run_served
     from ...local.pipeline import run_request
 
     labelled = [
-        LabelledImage(sample, lambda sample, request: run_request(sample.picture(), request))
+        SampleImage(sample, lambda sample, request: run_request(sample.picture(), request))
         for sample in draw_per_set(load_samples(data, sets), images, seed)
     ]
     options, budget = BatchOptions(), seconds * len(labelled)

@@ -17,7 +17,7 @@ def backup(
     need_posix()
     from ...common.backend import Backend
     from ...server.backups import back_up
-    from ...server.launcher import open_storage
+    from ...server.data_folder import open_storage
     from ...server.private_redis import address_file
 
     settings = load_settings(data=data)
@@ -47,7 +47,7 @@ def restore(
     """Load a backup into a new data folder, or into an empty Redis and blob store."""
     need_posix()
     from ...server import backups
-    from ...server.launcher import open_storage
+    from ...server.data_folder import open_storage
 
     with open_storage(load_settings(data=data)) as (_, backend):
         backups.restore(backend, file)

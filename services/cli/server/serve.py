@@ -22,7 +22,6 @@ def serve(
     """Run a private Redis, every worker and the gateway. Ctrl-C stops them all."""
     need_posix()
     say("Starting Maskwright...", err=True)
-    from ...common.files import write_durably
     from ...common.logs import configure_logs
     from ...gateway.access.tokens import Tokens
     from ...server import launcher
@@ -33,8 +32,7 @@ def serve(
     ensure_token(settings)
 
     def announce(backend: "Backend") -> None:
-        url = launcher.local_url(settings)
-        write_durably(settings.url_file, url.encode())
+        url = settings.local_url
         if sample:
             from ...server.sample import add_sample_batches
 
@@ -44,7 +42,7 @@ def serve(
             f"Maskwright is running at {url}\n"
             f"  Sign in:    {(settings.public_url or url).rstrip('/')}/signin?code={code}\n"
             f"  API token:  {'$MASKWRIGHT_TOKEN' if settings.token else settings.token_file}\n"
-            f"  Log:        {launcher.log_file(settings)}\n"
+            f"  Log:        {settings.log_file}\n"
             "Press Ctrl-C to stop."
         )
 

@@ -13,7 +13,7 @@ from typing import Any
 from .datasets import coco_export, label_images, label_studio, pixels, tables, yolo
 from .datasets.model import Dataset, Image
 from .datasets.splits import Shares, side_of
-from .datasets.writing import File, Tally
+from .datasets.writing import File, Losses
 from .mask_names import without_suffix
 
 LEAST_SCORE = 0.25
@@ -26,27 +26,27 @@ class Format:
 
     file_name: str
     media_type: str
-    _one: Callable[[Dataset, Tally], Iterator[bytes]] | None = None
-    _many: Callable[[Dataset, Tally], Iterator[File]] | None = None
+    _one: Callable[[Dataset, Losses], Iterator[bytes]] | None = None
+    _many: Callable[[Dataset, Losses], Iterator[File]] | None = None
     keeps_scores: bool = True
 
     def files(
-        self, dataset: Dataset, split: Shares | None = None, tally: Tally | None = None
+        self, dataset: Dataset, split: Shares | None = None, losses: Losses | None = None
     ) -> Iterator[File]:
         """Paths and contents. Each content must be read before the next file is asked for."""
         dataset = replace(dataset, images=prepared(dataset.images, split))
         if not self.keeps_scores:
             dataset = replace(dataset, images=map(_without_unlikely, dataset.images))
         if self._many:
-            yield from self._many(dataset, tally or Tally())
+            yield from self._many(dataset, losses or Losses())
         elif self._one:
-            yield self.file_name, self._one(dataset, tally or Tally())
+            yield self.file_name, self._one(dataset, losses or Losses())
 
     def write(
-        self, dataset: Dataset, split: Shares | None = None, tally: Tally | None = None
+        self, dataset: Dataset, split: Shares | None = None, losses: Losses | None = None
     ) -> Iterator[bytes]:
         """The download."""
-        files = self.files(dataset, split, tally)
+        files = self.files(dataset, split, losses)
         if self._many:
             return zipped(files)
         return (chunk for _, content in files for chunk in _chunks(content))

@@ -12,7 +12,7 @@ from ...common.messages.segmentation import MaskRequest
 from ...common.progress import progress
 from ..report import Panel, print_table, save_results
 from ..simulation.batch import SimulatedImage, Simulation, Workforce
-from ..simulation.images import LabelledImage
+from ..simulation.images import SampleImage
 from ..simulation.people import EXPERT, CrowdRecord, Unhelpful
 
 TARGET = 0.9
@@ -138,7 +138,7 @@ def report_budgets(
     save_results(out, "allocation-budgets", curves, panels)
 
 
-def report_audits(images: Sequence[LabelledImage], seed: int, out: Path) -> None:
+def report_audits(images: Sequence[SampleImage], seed: int, out: Path) -> None:
     size = BatchOptions().audit_size
     found = {
         name: audit_coverage([image for image in images if image.sample.set == name], size, seed)

@@ -23,7 +23,7 @@ from ...segmenter.networks.cache import feature_cache
 from ..report import print_table, save_results
 from ..simulation.clicking import Assist, click_object
 from ..simulation.people import Skill
-from .panoptic import Estimate, Tally, ratio, score
+from .panoptic import Estimate, MatchCounts, ratio, score
 from .sets import LabelledImage, load_set
 from .stock_clicks import StockClicks
 
@@ -36,7 +36,7 @@ class ClickedImage(NamedTuple):
     """Estimates for all of an image's objects."""
 
     clicks: float
-    tally: Tally
+    tally: MatchCounts
     sampled: int
 
     @property
@@ -133,5 +133,7 @@ def _click_sample(
 
 def _scaled(results: NDArray[np.float64], objects: int) -> ClickedImage:
     weight, matched = objects / max(len(results), 1), results[results[:, 1] > MATCH, 1]
-    tally = Tally(objects, objects, round(weight * len(matched)), float(weight * matched.sum()))
+    tally = MatchCounts(
+        objects, objects, round(weight * len(matched)), float(weight * matched.sum())
+    )
     return ClickedImage(float(weight * results[:, 0].sum()), tally, len(results))

@@ -19,7 +19,7 @@ from ...segmenter.detector.training import fit_rater
 from ...segmenter.finding import learn
 from ...segmenter.networks.cache import keep_features
 from ..report import mean_and_error, print_table, save_results
-from .panoptic import Tally, best_masks, match, score, tally
+from .panoptic import MatchCounts, best_masks, match, score, tally
 from .sets import LabelledImage, LabelledSet, load_set
 
 PLAIN_STRENGTH = 0.46  # DETR's score of 0.9, the best plain threshold on train2017
@@ -120,7 +120,7 @@ def _gain(
         finder = learn(wanted, examples, picture_of)
         return {image.name: finder.find(picture_of(image.name)) for image in images}
 
-    def tallies(found: dict[str, Found]) -> dict[str, Tally]:
+    def tallies(found: dict[str, Found]) -> dict[str, MatchCounts]:
         return {
             name: tally(best_masks(each), objects[name], coco.by_name[name].crowds)
             for name, each in found.items()

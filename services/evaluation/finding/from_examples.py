@@ -11,7 +11,7 @@ from ...common.looks import covering
 from ...common.messages.objects import Found
 from ...segmenter.finding import learn, look_of
 from ..report import print_rows, print_table, save_results
-from .panoptic import Tally, best_masks, match, score, tally
+from .panoptic import MatchCounts, best_masks, match, score, tally
 from .sets import LabelledImage, LabelledSet, load_set
 
 SETS = ("nuclei", "particles", "cells")
@@ -22,7 +22,7 @@ FOLDS = 4  # of the scored groups; each has examples of its own, from all the ot
 class Outcome(NamedTuple):
     """Of one image."""
 
-    tally: Tally
+    tally: MatchCounts
     chances: list[tuple[float, bool]]  # for each found object: `real`, and whether it is
     outlines: list[tuple[float, float, bool]]  # for each match: stated, true, within the interval
     missed: float

@@ -11,7 +11,7 @@ from ...common.masks.rle import Crop
 from ...common.messages.objects import Found, MarkedObject
 
 
-class Tally(NamedTuple):
+class MatchCounts(NamedTuple):
     """One image's counts."""
 
     found: int
@@ -64,17 +64,17 @@ def match(
 
 def tally(
     found: Sequence[MarkedObject], true: Sequence[MarkedObject], crowds: Sequence[MarkedObject] = ()
-) -> Tally:
+) -> MatchCounts:
     """An unmatched object that lies mostly in a crowd of its category is not counted."""
     matches = match(found, true)
     excused = sum(
         is_in_crowd(each, crowds) for place, each in enumerate(found) if place not in matches
     )
     summed = sum(index for _, index in matches.values())
-    return Tally(len(found) - excused, len(true), len(matches), summed)
+    return MatchCounts(len(found) - excused, len(true), len(matches), summed)
 
 
-def score(tallies: Iterable[Tally]) -> Scores:
+def score(tallies: Iterable[MatchCounts]) -> Scores:
     found, true, matches, summed = np.array(list(tallies), float).reshape(-1, 4).T
     return Scores(
         pq=ratio(2 * summed, found + true),

@@ -16,7 +16,7 @@ from .store import fingerprint
 Machine = Callable[[Sample, MaskRequest], Ranking]
 
 
-class LabelledImage:
+class SampleImage:
     """Remembers rankings and scores, so that another budget costs no more machine work."""
 
     def __init__(self, sample: Sample, machine: Machine) -> None:
@@ -52,11 +52,11 @@ class LabelledImage:
         return self.sample.reference()
 
 
-def paper_images(samples: Sequence[Sample]) -> list[LabelledImage]:
+def paper_images(samples: Sequence[Sample]) -> list[SampleImage]:
     """With the paper's candidates, tools and predictor, by grouped folds."""
     models = held_out_models(make_examples(samples, find_candidates), group_folds(samples))
     return [
-        LabelledImage(sample, partial(_run_classic, model))
+        SampleImage(sample, partial(_run_classic, model))
         for sample, model in zip(samples, models, strict=True)
     ]
 

@@ -11,7 +11,7 @@ from ...clients.client import Client
 from ...clients.http import batch_path
 from ...common.masks import rle
 from .batch import SimulatedImage, Workforce
-from .images import LabelledImage
+from .images import SampleImage
 from .store import MemoryMasks
 
 _POLL_SECONDS = 0.1
@@ -24,7 +24,7 @@ class ServedResult(NamedTuple):
 
 def run_served(
     client: Client,
-    images: Sequence[LabelledImage],
+    images: Sequence[SampleImage],
     options: BatchOptions,
     workforce: Workforce,
     budget_seconds: float,

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...common.masks.geometry import Mask, bounding_box
 from ...lexicon.model.ellipses import EllipseLexicon, Letters
-from ...lexicon.model.log import Word
+from ...lexicon.model.questions import Word
 from ...local.session import Question
 from .ellipse_user import best_ellipse
 

@@ -12,8 +12,9 @@ from ...common.webhooks.model import Webhook
 from ...lexicon.dialogue.practice import Cue
 from ...lexicon.dialogue.sessions import Outcome, State
 from ...lexicon.model.ellipses import Letters
-from ...lexicon.model.log import Alphabet, Category, Options, QuestionKind
 from ...lexicon.model.moves import FinishingTool
+from ...lexicon.model.options import Alphabet, Category, Options
+from ...lexicon.model.questions import QuestionKind
 from ..batches.image_schemas import Id
 from ..nulls import NullMeansDefault
 

@@ -10,7 +10,7 @@ from ...common.masks.patch import MaskPatch
 from ...common.storage.image_records import ImageRecord
 from ...lexicon.dialogue.sessions import SessionRecord
 from ...lexicon.model.hints import marked_box
-from ...lexicon.model.log import Geometry, MaskArea
+from ...lexicon.model.questions import Geometry, MaskArea
 from ..images.urls import image_url
 from .schemas import (
     Session,

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..model.channels import likelihoods
-from ..model.log import Answer, Question
+from ..model.log import Answer
+from ..model.questions import Question
 
 CONVINCING = math.log(40)  # how much likelier the answers must be if the user means yes
 REFUSED = math.log(1 / 3)

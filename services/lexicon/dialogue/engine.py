@@ -19,17 +19,15 @@ from ..model.log import (
     Answer,
     Ending,
     Entry,
-    Estimate,
-    MaskArea,
-    Options,
     Practice,
-    Question,
     answers_by_object,
     earlier_objects,
     question_to_repeat,
     standing,
     standing_answers,
 )
+from ..model.options import Options
+from ..model.questions import Estimate, MaskArea, Question
 from ..regions.areas import view_of
 from ..regions.belief import RegionBelief
 from .confirmation import Confirmation, may_be_stuck

@@ -13,16 +13,14 @@ from ..model.log import (
     Decision,
     Ending,
     Entry,
-    Estimate,
-    MaskArea,
     NextObject,
-    Options,
     Practice,
-    Question,
     question_to_repeat,
     standing,
 )
 from ..model.moves import Turn
+from ..model.options import Options
+from ..model.questions import Estimate, MaskArea, Question
 from ..regions.siblings import sibling_prior
 from .confirmation import Confirmation
 from .engine import Dialogue, offer_rates

@@ -9,20 +9,10 @@ from ...common.masks.patch import MaskPatch
 from ...common.messages.payloads import TaskStatus
 from ...common.values import Value
 from ..model.agenda import Agenda
-from ..model.log import (
-    MAX_TURNS,
-    Answer,
-    Category,
-    Command,
-    Ending,
-    Entry,
-    Estimate,
-    NextObject,
-    Options,
-    Question,
-    undoing,
-)
+from ..model.log import MAX_TURNS, Answer, Command, Ending, Entry, NextObject, undoing
 from ..model.moves import Accept, FinishingTool, GiveUp, Move, Practise, Proceed, Reply, Turn, Undo
+from ..model.options import Category, Options
+from ..model.questions import Estimate, Question
 from .practice import NO_TRIAL, Cue
 
 State = Literal["asking", "thinking", "done"]

@@ -15,7 +15,8 @@ from ..model.beliefs import Query
 from ..model.channels import Channels, explain, likelihoods
 from ..model.ellipses import EllipseLexicon
 from ..model.hints import centre_of
-from ..model.log import Answer, Estimate, QuestionKind, Word
+from ..model.log import Answer
+from ..model.questions import Estimate, QuestionKind, Word
 from .posterior_matching import Posterior
 
 SETTLED = 0.9  # the probability of one entry at which it is offered

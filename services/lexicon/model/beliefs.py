@@ -10,7 +10,8 @@ from ...common.masks.hints import Hint
 from ...common.masks.patch import MaskPatch
 from ...common.messages.windows import WindowCandidates, WindowRequest
 from .channels import Channels
-from .log import Answer, Estimate, Geometry, QuestionKind
+from .log import Answer
+from .questions import Estimate, Geometry, QuestionKind
 
 
 class Query(NamedTuple):

@@ -1,153 +1,22 @@
-"""The values of a session: its options, its questions, its log and its estimate.
-
-The gateway imports this module, so it stays light. `engine.Dialogue` does the thinking.
-"""
+"""A session's log: what people did, and which of it still stands after their undos."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
-from ...common.arrays import Floats
-from ...common.choices import LexiconName
 from ...common.formats.datasets.model import DEFAULT_CATEGORY
-from ...common.masks.geometry import Box, Mask, Shape
-from ...common.masks.hints import Hint
 from ...common.masks.patch import MaskPatch
 from ...common.values import Value
-from .ellipses import ELLIPSE_LEXICONS, EllipseLexicon, Letters
+from .options import Category
+from .questions import (
+    Question,
+)
 
 MAX_TURNS = 500  # in one session; after that it can only be accepted or given up
 
-ErrorRate = Annotated[float, Field(ge=0, lt=0.5)]
 Probability = Annotated[float, Field(ge=0, le=1)]
-Alphabet = Annotated[tuple[int, ...], Field(min_length=5, max_length=5)]
-Category = Annotated[str, Field(min_length=1, max_length=200)]
-QuestionKind = Literal["region", "order", "confirm", "judge"]
 Ending = Literal["confirmed", "accepted", "given_up"]
-
-TEXTS: dict[QuestionKind, str] = {
-    "region": "Does any part of your object lie in the highlighted area?",
-    "order": "Is your ellipse this one or a later one?",
-    "confirm": "Is the highlighted area your object?",
-}
-
-
-class Options(Value):
-    lexicon: LexiconName = "objects"
-    # One rate, a pair (meant yes, meant no), or None to estimate them from the answers.
-    error_rate: ErrorRate | tuple[ErrorRate, ErrorRate] | None = None
-    auto_finish: bool = True
-    seed: int = Field(default=0, ge=0)
-    alphabet: Alphabet | None = None  # replaces an ellipse lexicon's five alphabet sizes
-    hint: Hint | None = None
-    category: Category | None = None  # with it, a run of noes asks whether there is any such object
-
-    @property
-    def ellipses(self) -> EllipseLexicon | None:
-        """The ellipse lexicon, if that is what the session uses."""
-        preset = ELLIPSE_LEXICONS.get(self.lexicon)
-        return EllipseLexicon(self.alphabet) if preset and self.alphabet else preset
-
-    @model_validator(mode="after")
-    def _alphabet_needs_ellipses(self) -> Self:
-        if self.alphabet and not self.ellipses:
-            raise ValueError("alphabet sizes need the lexicon ellipse-low or ellipse-high")
-        return self
-
-
-class HalfPlane(Value):
-    """The points with x * normal[0] + y * normal[1] >= offset."""
-
-    type: Literal["half-plane"] = "half-plane"
-    normal: tuple[float, float]
-    offset: float
-
-    def render(self, shape: Shape) -> Mask:
-        return self.holds(*_pixel_centres(shape))
-
-    def holds(self, xs: Floats, ys: Floats) -> Mask:
-        return xs * self.normal[0] >= self.offset - ys * self.normal[1]
-
-
-class Disc(Value):
-    type: Literal["disc"] = "disc"
-    x: float
-    y: float
-    radius: float
-
-    def render(self, shape: Shape) -> Mask:
-        return self.holds(*_pixel_centres(shape))
-
-    def holds(self, xs: Floats, ys: Floats) -> Mask:
-        return np.asarray((xs - self.x) ** 2 <= self.radius**2 - (ys - self.y) ** 2)
-
-
-def _pixel_centres(shape: Shape) -> tuple[Floats, Floats]:
-    return np.arange(0.5, shape[1], dtype=float), np.arange(0.5, shape[0], dtype=float)[:, None]
-
-
-class MaskArea(Value):
-    """An estimate that is offered for confirmation."""
-
-    type: Literal["outline"] = "outline"
-    mask: MaskPatch
-
-    def render(self, shape: Shape) -> Mask:
-        return self.mask.render(shape)
-
-
-class Word(Value):
-    """An entry of an ellipse lexicon."""
-
-    type: Literal["ellipse"] = "ellipse"
-    letters: Letters
-    alphabet: Alphabet
-
-    def render(self, shape: Shape) -> Mask:
-        return EllipseLexicon(self.alphabet).mask(self.letters, shape)
-
-
-Geometry = HalfPlane | Disc | MaskArea | Word
-
-
-class Question(Value):
-    number: int  # one more than the length of the log that led to it, so it only grows
-    kind: QuestionKind
-    geometry: Geometry = Field(discriminator="type")  # `render(image_shape)` gives the region
-    view: Box  # the box to zoom to
-    # A confirmation keeps the rates that its answer is weighed at, so the log alone decides it.
-    error_rates: tuple[float, float] | None = None
-    needs_control: bool = True  # after agreeing to this offer, the device must also say no
-    is_control: bool = False  # its answer is no, unless the device is stuck
-    wording: str | None = None  # of a `judge` question, which is a matter of fact
-    image: str | None = None  # if it is about another than the session's
-
-    @property
-    def text(self) -> str:
-        return self.wording or TEXTS[self.kind]
-
-    @property
-    def letters(self) -> Letters | None:
-        return self.geometry.letters if isinstance(self.geometry, Word) else None
-
-    @property
-    def alphabet(self) -> Alphabet | None:
-        return self.geometry.alphabet if isinstance(self.geometry, Word) else None
-
-    @property
-    def is_offer(self) -> bool:
-        return self.error_rates is not None and self.kind != "judge"
-
-    def repeats(self, other: "Question") -> bool:
-        return self.geometry.model_dump_json() == other.geometry.model_dump_json()
-
-
-class Estimate(Value):
-    mask: MaskPatch
-    confidence: float  # its expected F1 score, or an ellipse's probability
-    letters: Letters | None = None
 
 
 class Answer(Value):

@@ -7,7 +7,9 @@ from pydantic import ConfigDict, Discriminator, Field, StrictBool, Tag, TypeAdap
 from ...common.formats.datasets.model import DEFAULT_CATEGORY
 from ...common.masks.patch import MaskPatch
 from ...common.values import Value
-from .log import Category, Entry, Question
+from .log import Entry
+from .options import Category
+from .questions import Question
 
 FinishingTool = Literal["grabcut", "sam"]
 

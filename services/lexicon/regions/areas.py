@@ -3,10 +3,10 @@
 import numpy as np
 
 from ...common.arrays import Floats, Singles
+from ...common.masks.distances import DIRECTIONS
 from ...common.masks.geometry import Box, Shape
 from ...common.masks.patch import MaskPatch
-from ...common.messages.windows import DIRECTIONS
-from ..model.log import Disc, HalfPlane
+from ..model.questions import Disc, HalfPlane
 from .corners import overlaps_of_corners
 from .hypotheses import Hypotheses
 from .likelihood import DISC, from_probe, information

@@ -11,7 +11,8 @@ from ...common.masks.patch import MaskPatch
 from ...common.messages.windows import WindowCandidates, WindowRequest, whole_image
 from ..model.beliefs import Known, Query
 from ..model.channels import Channels, capacity
-from ..model.log import Answer, Disc, Estimate, HalfPlane, MaskArea
+from ..model.log import Answer
+from ..model.questions import Disc, Estimate, HalfPlane, MaskArea
 from . import areas, growth, particles
 from .candidates import CandidatePool
 from .estimates import estimate

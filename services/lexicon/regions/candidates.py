@@ -12,8 +12,9 @@ import numpy as np
 
 from ...common.arrays import Floats, Indices, Singles
 from ...common.compiled import kernel
+from ...common.masks.distances import DistanceFields
 from ...common.masks.patch import MaskPatch
-from ...common.messages.windows import DistanceFields, WindowCandidates
+from ...common.messages.windows import WindowCandidates
 from ..model.beliefs import Known
 from .detections import detected_weights
 from .hints import fits

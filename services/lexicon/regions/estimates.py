@@ -8,7 +8,7 @@ from ...common.compiled import kernel
 from ...common.imaging.picture import fit_within
 from ...common.masks.geometry import Box, Shape
 from ...common.masks.patch import MaskPatch
-from ..model.log import Estimate
+from ..model.questions import Estimate
 from .corners import overlaps_of_corners
 from .hypotheses import Hypotheses
 from .likelihood import ELLIPSE_CORE

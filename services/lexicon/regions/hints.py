@@ -3,10 +3,10 @@
 import numpy as np
 
 from ...common.arrays import Floats, Singles
+from ...common.masks.distances import DistanceFields
 from ...common.masks.geometry import Shape
 from ...common.masks.hints import Hint
 from ...common.masks.overlap import box_overlaps
-from ...common.messages.windows import DistanceFields
 from ..model.hints import centre_of
 from .corners import boxes_of, corners_of
 from .likelihood import DISC, masks_touch

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ...common.arrays import Floats, Singles
+from ...common.masks.distances import DIRECTIONS
 from ...common.masks.patch import MaskPatch
-from ...common.messages.windows import DIRECTIONS
 from .candidates import CandidatePool, Variants
 from .corners import corners_of
 from .judgements import Judgement, ellipse_areas, explained

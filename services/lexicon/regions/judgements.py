@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from ...common.arrays import Floats, Singles
 from ...common.compiled import kernel
 from ...common.imaging.picture import fit_within
+from ...common.masks.distances import FIELD_SIDE, DistanceFields
 from ...common.masks.patch import MaskPatch
-from ...common.messages.windows import FIELD_SIDE, DistanceFields
 from ..model.channels import Channels, explain
-from ..model.log import Answer, MaskArea
+from ..model.log import Answer
+from ..model.questions import MaskArea
 from .likelihood import ELLIPSE_CORE
 
 GOOD_ENOUGH = 0.72  # the F1 score at which half of people take an offer

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from ...common.arrays import Floats, Singles
 from ...common.compiled import kernel
-from ...common.messages.windows import DIRECTIONS, FIELD_SIDE, FIELD_STEPS
-from ..model.log import Disc, HalfPlane
+from ...common.masks.distances import DIRECTIONS, FIELD_SIDE, FIELD_STEPS
+from ..model.questions import Disc, HalfPlane
 
 DISC = -1
 ELLIPSE_CORE = 0.92  # an object fills less than the ellipse that reaches as far

@@ -8,7 +8,7 @@ import numpy as np
 from ...common.masks.patch import MaskPatch
 from ...common.messages.clicks import Click
 from ...common.messages.windows import WindowRequest
-from ..model.log import Disc, HalfPlane
+from ..model.questions import Disc, HalfPlane
 from .hypotheses import Hypotheses
 from .likelihood import to_probes
 

@@ -15,16 +15,14 @@ from ..model.log import (
     Answer,
     Command,
     Entry,
-    Geometry,
     NextObject,
-    Options,
     Practice,
-    Question,
-    QuestionKind,
     answers_by_object,
     earlier_objects,
 )
 from ..model.moves import FinishingTool, Played, Reply, Turn
+from ..model.options import Options
+from ..model.questions import Geometry, Question, QuestionKind
 
 Action = Literal[
     "answer", "undo", "reopen", "start_over", "accept", "give_up", "practice", "next_object"

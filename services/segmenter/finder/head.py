@@ -121,7 +121,7 @@ class _Compiled:
 
     def convolve(self, name: str, x: Tensor, width: int, kernel: int, stride: int = 1) -> Tensor:
         weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
-        x = self.ops.patches(x, weight, stride, (kernel - stride) // 2).permute(0, 3, 1, 2)
+        x = self.ops.convolve(x, weight, stride, (kernel - stride) // 2)
         return x + self.ops.constant(bias[:, None, None])
 
     def relu(self, x: Tensor) -> Tensor:

@@ -68,7 +68,8 @@ def _resnet(model: Checkpoint, ops: Ops, images: Tensor) -> Tensor:
     def convolve(part: Checkpoint, x: Tensor, name: str, norm: str, stride: int = 1) -> Tensor:
         scale = part[f"{norm}.weight"] / np.sqrt(part[f"{norm}.running_var"] + _EPSILON)
         bias = part[f"{norm}.bias"] - scale * part[f"{norm}.running_mean"]
-        return ops.convolve(x, part[f"{name}.weight"] * scale[:, None, None, None], bias, stride)
+        weight = part[f"{name}.weight"] * scale[:, None, None, None]
+        return ops.convolve(x, weight, stride, weight.shape[2] // 2, bias)
 
     x = ops.pool(ops.activate(convolve(model, images, "conv1", "bn1", 2), "relu"))
     for stage, count in enumerate(_BLOCKS):

@@ -62,7 +62,7 @@ def _embed(layer: Checkpoint, ops: Ops, images: Tensor, size: int, width: int) -
     first, trained = np.split(layer["position_embeddings"][0], [1])
     trained_size = round(len(trained) ** 0.5)
     positions = stretch(trained.T.reshape(width, trained_size, trained_size), size)
-    patches = ops.reshape(ops.patches(images, weight, PATCH, 0), 0, -1, width)
+    patches = ops.reshape(ops.convolve(images, weight, PATCH, 0).permute(0, 2, 3, 1), 0, -1, width)
     blank = ops.part(patches, 1, 0, 1) * ops.constant(np.zeros(1, np.float32))
     offsets = np.concatenate([first + layer["cls_token"][0], positions.reshape(width, -1).T + bias])
     return ops.join([blank, patches], 1) + ops.constant(offsets)

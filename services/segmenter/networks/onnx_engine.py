@@ -84,13 +84,11 @@ class Graph:
         constants = map(self.constant, (levels, steps, np.zeros(len(steps), np.int8), bias))
         return self.add("DynamicQuantizeMatMul", x, *constants, domain=RUNTIME_OPS)
 
-    def patches(self, image: Node, weight: Singles, stride: int, padding: int) -> Node:
-        layout = {"strides": [stride] * 2, "pads": [padding] * 4}
-        return self.add("Conv", image, self.constant(weight), **layout).permute(0, 2, 3, 1)
-
-    def convolve(self, planes: Node, weight: Singles, bias: Singles, stride: int) -> Node:
-        layout = {"strides": [stride] * 2, "pads": [weight.shape[2] // 2] * 4}
-        return self.add("Conv", planes, self.constant(weight), self.constant(bias), **layout)
+    def convolve(
+        self, planes: Node, weight: Singles, stride: int, padding: int, bias: Singles | None = None
+    ) -> Node:
+        constants = [self.constant(each) for each in (weight, bias) if each is not None]
+        return self.add("Conv", planes, *constants, strides=[stride] * 2, pads=[padding] * 4)
 
     def pool(self, planes: Node) -> Node:
         return self.add("MaxPool", planes, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)

@@ -21,7 +21,8 @@ def encode(model: Checkpoint, side: int, ops: Ops, images: Tensor) -> list[Tenso
     backbone = model / "vision_encoder.backbone"
     size = side // 4
     weight, bias = backbone.affine("patch_embed.projection")
-    x = ops.patches(images, weight, 4, 3) + ops.constant(_positions(backbone, size) + bias)
+    x = ops.convolve(images, weight, 4, 3).permute(0, 2, 3, 1)
+    x = x + ops.constant(_positions(backbone, size) + bias)
 
     stages, index = [], 0
     for stage, depth in enumerate(config["blocks_per_stage"]):

@@ -31,11 +31,15 @@ class Ops(Protocol):
     def linear(self, x: Tensor, weight: Singles, bias: Singles, *, exact: bool = False) -> Tensor:
         """Unless `exact`, the engine may compute this in eight bits."""
 
-    def patches(self, image: Tensor, weight: Singles, stride: int, padding: int) -> Tensor:
-        """Convolve (batch, channels, rows, columns) into (batch, rows, columns, channels)."""
-
-    def convolve(self, planes: Tensor, weight: Singles, bias: Singles, stride: int) -> Tensor:
-        """Here and in `pool`, channels come first. Both pad by half of their kernel."""
+    def convolve(
+        self,
+        planes: Tensor,
+        weight: Singles,
+        stride: int,
+        padding: int,
+        bias: Singles | None = None,
+    ) -> Tensor:
+        """Here and in `pool`, channels come first."""
 
     def pool(self, planes: Tensor) -> Tensor:
         """The largest value in each 3 x 3 square, at every second row and column."""

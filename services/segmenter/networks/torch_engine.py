@@ -80,13 +80,12 @@ class Tape:
     def linear(self, x: Slot, weight: Singles, bias: Singles, *, exact: bool = False) -> Slot:
         return self.record(functional.linear, x, self.constant(weight), self.constant(bias))
 
-    def patches(self, image: Slot, weight: Singles, stride: int, padding: int) -> Slot:
+    def convolve(
+        self, planes: Slot, weight: Singles, stride: int, padding: int, bias: Singles | None = None
+    ) -> Slot:
         convolve = partial(functional.conv2d, stride=stride, padding=padding)
-        return self.record(convolve, image, self.constant(weight)).permute(0, 2, 3, 1)
-
-    def convolve(self, planes: Slot, weight: Singles, bias: Singles, stride: int) -> Slot:
-        convolve = partial(functional.conv2d, stride=stride, padding=weight.shape[2] // 2)
-        return self.record(convolve, planes, self.constant(weight), self.constant(bias))
+        constants = [self.constant(each) for each in (weight, bias) if each is not None]
+        return self.record(convolve, planes, *constants)
 
     def pool(self, planes: Slot) -> Slot:
         return self.record(

@@ -51,7 +51,7 @@ def test_examples_come_out_unchanged_and_the_rest_is_found(segment, truth, by_co
     code, said = segment(*EXAMPLES, "--format", "yolo")
     assert code == 0, said
     assert "Found 12 objects in 3 images: 6 red, 6 blue." in said
-    assert "About 4 of them are probably not real, and about 2 more are probably missed" in said
+    assert "Probably not real: about 4. Probably missed: about 2." in said
 
     given, coco = json.loads(Path("examples.json").read_text()), COCO("out/coco.json")
     assert coco.dataset["categories"] == given["categories"]

@@ -17,7 +17,7 @@ from maskwright.common.errors import InvalidInput
 from maskwright.common.formats import brush
 from maskwright.common.formats.datasets.model import Dataset, Image, Item
 from maskwright.common.formats.datasets.splits import parse_split, side_of
-from maskwright.common.formats.datasets.writing import Tally, csv_lines
+from maskwright.common.formats.datasets.writing import Losses, csv_lines
 from maskwright.common.formats.exports import FORMATS
 from maskwright.common.formats.mask_files import load_mask
 from maskwright.common.formats.mask_names import MaskNames
@@ -42,12 +42,12 @@ def dataset(images):
     return Dataset(iter(images), read_file=lambda image: encoded(colour_scene(MASK)))
 
 
-def export(format, images=IMAGES, split=None, tally=None):
-    return b"".join(FORMATS[format].write(dataset(images), split, tally))
+def export(format, images=IMAGES, split=None, losses=None):
+    return b"".join(FORMATS[format].write(dataset(images), split, losses))
 
 
-def unzipped(format, images=IMAGES, split=None, tally=None):
-    archive = zipfile.ZipFile(io.BytesIO(export(format, images, split, tally)))
+def unzipped(format, images=IMAGES, split=None, losses=None):
+    archive = zipfile.ZipFile(io.BytesIO(export(format, images, split, losses)))
     assert len(set(archive.namelist())) == len(archive.namelist())
     return {name: archive.read(name) for name in archive.namelist()}
 
@@ -160,12 +160,12 @@ def test_namesakes_go_out_under_names_of_their_own():
 
 @pytest.mark.parametrize("format", ["yolo", "labels"])
 def test_a_folder_for_training_leaves_out_an_image_with_any_object_missing(format):
-    tally, half_done = Tally(), Image("half.png", SHAPE, [FOUND, Item()])
-    files = unzipped(format, [*IMAGES, half_done], tally=tally)
+    losses, half_done = Losses(), Image("half.png", SHAPE, [FOUND, Item()])
+    files = unzipped(format, [*IMAGES, half_done], losses=losses)
     assert sum(name.endswith(".png") for name in files) == 3
     apart = [row["name"] for row in rows(files[f"{format}/unfinished.csv"])]
     assert apart == ["../later.png", "broken.png", "half.png"]
-    assert tally.left_out == 3
+    assert losses.left_out == 3
 
 
 @pytest.mark.parametrize(
@@ -179,8 +179,8 @@ def test_coco_keeps_an_image_only_if_its_failed_record_marks_nothing(known):
 
 
 def test_yolo_rows_give_a_trainer_the_mask_with_its_hole_and_parts():
-    tally = Tally()
-    files = unzipped("yolo", tally=tally)
+    losses = Losses()
+    files = unzipped("yolo", losses=losses)
     assert yaml.safe_load(files["yolo/data.yaml"])["names"] == {0: "object"}
     assert files["yolo/labels/train/nothing.txt"] == b""
     index, *shares = files["yolo/labels/train/é 图.txt"].split()
@@ -191,7 +191,7 @@ def test_yolo_rows_give_a_trainer_the_mask_with_its_hole_and_parts():
         seam = 1 - MASK.sum() / drawn.sum()  # the line from the ring to the dot
         assert 0 < seam < 0.03
     assert float(rows(files["yolo/objects.csv"])[0]["jaccard"]) == pytest.approx(1 - seam, abs=1e-5)
-    assert tally.worst_loss >= seam - 1e-9
+    assert losses.worst_loss >= seam - 1e-9
 
 
 def test_yolo_images_are_upright_and_otherwise_the_originals():

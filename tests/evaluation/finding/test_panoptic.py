@@ -3,7 +3,7 @@ import pytest
 
 from maskwright.common.masks.patch import MaskPatch
 from maskwright.common.messages.objects import MarkedObject
-from maskwright.evaluation.finding.panoptic import Tally, match, score, tally
+from maskwright.evaluation.finding.panoptic import MatchCounts, match, score, tally
 
 
 def bar(start, stop, category="cell"):
@@ -18,7 +18,7 @@ def test_a_match_needs_the_category_and_more_than_half():
 
 
 def test_a_duplicate_is_a_false_object():
-    assert tally([bar(0, 8), bar(0, 10)], [bar(0, 10)]) == Tally(2, 1, 1, 1.0)
+    assert tally([bar(0, 8), bar(0, 10)], [bar(0, 10)]) == MatchCounts(2, 1, 1, 1.0)
 
 
 def test_only_a_crowd_of_its_own_category_excuses_an_object():
@@ -26,8 +26,8 @@ def test_only_a_crowd_of_its_own_category_excuses_an_object():
 
 
 def test_scores_pool_the_images():
-    scores = score([Tally(2, 4, 2, 1.6), Tally(3, 1, 1, 0.9), tally([], [])])
+    scores = score([MatchCounts(2, 4, 2, 1.6), MatchCounts(3, 1, 1, 0.9), tally([], [])])
     values = [each.value for each in scores[:5]]
     assert values == pytest.approx([0.5, 0.6, 0.6, 0.6, 2.5 / 3])
     assert scores.recall.error > 0
-    assert score([Tally(2, 4, 2, 1.6)] * 3).pq.error == pytest.approx(0)
+    assert score([MatchCounts(2, 4, 2, 1.6)] * 3).pq.error == pytest.approx(0)

@@ -9,13 +9,14 @@ import pytest
 from PIL import Image
 
 from maskwright.common.errors import ModelUnavailable
+from maskwright.common.formats.datasets import pixels
 from maskwright.common.jobs.runner import HANDLERS
 from maskwright.common.jobs.worker import presence_key
 from maskwright.common.masks import rle
 from maskwright.evaluation.simulation.session_users import GOOD_ENOUGH
 from maskwright.lexicon import tasks
 from maskwright.lexicon.dialogue import sessions as rules
-from maskwright.lexicon.model.log import Options
+from maskwright.lexicon.model.options import Options
 from maskwright.lexicon.store.sessions import SessionRecords
 from maskwright.segmenter import tasks as segmenter_tasks
 from maskwright.segmenter.requests import find_candidates
@@ -233,9 +234,10 @@ def test_the_finished_mask_is_refined_stored_and_downloaded(start, backend):
             run_jobs(backend, ["refine"])
             time.sleep(0.01)
     cut_out = np.asarray(Image.open(io.BytesIO(download.result().data)))
-    is_shown = cut_out[..., 3] == 255
-    np.testing.assert_array_equal(cut_out[is_shown][:, :3], PIXELS[mask])
-    assert not cut_out[~is_shown].any()
+    exported, _, _ = pixels.cut_out(PIXELS, rle.Crop(mask, 0, 0).tight())
+    np.testing.assert_array_equal(cut_out, exported)
+    assert np.count_nonzero(cut_out[..., 3] >= 128) == np.count_nonzero(mask)
+    assert not cut_out[cut_out[..., 3] == 0].any()
 
     assert player.move("undo")["estimate"]["mask"] == rough
 

@@ -6,7 +6,8 @@ from maskwright.common.errors import Conflict
 from maskwright.common.messages.windows import SIZE_BANDS, WindowCandidates
 from maskwright.lexicon.dialogue import engine
 from maskwright.lexicon.dialogue.engine import Dialogue
-from maskwright.lexicon.model.log import Answer, Command, Disc, Entry, Practice, Question
+from maskwright.lexicon.model.log import Answer, Command, Entry, Practice
+from maskwright.lexicon.model.questions import Disc, Question
 from tests.support.talks import (
     SHAPE,
     blob,

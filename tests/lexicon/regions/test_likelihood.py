@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from maskwright.common.messages.windows import DIRECTIONS
+from maskwright.common.masks.distances import DIRECTIONS
 from maskwright.lexicon.model.beliefs import Known
 from maskwright.lexicon.model.channels import Channels, capacity
-from maskwright.lexicon.model.log import Disc, HalfPlane
+from maskwright.lexicon.model.questions import Disc, HalfPlane
 from maskwright.lexicon.regions.candidates import CandidatePool
 from maskwright.lexicon.regions.likelihood import ellipses_touch, information, to_probes
 from maskwright.lexicon.regions.particles import COUNT, Evidence, Particles, Prior

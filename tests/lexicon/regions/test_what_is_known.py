@@ -9,7 +9,7 @@ from maskwright.common.masks.patch import MaskPatch
 from maskwright.common.messages.windows import WindowCandidates, suggestions_of
 from maskwright.lexicon.dialogue.engine import Dialogue
 from maskwright.lexicon.model.beliefs import Known
-from maskwright.lexicon.model.log import Options
+from maskwright.lexicon.model.options import Options
 from maskwright.lexicon.regions.candidates import CandidatePool
 from tests.support.talks import SHAPE, blob, bracket, candidates_of, f1, say, start, talk, user_of
 

@@ -15,15 +15,15 @@ from ...masks import polygons, rle
 from .coco import category_names, draw, draw_rings, has_segmentation, id_text, next_id
 from .model import DEFAULT_CATEGORY, FACTS, GIVEN, Dataset, Image, Item, Record
 from .splits import side_named
-from .writing import Spool, Tally, json_bytes, json_list
+from .writing import Losses, Spool, json_bytes, json_list
 
 NEAR, FAR = 0.2, 0.8  # pycocotools works in fifths of a pixel
 _RATING = ("status", "error", "quality", "quality_basis", "problem", "suggested_task")
 
 
-def write(dataset: Dataset, tally: Tally, as_polygons: bool = False) -> Iterator[bytes]:
+def write(dataset: Dataset, losses: Losses, as_polygons: bool = False) -> Iterator[bytes]:
     with Spool() as annotations, Spool() as unfinished:
-        writer = _Writer(dataset, tally, as_polygons, annotations, unfinished)
+        writer = _Writer(dataset, losses, as_polygons, annotations, unfinished)
         yield b"{"
         for key, value in dataset.fields.items():
             if key not in ("categories", "unfinished", "polygon_loss"):
@@ -34,7 +34,7 @@ def write(dataset: Dataset, tally: Tally, as_polygons: bool = False) -> Iterator
         yield from json_list(writer.annotations())
         yield b',\n"categories":' + json_bytes(writer.categories.records)
         if as_polygons:
-            yield b',\n"polygon_loss":' + json_bytes(tally.polygon_loss())
+            yield b',\n"polygon_loss":' + json_bytes(losses.polygon_loss())
         if unfinished.tell():
             unfinished.seek(0)
             yield b',\n"unfinished":'
@@ -108,10 +108,10 @@ class _Waiting(NamedTuple):
 
 class _Writer:
     def __init__(
-        self, dataset: Dataset, tally: Tally, as_polygons: bool, spool: Spool, unfinished: Spool
+        self, dataset: Dataset, losses: Losses, as_polygons: bool, spool: Spool, unfinished: Spool
     ) -> None:
         self.categories = _Categories(dataset)
-        self._dataset, self._tally, self._as_polygons = dataset, tally, as_polygons
+        self._dataset, self._losses, self._as_polygons = dataset, losses, as_polygons
         self._spool, self._unfinished = spool, unfinished
         self._image_ids, self._annotation_ids = _Ids(), _Ids()
         self._waiting: list[_Waiting] = []
@@ -124,7 +124,7 @@ class _Writer:
             if image.overall_status != "ok":
                 self._list_apart(image, is_kept)
             if not is_kept:
-                self._tally.left_out += 1
+                self._losses.left_out += 1
                 continue
             if not (image.shape or image.record):  # annotations on an image that was never listed
                 self._add_annotations(image, None)
@@ -204,7 +204,7 @@ class _Writer:
         wants_polygons = self._as_polygons or (is_mended and isinstance(form, list))
         if wants_polygons and (is_mended or not _is_polygons(form)):
             entry["segmentation"], jaccard = _as_polygons(runs)
-            self._tally.count_polygon(jaccard)
+            self._losses.count_polygon(jaccard)
             facts |= {"polygon_jaccard": round(jaccard, 6)} if jaccard < 1 else {}
         elif is_mended:
             is_listed = isinstance(form, dict) and isinstance(form.get("counts"), list)

@@ -19,7 +19,7 @@ from .matching import ImageFiles, check_item_count
 from .model import DEFAULT_CATEGORY, GIVEN, Dataset, Item
 from .reading import Imported, failing_alone, read_lines
 from .voc import listed_sides
-from .writing import File, Table, Tally, Unfinished, as_written
+from .writing import File, Losses, Table, Unfinished, as_written
 
 OBJECT_FOLDER, CLASS_FOLDER = "SegmentationObject", "SegmentationClass"  # PASCAL VOC's
 _NAME_FILES = ("class_names.txt", "classes.txt", "labelmap.txt")
@@ -84,11 +84,11 @@ def _by_short_name(names: list[str]) -> dict[str, str]:
     return {name.removeprefix(f"{shared}/"): name for name in names}
 
 
-def write(dataset: Dataset, tally: Tally) -> Iterator[File]:
+def write(dataset: Dataset, losses: Losses) -> Iterator[File]:
     """A 16-bit PNG an image. Where objects overlap, the smaller one is on top."""
     names = MaskNames(folder="labels")
     columns = "name", "file", "label", "annotation", "category", "split", "area", "hidden"
-    with Unfinished(tally) as unfinished, Table(*columns) as table:
+    with Unfinished(losses) as unfinished, Table(*columns) as table:
         for image in unfinished.finished(dataset.images):
             sized = [(item, int(crop.mask.sum())) for item in image.items if (crop := item.crop())]
             labels = np.zeros(image.shape or (1, 1), np.uint16)

@@ -7,10 +7,10 @@ from ...masks import rle
 from ...masks.patch import resize_mask
 from .. import brush
 from .model import DEFAULT_CATEGORY, Dataset, Image, Record
-from .writing import Tally, json_bytes, json_list
+from .writing import Losses, json_bytes, json_list
 
 
-def write(dataset: Dataset, tally: Tally) -> Iterator[bytes]:
+def write(dataset: Dataset, losses: Losses) -> Iterator[bytes]:
     yield from json_list(json_bytes(_task(image)) for image in dataset.images)
     yield b"\n"
 

@@ -16,7 +16,7 @@ from ...imaging.rasters import open_raster
 from ...masks import rle
 from ..mask_names import MaskNames
 from .model import DEFAULT_CATEGORY, Dataset
-from .writing import File, Table, Tally, Unfinished
+from .writing import File, Losses, Table, Unfinished
 
 _JPEG, _PNG = b"\xff\xd8", b"\x89PNG"
 _PIXELS_A_BAND = 400  # a soft edge is a pixel wider each side for so many of the object's size
@@ -47,11 +47,11 @@ def true_pixels(data: bytes, plane: Plane | None) -> Pixels:
     return np.ascontiguousarray(np.broadcast_to(values, (*values.shape[:2], 3)))
 
 
-def write_cutouts(dataset: Dataset, tally: Tally) -> Iterator[File]:
+def write_cutouts(dataset: Dataset, losses: Losses) -> Iterator[File]:
     """A PNG an object. Each stands alone, so an unfinished image gives those that it has."""
     names = MaskNames(folder="cutouts")
     columns = "name", "file", "annotation", "category", "split", "quality", "x", "y"
-    with Unfinished(tally) as unfinished, Table(*columns) as table:
+    with Unfinished(losses) as unfinished, Table(*columns) as table:
         for image in dataset.images:
             rows = [(item, name) for item, name in image.named_rows() if item.status == "ok"]
             try:
@@ -68,10 +68,13 @@ def write_cutouts(dataset: Dataset, tally: Tally) -> Iterator[File]:
                     facts = item.annotation, item.category or DEFAULT_CATEGORY, image.split
                     file, quality = path.removeprefix("cutouts/"), item.facts().get("quality")
                     table.add(image.name, file, *facts, quality, left, top)
-                    blue_first = cv2.cvtColor(rgba, cv2.COLOR_RGBA2BGRA)
-                    yield path, bytes(cv2.imencode(".png", blue_first)[1])
+                    yield path, rgba_png(rgba)
         yield "cutouts/objects.csv", table.chunks()
         yield "cutouts/unfinished.csv", unfinished.chunks()
+
+
+def rgba_png(rgba: NDArray[np.uint8]) -> bytes:
+    return bytes(cv2.imencode(".png", cv2.cvtColor(rgba, cv2.COLOR_RGBA2BGRA))[1])
 
 
 def cut_out(pixels: Pixels, crop: rle.Crop) -> tuple[NDArray[np.uint8], int, int]:

@@ -12,7 +12,7 @@ from ...masks.geometry import Mask
 from ..mask_files import to_png
 from ..mask_names import MaskNames
 from .model import DEFAULT_CATEGORY, Dataset, Image, Item, Record
-from .writing import File, Table, Tally, csv_line
+from .writing import File, Losses, Table, csv_line
 
 COLUMNS = (
     *("name", "status", "quality", "mask", "suggested_task", "error"),
@@ -30,7 +30,7 @@ _STEP_LENGTHS[[21, 33]] = sqrt(2)
 _STEP_LENGTHS[[13, 23]] = (1 + sqrt(2)) / 2
 
 
-def write_results(dataset: Dataset, tally: Tally) -> Iterator[bytes]:
+def write_results(dataset: Dataset, losses: Losses) -> Iterator[bytes]:
     """The `mask` column holds the path that the PNG export gives the same mask."""
     names = MaskNames()
     yield csv_line(COLUMNS)
@@ -39,13 +39,13 @@ def write_results(dataset: Dataset, tally: Tally) -> Iterator[bytes]:
             yield csv_line(result_row(image, item, path))
 
 
-def write_counts(dataset: Dataset, tally: Tally) -> Iterator[bytes]:
+def write_counts(dataset: Dataset, losses: Losses) -> Iterator[bytes]:
     yield csv_line(COUNT_COLUMNS)
     for image in dataset.images:
         yield from map(csv_line, _count_rows(image))
 
 
-def write_masks(dataset: Dataset, tally: Tally) -> Iterator[File]:
+def write_masks(dataset: Dataset, losses: Losses) -> Iterator[File]:
     """`masks/` under the images' names, and the two tables."""
     names = MaskNames()
     with Table(*COLUMNS) as results, Table(*COUNT_COLUMNS) as counts:

@@ -18,7 +18,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
 @dataclass
-class Tally:
+class Losses:
     """What an export could not hold. It is complete once the export has been read to its end."""
 
     left_out: int = 0  # unfinished images
@@ -65,12 +65,12 @@ class Table(Spool):
 class Unfinished(Table):
     """The images that a format for training leaves out, since a missing object is background."""
 
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, losses: Losses) -> None:
         super().__init__("name", "status", "error")
-        self._tally = tally
+        self._losses = losses
 
     def leave_out(self, image: Image, error: object = None) -> None:
-        self._tally.left_out += 1
+        self._losses.left_out += 1
         status = "failed" if error else image.overall_status
         self.add(image.name, status, str(error or image.first_error or ""))
 

@@ -21,7 +21,7 @@ from .model import DEFAULT_CATEGORY, Dataset, Item
 from .pixels import upright_file
 from .reading import Imported, chance, failing_alone, numbers, read_lines
 from .splits import SIDES, side_named
-from .writing import File, Table, Tally, Unfinished
+from .writing import File, Losses, Table, Unfinished
 
 # YOLO's tools round a point to a pixel, some down and some to the nearest, and draw the line too.
 # Both give the traced pixel only for points short of its centre.
@@ -72,11 +72,11 @@ def label_folders(path: Path, bounds: Path | None) -> list[Path]:
     return list(dict.fromkeys([home, *outside]))
 
 
-def write(dataset: Dataset, tally: Tally) -> Iterator[File]:
+def write(dataset: Dataset, losses: Losses) -> Iterator[File]:
     classes = {name: index for index, name in enumerate(dict.fromkeys(dataset.categories))}
     stems, sides = MaskNames(folder="yolo"), set()
     with (
-        Unfinished(tally) as unfinished,
+        Unfinished(losses) as unfinished,
         Table("name", "image", "row", "annotation", "category", "quality", "jaccard") as table,
     ):
         for image in unfinished.finished(dataset.images):
@@ -96,7 +96,7 @@ def write(dataset: Dataset, tally: Tally) -> Iterator[File]:
                     category = item.category or DEFAULT_CATEGORY
                     ring, overlap = _ring(crop, image.shape)
                     rows.append(f"{classes.setdefault(category, len(classes))} {ring}\n")
-                    tally.count_polygon(overlap)
+                    losses.count_polygon(overlap)
                     facts = item.annotation, category, item.facts().get("quality")
                     table.add(image.name, path, len(rows), *facts, round(overlap, 6))
             # The labels come first: an image without them would train as background.

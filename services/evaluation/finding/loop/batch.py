@@ -31,7 +31,7 @@ from ....common.messages.objects import Example, Found, MarkedObject, Wanted
 from ....common.messages.segmentation import MaskRequest, Ranking
 from ...simulation.batch import Workforce
 from ...simulation.store import SimulatedStore
-from ..panoptic import Scores, Tally, score, tally
+from ..panoptic import MatchCounts, Scores, score, tally
 from .people import Labelled, Labeller
 
 LEARNING = BatchOptions(objects="all", learns=True, kinds=list(KINDS))
@@ -72,7 +72,7 @@ class ObjectSimulation(SimulatedStore):
         self.finders: list[str] = []
         self._refit: Refit | None = None
         self._survey_summaries: dict[int, str] = {}
-        self._tallies: dict[int, Tally] = {}
+        self._tallies: dict[int, MatchCounts] = {}
         self.images = [
             SurveyedImage(Survey(number=number, image=each.name, shape=each.shape))
             for number, each in enumerate(images)
