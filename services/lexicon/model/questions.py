@@ -47,6 +47,9 @@ class Disc(Value):
         return np.asarray((xs - self.x) ** 2 <= self.radius**2 - (ys - self.y) ** 2)
 
 
+Area = HalfPlane | Disc
+
+
 def _pixel_centres(shape: Shape) -> tuple[Floats, Floats]:
     return np.arange(0.5, shape[1], dtype=float), np.arange(0.5, shape[0], dtype=float)[:, None]
 

@@ -6,8 +6,9 @@ from ...common.arrays import Floats, Singles
 from ...common.masks.distances import DIRECTIONS
 from ...common.masks.geometry import Box, Shape
 from ...common.masks.patch import MaskPatch
-from ..model.questions import Disc, HalfPlane
+from ..model.questions import Area
 from .corners import overlaps_of_corners
+from .edges import Edge
 from .hypotheses import Hypotheses
 from .likelihood import DISC, from_probe, information
 from .particles import resample
@@ -19,6 +20,7 @@ NEAR = 0.3  # boxes that overlap by more than this may be of one object
 LEAST_RADIUS = 0.01  # of the view's longer side
 LEAST_STRIP = 0.015  # of the view, on either side of a half-plane's edge
 LEAST_VIEW = 32  # pixels
+SOFT_EDGES = 0.5  # the hypotheses' soft edges overstate what an answer settles
 
 
 def choose_view(hypotheses: Hypotheses, shape: Shape) -> Box:
@@ -44,9 +46,9 @@ def frame(centre: Singles | Floats, extent: Singles | Floats, shape: Shape) -> B
 
 def choose_area(
     hypotheses: Hypotheses, view: Box, rates: tuple[float, float], rng: np.random.Generator
-) -> HalfPlane | Disc:
+) -> Area:
     """The most informative of some areas drawn from the posterior."""
-    probes = np.vstack([_half_planes(hypotheses, view, rng), _discs(hypotheses, view, rng)])
+    probes = _probes(hypotheses, view, rng)
     chances, weights = hypotheses.touch(probes), hypotheses.weights.astype(np.float32)
     bits = information(chances, weights, *rates)
 
@@ -61,7 +63,30 @@ def choose_area(
     return from_probe(probes[bits.argmax()])
 
 
-def least_likely_spot(hypotheses: Hypotheses, shape: Shape) -> tuple[HalfPlane | Disc, float]:
+def choose_detail(
+    hypotheses: Hypotheses,
+    edge: Edge,
+    view: Box,
+    rates: tuple[float, float],
+    rng: np.random.Generator,
+) -> Area:
+    """The area that settles most of the object's pixels. By bits, a thin limb is worth as much."""
+    probes, (spots, share) = _probes(hypotheses, view, rng), edge.spots()
+    dots = np.column_stack([np.full(len(spots), DISC), spots, np.full(len(spots), 0.5)])
+    chances, weights = hypotheses.touch(probes), hypotheses.weights.astype(np.float32)
+    touches = chances @ weights
+    covariances = ((chances - touches[:, None]) * weights) @ hypotheses.touch(
+        dots.astype(np.float32)
+    ).T
+    yeses = rates[1] + (1 - sum(rates)) * touches
+    settled = (covariances**2).sum(axis=1) * share / (yeses * (1 - yeses))
+    dot, settled_by_dot = edge.best_dot(_least_radius(view), view, rng)
+    if dot and settled_by_dot > SOFT_EDGES * settled.max():
+        return dot
+    return from_probe(probes[settled.argmax()])
+
+
+def least_likely_spot(hypotheses: Hypotheses, shape: Shape) -> tuple[Area, float]:
     """The plainly visible spot that the object least likely touches, and how likely that is."""
     height, width = shape
     across = np.linspace(0.03, 0.97, 7)
@@ -70,6 +95,14 @@ def least_likely_spot(hypotheses: Hypotheses, shape: Shape) -> tuple[HalfPlane |
     probes = np.array(spots, np.float32)
     chances = hypotheses.touch(probes) @ hypotheses.weights
     return from_probe(probes[chances.argmin()]), float(chances.min())
+
+
+def _probes(hypotheses: Hypotheses, view: Box, rng: np.random.Generator) -> Singles:
+    return np.vstack([_half_planes(hypotheses, view, rng), _discs(hypotheses, view, rng)])
+
+
+def _least_radius(view: Box) -> float:
+    return max(1.0, LEAST_RADIUS * max(view[2:]))
 
 
 def _half_planes(hypotheses: Hypotheses, view: Box, rng: np.random.Generator) -> Singles:
@@ -102,7 +135,7 @@ def _discs(hypotheses: Hypotheses, view: Box, rng: np.random.Generator) -> Singl
     outside = np.maximum(np.maximum(others[:, :2] - centres, centres - others[:, 2:]), 0)
     radii = np.hypot(*outside.T) + _sizes(hypotheses)[sources] * rng.random(DISCS) ** 3 / 2
     radii[::3] = 0
-    least = max(1.0, LEAST_RADIUS * max(width, height))
+    least = _least_radius(view)
     radii = np.clip(radii, least, max(least, max(width, height) / 2.2))
     return np.column_stack([np.full(DISCS, DISC), centres, radii]).astype(np.float32)
 

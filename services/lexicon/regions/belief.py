@@ -12,9 +12,10 @@ from ...common.messages.windows import WindowCandidates, WindowRequest, whole_im
 from ..model.beliefs import Known, Query
 from ..model.channels import Channels, capacity
 from ..model.log import Answer
-from ..model.questions import Disc, Estimate, HalfPlane, MaskArea
+from ..model.questions import Area, Estimate, MaskArea
 from . import areas, growth, particles
 from .candidates import CandidatePool
+from .edges import Edge
 from .estimates import estimate
 from .hints import HintedPrior
 from .hypotheses import Hypotheses
@@ -27,6 +28,7 @@ _HEADER = struct.Struct("<16sId")  # the fingerprint, the turn and the log evide
 _FORMAT = b"particles-1"
 _TYPICAL_BITS = 18  # what it takes to single out an object
 _BOX_BITS, _POINT_BITS = 14, 7  # what a hint saves of that
+_SURE_OF_OBJECT = 0.7  # the confidence from which questions go to its shape
 # An offer waits for these. They sink as the bits come in, since some shapes never get sharper.
 _SHARES_OF_BITS = [0.8, 1.5, 2.5]
 _LEAST_CONFIDENCE = [0.77, 0.70, 0.55]
@@ -53,9 +55,9 @@ class RegionBelief:
         self._is_opening = bool(self._known.suggestions) and not answers
         answers = [answer for answer in answers if not answer.question.is_offer]
         self._answered = [
-            (area, answer.signal > 0.5)
+            (area, answer.signal)
             for answer in answers
-            if isinstance(area := answer.question.geometry, HalfPlane | Disc)
+            if isinstance(area := answer.question.geometry, Area)
         ]
         self._evidence = Evidence(
             to_probes([area for area, _ in self._answered]),
@@ -71,15 +73,11 @@ class RegionBelief:
         self._saved = header + cloud.states.tobytes()
         self._hypotheses = Hypotheses.weigh(cloud, self._pool, self._evidence, judgements)
         self.error_rates = channels.mean_rates(self._hypotheses.channel_posterior)
-        self._estimate: Estimate | None = None
+        self._estimated: tuple[Estimate, Edge] | None = None
 
     @property
     def estimate(self) -> Estimate:
-        if not self._estimate:
-            self._estimate = estimate(self._hypotheses, self._shape)
-            if self._is_opening and (suggested := self._known.suggestions):
-                self._estimate = self._estimate.model_copy(update={"mask": suggested.masks[0]})
-        return self._estimate
+        return self._estimate_and_edge()[0]
 
     @property
     def progress(self) -> float:
@@ -94,7 +92,11 @@ class RegionBelief:
 
     def ask(self, rng: np.random.Generator) -> Query:
         view = areas.choose_view(self._hypotheses, self._shape)
-        area = areas.choose_area(self._hypotheses, view, self.error_rates, rng)
+        guess, edge = self._estimate_and_edge()
+        if guess.confidence > _SURE_OF_OBJECT:
+            area = areas.choose_detail(self._hypotheses, edge, view, self.error_rates, rng)
+        else:
+            area = areas.choose_area(self._hypotheses, view, self.error_rates, rng)
         return Query("region", area, view)
 
     def control(self, decoy: bool) -> Query:
@@ -124,6 +126,15 @@ class RegionBelief:
 
     def snapshot(self) -> bytes:
         return self._saved
+
+    def _estimate_and_edge(self) -> tuple[Estimate, Edge]:
+        if not self._estimated:
+            summed = estimate(self._hypotheses, self._shape)
+            edge = Edge(summed.mask, self._answered, self.error_rates)
+            suggested = self._known.suggestions if self._is_opening else None
+            mask = suggested.masks[0] if suggested else edge.mask()
+            self._estimated = summed.model_copy(update={"mask": mask}), edge
+        return self._estimated
 
     def _bits(self) -> float:
         hint = self._known.hint

@@ -16,7 +16,7 @@ from .particles import resample
 
 GRID_SIDE = 192
 DRAWN_MASKS = 16
-SAME_OBJECT = 0.5  # the overlap of two boxes
+SAME_OBJECT = 0.3  # the overlap of two boxes
 EVENING = 0.65  # from 0, which changes nothing, to 1, which makes all alike
 REALISM = 0.95  # real objects differ from every hypothesis
 _LEVELS = 64

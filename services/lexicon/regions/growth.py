@@ -12,8 +12,8 @@ from .corners import overlaps_of_corners
 from .hypotheses import Hypotheses
 
 PROMPTS_A_TURN = 3
-LEAST_GAIN = 0.035  # the posterior mass that a prompt must newly cover
-SMALL_SHARE = 1 / 8  # an object under this part of a window's side is better seen zoomed
+LEAST_GAIN = 0.02  # the posterior mass that a prompt must newly cover
+SMALL_SHARE = 1 / 5  # an object under this part of a window's side is better seen zoomed
 LEAST_WINDOW = 64  # pixels; enlarging fewer shows the network nothing new
 ZOOM_MASS = 0.5  # encoding a new window is slow, so it must hold this much of the posterior
 _UNZOOMED_WORTH = 0.4  # what a prompt made in a wider window counts for

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ...common.arrays import Floats, Singles
 from ...common.compiled import kernel
 from ...common.masks.distances import DIRECTIONS, FIELD_SIDE, FIELD_STEPS
-from ..model.questions import Disc, HalfPlane
+from ..model.questions import Area, Disc, HalfPlane
 
 DISC = -1
 ELLIPSE_CORE = 0.92  # an object fills less than the ellipse that reaches as far
@@ -26,7 +26,7 @@ ELLIPSE_DISC_SOFTNESS = 0.09
 _HALF, _ONE, _TINY = np.float32(0.5), np.float32(1), np.float32(1e-6)
 
 
-def to_probes(areas: Sequence[HalfPlane | Disc]) -> Singles:
+def to_probes(areas: Sequence[Area]) -> Singles:
     rows = [
         (DISC, area.x, area.y, area.radius)
         if isinstance(area, Disc)
@@ -36,7 +36,7 @@ def to_probes(areas: Sequence[HalfPlane | Disc]) -> Singles:
     return np.array(rows, np.float32).reshape(-1, 4)
 
 
-def from_probe(probe: Singles) -> HalfPlane | Disc:
+def from_probe(probe: Singles) -> Area:
     kind, first, second, radius = probe.tolist()
     if kind == DISC:
         return Disc(x=first, y=second, radius=radius)

@@ -8,11 +8,9 @@ import numpy as np
 from ...common.masks.patch import MaskPatch
 from ...common.messages.clicks import Click
 from ...common.messages.windows import WindowRequest
-from ..model.questions import Disc, HalfPlane
+from ..model.questions import Area, Disc
 from .hypotheses import Hypotheses
 from .likelihood import to_probes
-
-Area = HalfPlane | Disc
 
 MOST_CLICKS = 4
 _SETTLED = 0.4  # the posterior that one mask must hold before its edge is worth mending
@@ -24,7 +22,7 @@ _SMALL_DISC = 0.15  # of the mask's side. A yes to a wider one does not say wher
 
 def mending_request(
     hypotheses: Hypotheses,
-    answered: Sequence[tuple[Area, bool]],
+    answered: Sequence[tuple[Area, float]],
     asked: Sequence[WindowRequest],
     turn: int,
 ) -> WindowRequest | None:
@@ -34,9 +32,9 @@ def mending_request(
         return None
     touches = hypotheses.touch(to_probes([area for area, _ in answered])) @ hypotheses.weights
     believed = [
-        (area, said)
-        for (area, said), chance in zip(answered, touches, strict=True)
-        if (chance if said else 1 - chance) > _BELIEVED
+        (area, signal > 0.5)
+        for (area, signal), chance in zip(answered, touches, strict=True)
+        if (chance if signal > 0.5 else 1 - chance) > _BELIEVED
     ]
     own = np.flatnonzero(masks.sources == shares.argmax())
     left, top, right, bottom = np.average(hypotheses.corners[own], 0, hypotheses.weights[own])
