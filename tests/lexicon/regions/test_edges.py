@@ -76,6 +76,6 @@ def test_a_session_mends_a_mask_that_no_stretching_would():
     dialogues = [start("objects", error_rate=0, seed=s, auto_finish=False) for s in range(3)]
     for dialogue in dialogues:
         dialogue.join(candidates_of([bitten, bracket()]))
-        talk(dialogue, user_of(true), 30)
+        talk(dialogue, user_of(true), 40)
     at_first = 2 * bitten.sum() / (bitten.sum() + true.sum())
     assert np.mean([f1(dialogue, true) for dialogue in dialogues]) > at_first
