@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
@@ -16,7 +16,7 @@ from ..common.messages.segmentation import MaskRequest, Ranking
 from ..local.candidate_cache import CandidateCache
 from ..local.pipeline import run_request
 from ..predictor.training.fitting import Example, fit_model
-from ..predictor.training.learned import make_examples, search_examples
+from ..predictor.training.learned import make_examples
 from ..predictor.training.touching import touching_objects
 
 Split = Literal["groups", "sets"]
@@ -35,8 +35,6 @@ class HeldOut:
     cache: Path
     extras: Sequence[Sample] = ()  # always trained on, and never scored
     touching: Sequence[Sample] = ()  # crops of the samples' groups, held out with them
-    searches_only: bool = False  # the models serve no other request, and cost a third as much
-    has_hard_cases: bool = True  # False trains without `touching`, and without views through a lens
     _folds: dict[str, int] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -53,9 +51,6 @@ class HeldOut:
         groups = {sample.group for sample in samples}
         extras = [sample for sample in _coco(data) if sample.split == EXTRA_SPLIT]
         return cls(samples, cache, extras, [crop for crop in crops if crop.group in groups])
-
-    def for_searches(self) -> Self:
-        return replace(self, searches_only=True)
 
     def misleading(self, data: Path) -> list[Sample]:
         """From each COCO photo that is never trained on, one object other than its largest."""
@@ -99,19 +94,15 @@ class HeldOut:
     @cached_property
     def _models(self) -> Path:
         names = [(sample.group, sample.id) for sample in self._taught]
-        return (
-            self.cache / "models" / _digest(repr([names, self.searches_only, self.has_hard_cases]))
-        )
+        return self.cache / "models" / _digest(repr(names))
 
     @property
     def _taught(self) -> list[Sample]:
-        return [*self.samples, *self.extras, *(self.touching if self.has_hard_cases else ())]
+        return [*self.samples, *self.extras, *self.touching]
 
     @cached_property
     def _examples(self) -> list[Example]:
-        make = search_examples if self.searches_only else make_examples
-        examples = make(self._taught, CandidateCache(self.cache).find_candidates)
-        return examples if self.has_hard_cases else [e for e in examples if e.framing != "lens"]
+        return make_examples(self._taught, CandidateCache(self.cache).find_candidates)
 
 
 def is_for_tuning(sample: Sample) -> bool:

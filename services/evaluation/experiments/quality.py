@@ -60,9 +60,8 @@ def report_quality(held_out: HeldOut, crowd: CrowdRecord | None, out: Path) -> N
         trials["each set left out"] = "sets", "whole"
     results: dict[str, Any] = {}
     panels = []
-    searcher = held_out if crowd else held_out.for_searches()
     for name, (split, framing) in trials.items():
-        found = find_all(searcher, progress(samples, name), split, framing)
+        found = find_all(held_out, progress(samples, name), split, framing)
         if not found:
             continue
         results[name] = _tabulate(f"With no people: {name}", found, _summarise_found)

@@ -1,7 +1,6 @@
 """One object an image: what examples add, what the tracer adds, and the hard cases."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,7 +39,7 @@ Scores = dict[Sample, tuple[Score, Score]]  # before and after
 
 
 def report(data: Path, out: Path, seed: int) -> None:
-    held_out = HeldOut.read(data, feature_cache().folder or out / "cache").for_searches()
+    held_out = HeldOut.read(data, feature_cache().folder or out / "cache")
     results = {
         "examples": tabulate(
             f"Without and with {EXAMPLES} examples, each set left out of the model",
@@ -98,19 +97,17 @@ def with_tracer(held_out: HeldOut) -> Scores:
 
 
 def hard_cases(held_out: HeldOut) -> dict[str, Any]:
-    """Before is a model that was trained without them, on the same folds."""
     rows = {}
-    for when, models in (("before", replace(held_out, has_hard_cases=False)), ("after", held_out)):
-        for name, found in (
-            ("touching nuclei", find_all(models, held_out.touching, "groups", "whole")),
-            ("through a lens", find_all(models, held_out.samples, "groups", "lens")),
-        ):
-            if found:
-                true = [each.actual[0] for each in found]
-                stated = float(np.mean([each.predicted[0] for each in found]))
-                rows[f"{name}, {when}"] = [len(found), *mean_and_error(true), stated]
+    for name, found in (
+        ("touching nuclei", find_all(held_out, held_out.touching, "groups", "whole")),
+        ("through a lens", find_all(held_out, held_out.samples, "groups", "lens")),
+    ):
+        if found:
+            true = [each.actual[0] for each in found]
+            stated = float(np.mean([each.predicted[0] for each in found]))
+            rows[name] = [len(found), *mean_and_error(true), stated]
     header = ["", "n", "Jaccard", "s.e.", "stated"]
-    print_table("Hard cases, grouped folds", header, [[n, *rows[n]] for n in sorted(rows)[::-1]])
+    print_table("Hard cases, grouped folds", header, [[name, *rows[name]] for name in rows])
     return {name: dict(zip(header[1:], row, strict=True)) for name, row in rows.items()}
 
 
@@ -145,7 +142,7 @@ def _cases(held_out: HeldOut, samples: Iterable[Sample], split: Split) -> Iterat
 
 
 def _score(case: _Case, model: LearnedModel, adaptation: Adaptation | None = None) -> Score:
-    """Without the zoomed second look at small objects, which these models cannot judge."""
+    """Without the zoomed second look at small objects."""
     ranking = (adaptation or Adaptation()).rank(case.reading, model)
     mask = ranking.best.mask.render()
     return Score(

@@ -25,7 +25,6 @@ from .requests import (
     blunders,
     generator_for,
     score_machine_mask,
-    searches,
     training_requests,
 )
 
@@ -42,17 +41,6 @@ def make_examples(samples: Sequence[Sample], segment: Segmenter) -> list[Example
         example
         for sample, primary in progress(choose_objects(samples), "Running the networks")
         for example in examples_from(sample, primary, segment)
-    ]
-
-
-def search_examples(samples: Sequence[Sample], segment: Segmenter) -> list[Example]:
-    """Those of `make_examples` that have no hint, which cost under half as much."""
-    return [
-        _example(sample, trial, candidates)
-        for sample, primary in progress(choose_objects(samples), "Running the networks")
-        if primary
-        for trial in searches(sample, sample.picture(), sample.reference())
-        if (candidates := segment(trial.picture, trial.request)).evidence
     ]
 
 
