@@ -22,6 +22,14 @@ def runs(box):
     return rle.encode(rectangle(box))
 
 
+def boxes(images, box=CAT):
+    return [{"image": image, "category": "cat", "box": box} for image in images]
+
+
+def fail(error):
+    raise error
+
+
 def _box_of(shown):
     return CAT if shown["category"] == "cat" else DOG
 

@@ -114,3 +114,17 @@ def check_both_sizes(page, check_accessibility):
     page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
     check_accessibility(page)
     page.set_viewport_size(laptop)
+
+
+def begin(page, *paths, images):
+    page.goto("/batches/new")
+    drop(page, *paths)
+    expect(page.locator("#chosen-count")).to_contain_text(f"{images} image")
+
+
+def status_of(server, page):
+    """A function that reads the batch whose page is about to be shown."""
+    expect(page.locator("#batch")).to_be_visible()
+    page.mouse.move(0, 0)
+    path = f"/v1/batches/{page.locator('#batch').get_attribute('data-id')}"
+    return lambda part="": server.http.get(path + part).raise_for_status().json()

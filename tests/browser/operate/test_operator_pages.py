@@ -8,8 +8,11 @@ from playwright.sync_api import expect
 
 from tests.browser.batches import Batch
 from tests.browser.hands import blob
-from tests.browser.operate.steps import agree, drop, exported
-from tests.support.pictures import encoded
+from tests.browser.operate import steps
+from tests.browser.operate.steps import agree, assert_match, centre, drop, exported
+from tests.support import discs
+from tests.support.pictures import encoded, save
+from tests.support.players import PIXELS
 from tests.support.system import wait_for
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -248,3 +251,43 @@ def test_error_and_signed_out_pages(server, operator, check_accessibility):
     assert operator.goto(used).status == 401
     expect(operator.get_by_text(".venv/bin/maskwright signin")).to_be_visible()
     check_accessibility(operator)
+
+
+def test_the_list_says_what_each_session_is_and_deletes_its_image(
+    operator, server, check_accessibility
+):
+    image = server.upload(PIXELS, "<b>harbour.png")
+    session = server.http.post("/v1/sessions", json={"image": image, "lexicon": "geometry"}).json()
+    server.http.post(f"/v1/sessions/{session['id']}/give-up", json={"question": 1})
+    operator.goto("/sessions")
+    row = operator.get_by_role("row", name="<b>harbour.png")
+    expect(row).to_contain_text("About regionsGiven up")
+    expect(row.locator("img")).not_to_have_js_property("naturalWidth", 0)
+    check_accessibility(operator)
+    row.get_by_role("button", name="Delete").click()
+    operator.locator("#confirm-yes").click()
+    expect(row).to_have_count(0)
+    assert server.http.get(f"/v1/images/{image}").status_code == 404
+
+
+@pytest.mark.slow
+def test_the_main_object_is_mended_on_the_spot_and_more_images_join(server, operator, tmp_path):
+    page, (_, first), (_, second) = operator, *discs.discs(0)[:2]
+    batch = Batch(server, [server.upload(discs.picture(discs.discs(0)), "a.png")])
+    page.goto(f"/batches/{batch.id}")
+    page.get_by_role("button", name="Look at a.png").click()
+    hands = steps.open_to_mend(page, page.get_by_role("link", name="Mend it yourself"))
+    page.get_by_role("button", name="Clear everything").click()
+    hands.click(centre(second))
+    steps.save(hands)
+    expect(page.locator(".tile")).to_contain_text("Accepted")
+
+    page.get_by_role("link", name="Add images").click()
+    expect(page.locator("#about")).to_contain_text("the main object")
+    drop(page, save(tmp_path / "b.png", discs.picture([("red", first)])))
+    expect(page.locator("#chosen-count")).to_have_text("1 image")
+    page.get_by_role("button", name="Upload and add").click()
+    expect(page.locator("#masks")).to_have_text("2 of 2")
+    found = steps.coco_objects(steps.export(page, "COCO JSON"))
+    assert_match(found["a.png"], [("object", second)], least=0.9)
+    assert_match(found["b.png"], [("object", first)], least=0.7)

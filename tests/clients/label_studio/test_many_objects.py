@@ -11,8 +11,8 @@ from maskwright.common.imaging.loading import load_picture
 from maskwright.common.masks import rle
 from maskwright.common.masks.overlap import jaccard
 from maskwright.common.storage.image_records import image_owner
+from tests.clients.label_studio.job import Job
 from tests.clients.label_studio.stand_in import StandIn
-from tests.clients.label_studio.test_bridge import Job
 from tests.support.clicks import clicks_served
 from tests.support.fields import CATEGORIES, SHAPE, Fields, field
 from tests.support.pictures import encoded

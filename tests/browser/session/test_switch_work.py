@@ -11,7 +11,7 @@ from tests.browser.annotate import flows
 from tests.browser.annotate.flows import GHOST, LEFT, RIGHT
 from tests.browser.batches import Batch
 from tests.browser.hands import Hands, decode
-from tests.browser.test_session_page import NEXT, SELECT, Person, set_switches
+from tests.browser.session.person import NEXT, SELECT, Person, set_switches
 from tests.support.players import PIXELS, TARGET, truthful
 from tests.support.system import wait_for
 
@@ -228,3 +228,34 @@ def test_every_kind_of_task_is_done_on_the_page_by_yes_and_no(
         return len(masks) == len(wanted) and all(fits)
 
     wait_for(is_exported)
+
+
+@pytest.mark.slow
+def test_a_crowd_worker_goes_from_task_to_task_by_switch(page, server, inspect):
+    images = [server.upload(PIXELS) for _ in range(2)]
+    wanted = {
+        "images": images,
+        "budget": {"share": 1},
+        "strategy": "fine",
+        "instruction": "The red one",
+    }
+    wanted["hints"] = {images[0]: {"point": [108, 46]}, images[1]: {"box": [75, 25, 66, 42]}}
+    batch = f"/v1/batches/{server.http.post('/v1/batches', json=wanted).json()['id']}"
+    link = server.http.post(f"{batch}/links", json={}).json()
+    set_switches(page)
+    page.goto(f"{link['url']}?{link['worker_parameter']}=ana")
+    page.locator("#use-switches").click()
+    for _ in images:
+        page.wait_for_url("**/sessions/*")
+        person = Person(page, server)
+        person.sees("The red one")
+        person.sees("pink mark")
+        person.from_menu("Accept")
+        person.choose("Keep it as it is")
+        person.sees("cannot be taken back")
+        person.insist()
+        person.sees("Your answer has been received")
+        inspect(page, "task")
+        person.choose("Next task")
+        page.wait_for_url("**/work/*")
+    assert server.http.get(batch).json()["tasks"]["answered"] == 2
