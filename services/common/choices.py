@@ -23,5 +23,7 @@ QUICK_BY_SWITCH: tuple[TaskKind, ...] = ("check", "pick", "draw")
 MOST_CHOICES = 4  # masks in one `pick`
 MOST_CHECKED = 24  # objects in one `check`
 FINDER_FILE = "finder.maskwright"  # what a learned finder is saved as, beside the results
+ONE_OBJECT_MAGIC = b"maskwright finder of one object\n"  # how such a finder's file begins
+DEFAULT_CATEGORY = "object"
 ACCEPTABLE = 0.7  # in a `pick`, people are asked to refuse masks below about this Jaccard index
 MATCH = 0.5  # in panoptic quality, a Jaccard index above this is a match

@@ -85,7 +85,8 @@ class Settings(BaseSettings):
 
     @property
     def cache_folder(self) -> Path:
-        return self.data / "cache"
+        """It is emptied, so its name is one that no folder of the user's has."""
+        return self.data / "maskwright-cache"
 
     @property
     def images_at_once(self) -> int:

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import get_args
 
-from ..common.choices import Objects
+from ..common.choices import DEFAULT_CATEGORY, ONE_OBJECT_MAGIC, Objects
 from ..common.errors import InvalidInput
 from ..common.files import read_bytes, replacing
-from ..common.formats.datasets.model import DEFAULT_CATEGORY, Image
+from ..common.formats.datasets.model import Image
 from ..common.imaging.loading import Plane, Source, load_picture
 from ..segmenter import finding
 from .api import Segmentations
 from .examples import examples_in, learn_from, wanted_of
 from .inputs import to_find
-from .one_object import MAGIC, OneObjectFinder, check_one_each
+from .one_object import OneObjectFinder, check_one_each
 from .ratings import Failure, ImageJob, Recipe
 
 Place = str | os.PathLike[str]
@@ -38,7 +38,7 @@ class Finder:
         return Segmentations._found_by(self._finder, load_picture(image, plane))
 
     def save(self, path: Place) -> None:
-        """`load_finder`, `segment --finder` and `submit --finder` read the file."""
+        """`load_finder` and `--finder` read the file."""
         try:
             with replacing(Path(path)) as file:
                 file.write(self._finder.to_bytes())
@@ -83,7 +83,9 @@ def load_finder(path: Place) -> Finder:
     """Read a finder that `Finder.save`, `segment` or `export` wrote. It holds no code."""
     data = read_bytes(Path(path))
     try:
-        read = OneObjectFinder.from_bytes if data.startswith(MAGIC) else finding.load_finder
+        read = (
+            OneObjectFinder.from_bytes if data.startswith(ONE_OBJECT_MAGIC) else finding.load_finder
+        )
         return Finder(read(data))
     except InvalidInput as error:
         raise InvalidInput(f"{path}: {error}", code=error.code) from None

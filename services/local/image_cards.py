@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from ..common.choices import DEFAULT_CATEGORY
 from ..common.errors import InvalidInput
-from ..common.formats.datasets.model import DEFAULT_CATEGORY, Image
+from ..common.formats.datasets.model import Image
 from ..common.imaging.previews import Colour, Shown, as_jpeg, colour_of, draw_objects
 from ..common.masks import rle
 from .examples import picture_of

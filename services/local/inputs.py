@@ -3,11 +3,13 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 from pathlib import Path
 
-from ..common.choices import Objects
+from ..common.choices import ONE_OBJECT_MAGIC, Objects
 from ..common.errors import InvalidInput
+from ..common.files import read_bytes
 from ..common.formats.datasets.model import GIVEN, Dataset, Image, Item
 from ..common.formats.datasets.reading import Imported
 from ..common.formats.folders import Listing, list_images
@@ -36,16 +38,22 @@ class Wish:
             raise InvalidInput(f"{first} and {second} each say what is wanted. Give one of them.")
         if self.detector is not None and self.classes is None:
             raise InvalidInput("--detector needs --classes to look for.")
-        if self.objects == "one" and given not in ([], ["--examples"]):
+        if self.chosen_objects == "one" and self.objects == "all":
             raise InvalidInput(f"{given[-1]} gives every object. Leave out --objects one.")
+        if self.chosen_objects == "all" and self.objects == "one":
+            raise InvalidInput("This finder finds one object an image. Leave out --objects all.")
 
     @property
     def given(self) -> list[str]:
         names = "annotations", "examples", "classes", "finder"
         return [f"--{name}" for name in names if getattr(self, name) is not None]
 
-    @property
+    @cached_property
     def objects(self) -> Objects:
+        if self.finder:
+            return "one" if read_bytes(self.finder).startswith(ONE_OBJECT_MAGIC) else "all"
+        if self.annotations or self.classes is not None:
+            return "all"
         return self.chosen_objects or ("all" if self.given else "one")
 
     @property

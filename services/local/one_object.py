@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
+from ..common.choices import ONE_OBJECT_MAGIC
 from ..common.errors import InvalidInput
 from ..common.formats.datasets.model import Image
 from ..common.imaging.picture import Picture
@@ -19,8 +20,6 @@ from ..predictor.quality import adapt
 from ..segmenter.requests import find_candidates
 from .examples import as_example, picture_of
 from .pipeline import run_request
-
-MAGIC = b"maskwright finder of one object\n"
 
 
 class OneObjectFinder(Value):
@@ -45,12 +44,12 @@ class OneObjectFinder(Value):
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         try:
-            return cls.model_validate_json(data.removeprefix(MAGIC))
+            return cls.model_validate_json(data.removeprefix(ONE_OBJECT_MAGIC))
         except (ValueError, TypeError, KeyError, zlib.error) as error:
             raise InvalidInput("This saved finder is damaged.", code="invalid_finder") from error
 
     def to_bytes(self) -> bytes:
-        return MAGIC + self.model_dump_json().encode()
+        return ONE_OBJECT_MAGIC + self.model_dump_json().encode()
 
     def find(self, picture: Picture) -> Found:
         """Nothing is found only in a blank picture."""

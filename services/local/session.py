@@ -10,10 +10,10 @@ from typing import Self
 import cv2
 import numpy as np
 
-from ..common.choices import LexiconName, Tool
+from ..common.choices import DEFAULT_CATEGORY, LexiconName, Tool
 from ..common.errors import Conflict, InvalidInput
 from ..common.files import replacing
-from ..common.formats.datasets.model import DEFAULT_CATEGORY, Dataset, Image
+from ..common.formats.datasets.model import Dataset, Image
 from ..common.formats.exports import FORMATS
 from ..common.imaging.loading import Source, load_picture
 from ..common.imaging.picture import Picture

@@ -27,7 +27,7 @@ def test_a_server_answers_clicks(server):
 @pytest.mark.slow
 def test_embeddings_outlast_a_worker_but_not_the_server_and_are_in_no_backup(tmp_path):
     with running_server(tmp_path / "data") as server:
-        image, cache = server.upload(PIXELS), server.data / "cache"
+        image, cache = server.upload(PIXELS), server.data / "maskwright-cache"
         first = click(server, image)
         files = {path.name: path.stat().st_ino for path in cache.iterdir()}
         assert files

@@ -14,6 +14,7 @@ from maskwright.clients.client import Client
 from maskwright.common import waits
 from maskwright.common.settings import Settings
 from maskwright.server import launcher, startup
+from maskwright.server.data_folder import open_storage
 from maskwright.server.private_redis import free_port
 from tests.support.pictures import colour_scene, grey_scene
 from tests.support.system import MASKWRIGHT, TOKEN, running_server, wait_for
@@ -83,6 +84,16 @@ def test_a_gateway_tells_commands_its_port_but_only_once_it_has_it(server, tmp_p
         finally:
             gateway.terminate()
     assert settings.server_url() == f"http://127.0.0.1:{port}"
+
+
+def test_a_stop_empties_our_cache_and_leaves_a_folder_of_the_users(tmp_path):
+    settings = Settings(data=tmp_path, redis_url=None)
+    theirs, ours = tmp_path / "cache" / "notes.txt", settings.cache_folder / "embedding.npz"
+    with open_storage(settings):
+        for path in (theirs, ours):
+            path.parent.mkdir()
+            path.touch()
+    assert (theirs.exists(), ours.exists()) == (True, False)
 
 
 def test_a_bad_setting_is_named_and_its_value_is_not(tmp_path):

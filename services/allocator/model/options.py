@@ -5,7 +5,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...common.choices import KINDS, ONE_OBJECT_KINDS, Method, Objects, Strategy, TaskKind, Tool
+from ...common.choices import (
+    DEFAULT_CATEGORY,
+    KINDS,
+    ONE_OBJECT_KINDS,
+    Method,
+    Objects,
+    Strategy,
+    TaskKind,
+    Tool,
+)
 from ...common.values import Choice
 from .budgets import Budget, Prices
 
@@ -78,7 +87,7 @@ class ChosenOptions(Choice):
         default=0.25, ge=0, le=10, description="Of the budget: the most that late work may add"
     )
     instruction: str = Field(default="", max_length=2000)
-    category: str = Field(default="object", min_length=1, max_length=200)
+    category: str = Field(default=DEFAULT_CATEGORY, min_length=1, max_length=200)
     seed: int = Field(
         default=0, ge=0, lt=2**32, description="Fixes the random spot checks and audit"
     )

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from ...common.choices import DEFAULT_CATEGORY
 from ...common.masks.geometry import Box, Shape, centre, holds
 from ...common.values import Value
 from .budgets import PAID_CLICKS, Prices
@@ -187,7 +188,7 @@ class SurveyedImage:
     survey: Survey
     items: dict[int, Item] = field(default_factory=dict)  # by index
     next_index: int = 0  # the batch's
-    category: str = "object"  # of an item that names none
+    category: str = DEFAULT_CATEGORY  # of an item that names none
 
     def new_item(self, category: str) -> Item:
         survey, index = self.survey, self.next_index

@@ -65,10 +65,14 @@ class Finds:
                 before = [each for each in item.versions if self._stands_without(each, task)]
                 gone = amend(self._versions.removed(item, "find"), find=task.number)
                 item.stand(before[-1] if before else gone)
+                if before and item.index in task.added and (mask := before[-1].mask):
+                    item.hint = Hint(box=extent(self._versions.masks.get(mask)))
                 item.revision += 1
+        mended = zip(task.added, task.answer.add, strict=False)  # none, if it was never applied
+        given = task.answer.relabel | {index: each.category for index, each in mended}
         for index, category, _ in task.shown:
             item = self._image.items[index]
-            if item.category == task.answer.relabel.get(index) and not item.accepted:
+            if item.category == given.get(index) and not item.accepted:
                 item.category = category
                 item.revision += 1
 

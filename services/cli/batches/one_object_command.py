@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from ...common.choices import FINDER_FILE
-from ...common.errors import InvalidInput
 from ...common.files import read_bytes
 from ...common.formats.datasets.model import Item
 from ...common.formats.output_folder import OutputFolder
@@ -14,22 +13,13 @@ from ...local.examples import examples_in, wanted_of
 from ...local.finders import load_finder
 from ...local.folder_runs import FolderRun
 from ...local.inputs import Wish, to_find
-from ...local.one_object import MAGIC, OneObjectFinder, check_one_each
+from ...local.one_object import OneObjectFinder, check_one_each
 from ...local.ratings import Recipe
 from ...local.searches import learn_once
 from ...predictor.adapted.adaptation import Adaptation
 from ...predictor.adapted.fitting import LEAST_EXAMPLES
 from ..terminal import counted, say
 from .search_command import check_recipe, examples_run
-
-
-def wants_one(wish: Wish) -> bool:
-    if wish.finder:
-        is_of_one = read_bytes(wish.finder).startswith(MAGIC)
-        if is_of_one and wish.chosen_objects == "all":
-            raise InvalidInput("This finder finds one object an image. Leave out --objects all.")
-        return is_of_one
-    return wish.objects == "one" and bool(wish.examples)
 
 
 class OneObjectCommand:

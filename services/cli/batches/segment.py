@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from ...common.choices import Method, Tool
+from ...common.choices import DEFAULT_CATEGORY, Method, Tool
 from .. import options as shared
 from . import wanted
 
@@ -23,7 +23,7 @@ def segment(
     tool: Annotated[Tool | None, typer.Option(help="Refine every mask with this.")] = None,
     plane: shared.PlaneChoice = None,
     model: shared.QualityModel = None,
-    category: shared.Category = "object",
+    category: shared.Category = DEFAULT_CATEGORY,
     workforce_quality: shared.WorkforceQuality = None,
     hourly_rate: shared.HourlyRate = None,
     jobs: shared.Jobs = None,
@@ -49,13 +49,12 @@ def segment(
     recipe = Recipe(method, tool, parse_plane(plane), model)
     output = Output.of(out, formats, split)
     wish = Wish(annotations, examples, wanted.names_in(classes), detector, finder, objects)
-    if examples or finder:
-        from .one_object_command import OneObjectCommand, wants_one
+    if wish.objects == "one" and (examples or finder):
+        from .one_object_command import OneObjectCommand
 
-        if wants_one(wish):
-            one = OneObjectCommand(wish, paths, out, category, recipe)
-            run_folder("segment", one.workload, recipe, output, allowance, options, jobs, one=one)
-            return
+        one = OneObjectCommand(wish, paths, out, category, recipe)
+        run_folder("segment", one.workload, recipe, output, allowance, options, jobs, one=one)
+        return
     if wish.is_search:
         from .search_command import SearchCommand
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...allocator.model.options import BatchOptions
+from ...common.choices import DEFAULT_CATEGORY
 from ...common.errors import InvalidInput, TooLarge
-from ...common.formats.datasets.model import DEFAULT_CATEGORY, Image
+from ...common.formats.datasets.model import Image
 from ...common.formats.requests import Body, bodies
 from ...common.imaging.loading import parse_plane
 from ...common.limits import MAX_BATCH_ITEMS
@@ -38,6 +39,11 @@ class Submission:
         to: str | None = None,
     ) -> None:
         """Checks all that it can, and sends nothing. `fields` are those of a new batch."""
+        if wish.finder and wish.objects == "one":
+            raise InvalidInput(
+                "A server takes no finder of one object an image. Give it the examples, with "
+                "--objects one, or use this finder with `maskwright segment`."
+            )
         self._client, self._fields, self._plane, self._to = client, fields, plane, to
         self._wish = wish
         self._held_items = 0

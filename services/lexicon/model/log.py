@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ...common.formats.datasets.model import DEFAULT_CATEGORY
+from ...common.choices import DEFAULT_CATEGORY
 from ...common.masks.patch import MaskPatch
 from ...common.values import Value
 from .options import Category

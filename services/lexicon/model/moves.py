@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Discriminator, Field, StrictBool, Tag, TypeAdapter, model_validator
 
-from ...common.formats.datasets.model import DEFAULT_CATEGORY
+from ...common.choices import DEFAULT_CATEGORY
 from ...common.masks.patch import MaskPatch
 from ...common.values import Value
 from .log import Entry

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...common.errors import InvalidInput, ModelUnavailable
 from ...common.settings import Settings
-from ..networks.checkpoint import from_hub
+from ..networks.checkpoint import RELEASES, fetch
 
 OPEN_DETECTOR = "google/owlv2-base-patch16-ensemble"
 FILES = ["*.json", "*.safetensors", "*.txt"]  # never code, and never a pickle
@@ -84,6 +84,9 @@ class Detector:
         """Its files, which are downloaded the first time."""
         if folder := _local(self.source):
             return folder
+        if release := RELEASES.get(self.source):
+            paths = [fetch(self.source, name) for name in release.sha256]
+            return paths[-1].parent
         import huggingface_hub
 
         weights = huggingface_hub.try_to_load_from_cache(self.source, "model.safetensors")
@@ -121,7 +124,7 @@ def describe_detector(source: str | None) -> Detector:
         )
     try:
         folder = _local(source)
-        path = folder / "config.json" if folder else from_hub(source, "config.json", "main")
+        path = folder / "config.json" if folder else fetch(source, "config.json")
         config = json.loads(path.read_bytes())
         family, designs = str(config["model_type"]), config.get("architectures") or [""]
         numbered = {int(number): str(name) for number, name in config.get("id2label", {}).items()}

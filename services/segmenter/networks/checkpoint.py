@@ -45,6 +45,9 @@ RELEASES = {
         {
             "config.json": "e7bcf3992363f27717a863f14b193140ad2e41d4338ee012730e58a92cae17e6",
             "model.safetensors": "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+            "preprocessor_config.json": (
+                "0673fea2a6d3cf92cdbab3c7426c0ecdf8a4729a2a4d5199033dcd66a2b8759b"
+            ),
         },
     ),
 }
@@ -61,7 +64,7 @@ class Checkpoint:
     @classmethod
     def open(cls, source: str, setting: str) -> Self:
         try:
-            config, weights = (_fetch(source, name) for name in FILES)
+            config, weights = (fetch(source, name) for name in FILES)
             return cls(source, setting, json.loads(config.read_bytes()), safe_open(weights, "np"))
         except (OSError, ValueError, SafetensorError) as error:
             raise _unavailable(source, setting, error) from error
@@ -90,16 +93,17 @@ def _unavailable(source: str, setting: str, error: Exception) -> ModelUnavailabl
     )
 
 
-def _fetch(source: str, name: str) -> Path:
+def fetch(source: str, name: str) -> Path:
+    """One of a model's files. Those of RELEASES must be the very ones."""
     folder = Path(source).expanduser()
     if folder.is_dir() or folder.is_absolute():
         return folder / name
     if (release := RELEASES.get(source)) is None:
-        return from_hub(source, name, "main")
+        return _from_hub(source, name, "main")
     path = None
     with suppress(OSError):
-        path = from_hub(source, name, release.revision)
-    path = path or from_hub(source, name, "main")  # some mirrors serve nothing else
+        path = _from_hub(source, name, release.revision)
+    path = path or _from_hub(source, name, "main")  # some mirrors serve nothing else
     with path.open("rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest() != release.sha256[name]:
             raise OSError(
@@ -108,7 +112,7 @@ def _fetch(source: str, name: str) -> Path:
     return path
 
 
-def from_hub(source: str, name: str, revision: str) -> Path:
+def _from_hub(source: str, name: str, revision: str) -> Path:
     import huggingface_hub
 
     # Asking the cache first keeps every later start quick and off the network.

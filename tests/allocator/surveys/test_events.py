@@ -57,7 +57,7 @@ class Story:
 
     def added(self, left, clicks=1, **terms):
         mask = self.masks.put(square(SHAPE, left, 10))
-        return Addition(category="a", mask=mask, clicks=clicks, **terms)
+        return Addition(mask=mask, clicks=clicks, **{"category": "a"} | terms)
 
     @property
     def standing(self):
@@ -113,6 +113,18 @@ def test_a_barred_workers_find_is_taken_back_and_can_be_restored():
     assert not example_of(story.image, story.masks, ()).complete
     story.direct("reconsider")
     assert story.standing == theirs == [(40, "b"), (70, "a")]
+
+
+def test_so_are_the_place_and_the_category_of_an_object_that_they_mended():
+    story = Story(10, 40)
+    story.find(
+        "bad", add=[story.added(70, replaces=1, category="b"), story.added(12, category="b")]
+    )
+    assert story.standing == [(12, "b"), (70, "b")]
+    story.direct("reconsider", workers=("bad",))
+    assert story.standing == [(10, "a"), (40, "a")]
+    story.direct("reconsider")
+    assert story.standing == [(12, "b"), (70, "b")]
 
 
 def test_removed_objects_are_examples_unless_their_worker_is_distrusted():

@@ -64,6 +64,12 @@ def test_examples_stay_as_they_are_and_teach_the_rest(segment):
         Path("photos", f"{seed}.png").unlink()
     assert segment("--finder", "out/finder.maskwright", out="next")[0] == 0
     assert np.array_equal(mask(7, "next"), mask(7))
+    assert segment("--finder", "out/finder.maskwright", "--objects", "one", out="next")[0] == 0
+    assert "Leave out" in segment("--finder", "out/finder.maskwright", "--objects", "all")[1]
+    with pytest.raises(InvalidInput, match="no finder of one object"):
+        maskwright.Client("http://127.0.0.1:9", "t").submit(
+            "photos", finder="out/finder.maskwright"
+        )
 
 
 def test_the_python_call_gives_one_object_and_can_be_saved(segment):

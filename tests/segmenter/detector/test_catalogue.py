@@ -5,6 +5,7 @@ from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError
 from maskwright.common.errors import InvalidInput, ModelUnavailable
 from maskwright.segmenter.detector import catalogue
 from maskwright.segmenter.detector.catalogue import describe_detector
+from maskwright.segmenter.networks.checkpoint import RELEASES
 from tests.support.detectors import detector_folder
 
 
@@ -32,6 +33,13 @@ def test_the_default_detector_does_not_claim_the_names_that_coco_never_used():
     assert len(list(filter(None, detector.labels))) == 80
     with pytest.raises(InvalidInput, match="does not know 'hat'"):
         detector.columns(["hat"])
+
+
+def test_the_default_detector_must_be_the_one_that_its_chances_were_fitted_to(monkeypatch):
+    detector = describe_detector(None)
+    monkeypatch.setitem(RELEASES[detector.source].sha256, "config.json", "of another file")
+    with pytest.raises(OSError, match="not from revision"):
+        detector.folder()
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 from pycocotools import mask as coco_masks
 
+from ...choices import DEFAULT_CATEGORY
 from ...errors import InvalidInput
 from ...masks import polygons, rle
 from .coco import category_names, draw, draw_rings, has_segmentation, id_text, next_id
-from .model import DEFAULT_CATEGORY, FACTS, GIVEN, Dataset, Image, Item, Record
+from .model import FACTS, GIVEN, Dataset, Image, Item, Record
 from .splits import side_named
 from .writing import Losses, Spool, json_bytes, json_list
 

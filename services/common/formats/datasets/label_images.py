@@ -9,6 +9,7 @@ from posixpath import commonpath, dirname
 import cv2
 import numpy as np
 
+from ...choices import DEFAULT_CATEGORY
 from ...errors import InvalidInput
 from ...masks import rle
 from ...masks.geometry import Shape
@@ -16,7 +17,7 @@ from ..folders import pair_with_masks
 from ..mask_files import VOID, Labels, load_labels
 from ..mask_names import MaskNames
 from .matching import ImageFiles, check_item_count
-from .model import DEFAULT_CATEGORY, GIVEN, Dataset, Item
+from .model import GIVEN, Dataset, Item
 from .reading import Imported, failing_alone, read_lines
 from .voc import listed_sides
 from .writing import File, Losses, Table, Unfinished, as_written

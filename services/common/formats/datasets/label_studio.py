@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from ...choices import DEFAULT_CATEGORY
 from ...imaging.picture import DISPLAY_SIDE, fit_within
 from ...masks import rle
 from ...masks.patch import resize_mask
 from .. import brush
-from .model import DEFAULT_CATEGORY, Dataset, Image, Record
+from .model import Dataset, Image, Record
 from .writing import Losses, json_bytes, json_list
 
 

@@ -18,7 +18,6 @@ from ..mask_names import without_suffix
 Record = dict[str, Any]  # JSON from a user's file, in COCO's words
 Status = Literal["ok", "failed", "pending"]
 
-DEFAULT_CATEGORY = "object"
 GIVEN = "given"  # the source of a mask that is as it was imported
 FACTS = (
     *("status", "error", "quality", "quality_basis", "problem"),

@@ -9,13 +9,14 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
+from ...choices import DEFAULT_CATEGORY
 from ...errors import InvalidInput
 from ...imaging.loading import Plane, load_picture, load_raster
 from ...imaging.picture import Pixels
 from ...imaging.rasters import open_raster
 from ...masks import rle
 from ..mask_names import MaskNames
-from .model import DEFAULT_CATEGORY, Dataset
+from .model import Dataset
 from .writing import File, Losses, Table, Unfinished
 
 _JPEG, _PNG = b"\xff\xd8", b"\x89PNG"

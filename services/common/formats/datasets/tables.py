@@ -7,11 +7,12 @@ from math import sqrt
 import cv2
 import numpy as np
 
+from ...choices import DEFAULT_CATEGORY
 from ...masks import rle
 from ...masks.geometry import Mask
 from ..mask_files import to_png
 from ..mask_names import MaskNames
-from .model import DEFAULT_CATEGORY, Dataset, Image, Item, Record
+from .model import Dataset, Image, Item, Record
 from .writing import File, Losses, Table, csv_line
 
 COLUMNS = (

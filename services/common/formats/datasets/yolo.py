@@ -10,6 +10,7 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
+from ...choices import DEFAULT_CATEGORY
 from ...errors import InvalidInput
 from ...files import read_bytes
 from ...masks import polygons, rle
@@ -17,7 +18,7 @@ from ...masks.geometry import Shape
 from ...masks.overlap import jaccard
 from ..mask_names import MaskNames, comparable, without_suffix
 from .matching import ImageFiles, Wanted, check_item_count
-from .model import DEFAULT_CATEGORY, Dataset, Item
+from .model import Dataset, Item
 from .pixels import upright_file
 from .reading import Imported, chance, failing_alone, numbers, read_lines
 from .splits import SIDES, side_named
