@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from ..common.errors import InvalidInput
+
 
 def trials(
     logs: Annotated[
@@ -29,6 +31,11 @@ def trials(
     rows = []
     for path in logs:
         moves = read_log(path)
+        if reference and (objects := len({move.object for move in moves})) > 1:
+            raise InvalidInput(
+                f"{path} is of {objects} objects, and --reference shows one. Leave it out, and "
+                "each is judged by its own result."
+            )
         shape = moves[0].details.start.shape if moves[0].details.start else None
         mask = load_mask(reference, shape) if reference else None
         rows += [

@@ -109,6 +109,19 @@ class Item(_Masked):
         return [Shown(rle.decode_patch(mask), self.category, self.quality)] if mask else []
 
 
+class TaskObject(_Masked):
+    """One of the objects that a `check` or a `find` shows."""
+
+    category: str
+    _BRIEF = ("id", "category")
+
+    def _link(self) -> str:
+        return str(self["image"]["url"])
+
+    def _shown(self) -> list[Shown]:
+        return [Shown(rle.decode_patch(self["mask"]), self.category)]
+
+
 class Task(_Masked):
     """A question for a person, with their lease on it."""
 
@@ -127,13 +140,17 @@ class Task(_Masked):
     def candidates(self) -> list[Mask]:
         return [rle.decode(each) for each in self["candidates"]]
 
+    @property
+    def objects(self) -> list[TaskObject]:
+        return [TaskObject(self._connection, each) for each in self.get("objects") or ()]
+
     def _link(self) -> str:
         return str(self.image["url"])
 
     def _shown(self) -> list[Shown]:
-        if objects := self.get("objects"):  # those of a check may lie on several images
+        if objects := self.objects:  # those of a check may lie on several images
             here = [each for each in objects if each["image"]["id"] == self.image["id"]]
-            return [Shown(rle.decode_patch(each["mask"]), each["category"]) for each in here]
+            return [shown for each in here for shown in each._shown()]
         masks = enumerate(map(rle.decode_patch, self["candidates"]))
         return [Shown(mask, str(index) if self.kind == "pick" else None) for index, mask in masks]
 

@@ -45,6 +45,13 @@ def wanted_of(workload: Workload, classes: Sequence[str] | None, detector: str |
     return wanted
 
 
+def keep_only(workload: Workload, categories: Sequence[str]) -> None:
+    """A class that only the examples had would be background in every other image."""
+    for image in workload.images:
+        image.items = [item for item in image.items if item.category in (None, *categories)]
+    workload.categories = list(categories)
+
+
 def by_name(classes: Sequence[str], detector: str | Path | None) -> Wanted:
     source = str(detector or Settings().detector)
     # A saved finder names its detector, and may be used from another folder.

@@ -12,6 +12,7 @@ import pytest
 import maskwright
 from maskwright.clients import client as client_module
 from maskwright.clients import replies
+from maskwright.clients.replies import Task
 from maskwright.common.formats.mask_files import load_mask
 from maskwright.common.imaging.loading import load_picture
 from maskwright.common.masks import rle
@@ -126,6 +127,13 @@ def test_a_batch_of_many_objects_is_worked_to_its_end(api, backend, client, monk
         api.release(task)
         search.finish().check()
     assert api.results(search.id)._repr_html_().count("<img") == len(search.truth)
+
+
+def test_the_objects_of_a_task_have_masks_as_arrays():
+    shown = {"id": "o", "category": "egg", "mask": rle.encode(blob())}
+    [each] = Task(None, {"objects": [shown]}).objects
+    assert (each, each.category) == (shown, "egg")
+    np.testing.assert_array_equal(each.mask, blob())
 
 
 def test_fields_and_answers_reach_the_server_as_json():

@@ -47,3 +47,12 @@ def test_one_command_gives_bits_a_minute(tmp_path):
     assert "Give --reference" in run(build(), ["trials", str(log)]).output
     printed = run(build(), ["trials", str(log), "--reference", str(reference)]).output
     assert printed.split()[-3:] == ["80.00", "1.00", "15.00"]
+
+
+def test_one_reference_is_refused_for_a_log_of_two_objects(tmp_path):
+    log, reference = tmp_path / "log.json", tmp_path / "meant.png"
+    rows = timed_log("geometry")[0]
+    log.write_text(json.dumps([row | {"object": 1 + n // 10} for n, row in enumerate(rows)]))
+    reference.write_bytes(encoded(OBJECT))
+    result = CliRunner().invoke(build(), ["trials", str(log), "--reference", str(reference)])
+    assert "is of 2 objects" in str(result.exception)

@@ -10,7 +10,7 @@ from ...common.errors import InvalidInput
 from ...common.files import read_bytes
 from ...common.formats.output_folder import LEDGER, OutputFolder
 from ...common.settings import Settings
-from ...local.examples import examples_in, wanted_of
+from ...local.examples import examples_in, keep_only, wanted_of
 from ...local.finders import load_finder
 from ...local.folder_runs import FolderRun, Rated
 from ...local.inputs import NO_DETECTOR, Wish, Workload, to_find
@@ -64,6 +64,7 @@ class SearchCommand:
         self._wanted = wanted = wanted_of(workload, wish.classes, wish.detector)
         if wanted.detector:
             describe_detector(wanted.detector).columns(wanted.categories)
+            keep_only(workload, wanted.categories)
         workload.categories = list(dict.fromkeys([*workload.categories, *wanted.categories]))
 
     def runs(self, folder: OutputFolder) -> Iterator[tuple[str, FolderRun]]:
@@ -90,7 +91,8 @@ class SearchCommand:
             empty = [image.name for image in examples if not image.items]
             say_list("These examples mark nothing, and so taught that nothing is there:", empty)
         if not searched:
-            say("No other image was searched. The examples should list only the labelled ones.")
+            if len(examples) == len(workload.images):
+                say("No other image was searched. The examples should list only the labelled ones.")
             return
         counts = Counter(item.category for image in searched for item in image.items).most_common()
         shown = ", ".join(f"{count:,} {name}" for name, count in counts[:8]) + ", ..." * bool(

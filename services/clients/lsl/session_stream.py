@@ -4,6 +4,8 @@ import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from threading import Thread
 from typing import Any
 from urllib.parse import quote
 
@@ -79,7 +81,10 @@ class SessionStream:
         if time.monotonic() < self._retry_at:
             return None
         self._retry_at = time.monotonic() + RETRY_SECONDS
-        self._socket = simple_websocket.Client.connect(self._address, ping_interval=PING_SECONDS)
+        # After a close, its thread sleeps until the next ping, which must not hold up an exit.
+        self._socket = simple_websocket.Client.connect(
+            self._address, ping_interval=PING_SECONDS, thread_class=partial(Thread, daemon=True)
+        )
         # Not in a header: this client overlooks a message that arrives with the handshake.
         self._socket.send(json.dumps({"token": self._token}))
         if self._sent:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ...common.errors import InvalidInput
 from ...common.files import read_bytes
 from ...common.formats.requests import Body, bodies
-from ...local.examples import wanted_of
+from ...local.examples import keep_only, wanted_of
 from ...local.inputs import NO_DETECTOR, Wish, Workload
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ POLL_SECONDS = 0.2
 
 
 def search_fields(wish: Wish, workload: Workload, category: str) -> Body:
-    """What a new batch is told of the objects that are wanted."""
+    """What a new batch is told of the objects that are wanted. The examples lose any others."""
     fields: Body = {"objects": wish.objects}
     if wish.objects == "one":
         return fields | {"category": wanted_of(workload, None, None).categories[0]}
@@ -30,7 +30,10 @@ def search_fields(wish: Wish, workload: Workload, category: str) -> Body:
         return fields | {"categories": [category]}
     if wish.classes is not None and wish.detector != NO_DETECTOR:
         fields["detector"] = wish.detector or True  # the server's own default
-    return fields | {"categories": wanted_of(workload, wish.classes, None).categories}
+    categories = wanted_of(workload, wish.classes, None).categories
+    if wish.classes is not None:
+        keep_only(workload, categories)
+    return fields | {"categories": categories}
 
 
 def search_bodies(workload: Workload, first_position: int) -> Iterator[Body]:

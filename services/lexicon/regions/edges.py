@@ -18,11 +18,13 @@ from ..model.questions import Area, Disc
 
 SIDE, FINER = 64, 3  # the process has this many cells across, and the mask so many to each
 MARGIN = 0.25  # of the estimate's longer side
-SPREAD, LEAST_SPREAD = 0.035, 0.5  # the edge's error: a part of the object's size, plus pixels
+SPREAD, LEAST_SPREAD = 0.03, 0.55  # the edge's error: a part of the object's size, plus pixels
 # How that error divides between the whole edge, stretches of it and short bumps. With each share
 # comes its length, as a part of the size.
 SCALES = ((0.15, math.inf), (0.425, 0.25), (0.425, 0.083))
-SLOPPINESS = 0.3  # of a person's judgement, as a part of the edge's error
+# A real edge is rough, so an area touches it sooner than its mean. Without this, masks would swell.
+ROUGHNESS = 0.45
+SLOPPINESS = 0.3  # of a person's judgement. Both are parts of the edge's error
 LEAST_SLIP = 0.01
 MOST_ANSWERS = 64
 BELIEVED = 0.7  # the chance of a no, above which its whole area is cut away
@@ -48,6 +50,8 @@ class Edge:
         self._depths = self._start.copy()
         self._size = math.sqrt(np.count_nonzero(inside) or 1) * self._cell / FINER
         self._spread = SPREAD * self._size + LEAST_SPREAD
+        # How far out the object can be touched. A pixel counts when its centre is highlighted.
+        self._reach = ROUGHNESS * self._spread - 0.5
 
         # A row an answer. The covariance is the prior's, less the product of these with themselves.
         self._learned = np.zeros((0, self._depths.size), np.float32)
@@ -82,7 +86,7 @@ class Edge:
         is_seen = (abs(self._xs - left - width / 2) < width / 2) & (
             abs(self._ys - top - height / 2) < height / 2
         )
-        is_against = abs(self._depths + radius - 0.5) < 0.6 * self._cell
+        is_against = abs(self._depths + radius + self._reach) < 0.6 * self._cell
         along = np.flatnonzero(abs(self._depths) < self._cell)
         best, most = None, 0.0
         for row, column in rng.permutation(np.argwhere(is_against & is_seen))[:TRIED_DOTS]:
@@ -119,8 +123,8 @@ class Edge:
         """The area's cell that lies furthest into the object, and by how much they overlap."""
         depths = np.where(area.holds(self._xs, self._ys), self._depths, -np.inf)
         place = int(depths.argmax())
-        # A pixel counts when its centre is highlighted, and the area goes on past the cell's.
-        depth = float(depths.flat[place]) - 0.5 + self._cell / 3
+        # The area goes on past the centre of its last cell.
+        depth = float(depths.flat[place]) + self._cell / 3 + self._reach
         return (place, depth) if math.isfinite(depth) else None
 
     def _covariances(self, place: int) -> tuple[Floats, float]:

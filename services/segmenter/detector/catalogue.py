@@ -117,9 +117,9 @@ def describe_detector(source: str | None) -> Detector:
     source = source or Settings().detector
     if not (find_spec("torch") and find_spec("transformers")):
         raise InvalidInput(
-            "Finding objects by name needs PyTorch and transformers. Install them with "
-            "pip install 'maskwright[detect]', or do without: label a few images (--examples), "
-            "or bring another model's boxes (--annotations).",
+            "Finding objects by name needs PyTorch and transformers where the masks are made. "
+            "Install them with pip install '.[detect]' in Maskwright's folder, or do without: "
+            "label a few images (--examples), or bring another model's boxes (--annotations).",
             code="missing_extra",
         )
     try:

@@ -37,7 +37,7 @@ def test_two_switches_practise_select_refine_and_download(visit, inspect):
         files.append(np.asarray(Image.open(download.value.path())))
         person.sees("Your object is selected")
     np.testing.assert_array_equal(files[0], mask * 255)
-    assert np.count_nonzero(files[1][..., 3]) == mask.sum()
+    assert np.count_nonzero(files[1][..., 3] >= 128) == mask.sum()
 
 
 def test_the_page_follows_another_device_and_resumes_after_a_lost_connection(
@@ -123,6 +123,18 @@ def test_later_ellipses_are_drawn_letter_by_letter(visit, inspect):
     for part in ("h1", "#zoom", "#panel-question .pair", "#order"):
         expect(person.page.locator(part)).to_be_in_viewport(ratio=0.99)
     inspect(person.page, "order-sideways")
+
+
+def test_after_a_list_was_worked_by_tab_the_key_for_no_still_says_no(visit):
+    person = visit()
+    person.page.get_by_role("button", name="Undo, finish and more").focus()
+    person.press("Enter")
+    expect(person.page.get_by_role("button", name="Back to the question")).to_be_focused()
+    person.press("Enter")
+    person.sees("Question 1")
+    person.press(NEXT)
+    person.sees("Question 2")
+    assert person.session["last_answer"] == 0
 
 
 def test_a_hinted_object_and_another_are_kept_by_category_and_downloaded(visit, inspect):

@@ -177,7 +177,7 @@ def test_by_name_and_then_with_examples_detects_each_image_once(segment, truth, 
     assert (code, "The examples mark red, blue, and none of the classes" in said) == (2, True)
     Path("examples.json").write_text(Path("examples.json").read_text().replace('"red"', '"cat"'))
     assert segment(*by_name, *EXAMPLES)[0] == 0
-    assert {row["category"] for row in table("results.csv")} == {"cat", "blue"}
+    assert {row["category"] for row in table("results.csv")} == {"cat"}  # and not the blue ones
     assert (detector.pictures, detector.masks) == (4, 4)
 
     Path("detector/model.safetensors").write_bytes(b"trained again")

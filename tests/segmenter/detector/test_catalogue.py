@@ -44,7 +44,7 @@ def test_the_default_detector_must_be_the_one_that_its_chances_were_fitted_to(mo
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(catalogue, "find_spec", lambda name: None)
-    with pytest.raises(InvalidInput, match=r"maskwright\[detect\].*--examples"):
+    with pytest.raises(InvalidInput, match=r"\[detect\].*--examples"):
         describe_detector(detector_folder(tmp_path))
 
 

@@ -32,6 +32,7 @@ let slowTimer = null;
 let offered = ""; // names what the switches were last offered
 
 const panelName = () => overlay ?? (link.session.state === "done" ? "done" : "question");
+const isYesOrNo = () => ["question", "sure"].includes(panelName());
 
 const ACTIONS = {
   yes: () => move("answers", { answer: true }),
@@ -206,7 +207,11 @@ function showPanel(name) {
     button.querySelector("kbd")?.replaceChildren(caps[button.dataset.signal] ?? "");
   }
   const buttons = [...panel.querySelectorAll("button:not([hidden])")];
-  if (hadFocus && !buttons.includes(document.activeElement)) buttons[0]?.focus();
+  if (hadFocus && !buttons.includes(document.activeElement)) {
+    // A focused Yes would take the key for no as well.
+    if (isYesOrNo()) handBackToSwitches();
+    else buttons[0]?.focus();
+  }
   offer([name, link.session.turn, buttons.length, doubt?.agreed].join(), buttons);
 }
 
@@ -219,8 +224,7 @@ function offer(name, buttons) {
 
 function showSwitchHelp(isResting) {
   if (!offered) return;
-  const isYesOrNo = ["question", "sure"].includes(panelName());
-  setText("switch-help", words.switchHelp(settings, isYesOrNo, chooser.scans, isResting));
+  setText("switch-help", words.switchHelp(settings, isYesOrNo(), chooser.scans, isResting));
 }
 
 const handBackToSwitches = () => byId("headline").focus({ preventScroll: true });
