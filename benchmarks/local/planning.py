@@ -97,11 +97,11 @@ def _item(index: int, rng: np.random.Generator) -> Item:
 def _boxed(item: Item) -> Item:
     worker, before = WORKERS[item.index // 2 % len(WORKERS)], item.versions[0]
     task = Task(number=0, kind="box", price_ms=7000, state="answered", answer=Answer(worker=worker))
-    task.checks = [Check(worker, "box", True)]
+    task.checks = [Check(worker, "peer", True)]
     task.observations = [
         Observation(worker, "auto", before.quality, 0.8),
         Observation(worker, "box", 0.9, 0.9),
     ]
     item.tasks.append(task)
-    item.stand(before.model_copy(update={"question": 0, "quality": 0.9}))
+    item.stand(before.model_copy(update={"first_task": 0, "quality": 0.9}))
     return item

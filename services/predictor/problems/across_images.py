@@ -12,7 +12,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logsumexp
 
 from ...common.arrays import Floats, Indices
 from ...common.messages.findings import Finding
@@ -99,7 +98,7 @@ class _Categories:
     def support(self, closeness: Floats, labels: Indices, sharpness: float) -> Floats:
         """How many times likelier each item's own category is for the look that it has."""
         scores = sharpness * closeness
-        overall = logsumexp(scores + np.log(self.counts / self.counts.sum()), axis=1)
+        overall = np.logaddexp.reduce(scores + np.log(self.counts / self.counts.sum()), axis=1)
         return np.asarray(np.exp(scores[np.arange(len(labels)), labels] - overall))
 
 
