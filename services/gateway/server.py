@@ -72,8 +72,9 @@ class Server(BaseApplication):  # type: ignore[misc]
 
     def _store_url(self) -> None:
         """Commands send a folder's token to the address beside it, so that must be our own."""
-        if self._settings.token_file.exists():
-            write_durably(self._settings.url_file, self._settings.local_url.encode())
+        if self._settings.data.is_dir():  # a gateway may have no data folder, or only read one
+            with suppress(OSError):
+                write_durably(self._settings.url_file, self._settings.local_url.encode())
 
     def load(self) -> APIFlask:
         return create_app(Backend(self._settings))
