@@ -9,6 +9,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from maskwright.allocator.model.budgets import Prices
+from maskwright.allocator.model.options import NO_CONTROL
 from maskwright.clients.client import Client
 from tests.support.system import Server, running_server, wait_for
 
@@ -48,16 +50,29 @@ def _answer_boxes(data: Path, photos: list[Path], cache_mb: int) -> tuple[float,
             return time.perf_counter() - started
 
         click(0)
-        images = [client.upload(path)["id"] for path in photos]
-        batch = client.create(images, "1h", strategy="coarse", kinds=["box"])
-        wait_for(lambda: client.batch(batch)["tasks"]["open"] == len(set(images)), 600)
+        tasks = _box_tasks(client, photos)
         before, clicks = len(_segment_steps(server)), []
-        for task in [client.lease("ann", batch) for _ in set(images)]:
+        for task in tasks:
             client.answer(task, box=[60, 40, 280, 200])
-        while len(_segment_steps(server)) < before + len(set(images)):
+
+        def click_until_done() -> bool:
             clicks.append(click(len(clicks) / 100))
-            time.sleep(0.1)
+            return len(_segment_steps(server)) >= before + len(tasks)
+
+        wait_for(click_until_done, pause=0.1)
         return statistics.median(_segment_steps(server)[before:]), clicks
+
+
+def _box_tasks(client: Client, photos: list[Path]) -> list[dict]:
+    """A leased `box` for every photo, once the computer has masked them all."""
+    images = {client.upload(path)["id"] for path in photos}
+    batch = client.create(images, kinds=["box"], control=NO_CONTROL.model_dump())
+    wait_for(lambda: client.batch(batch)["state"] == "done")
+    for image in images:
+        client.post(f"/v1/batches/{batch['id']}/items/{image}/send", {"kind": "box"})
+    client.top_up(batch, len(images) * Prices().box)
+    wait_for(lambda: client.batch(batch)["tasks"]["open"] == len(images))
+    return [client.lease("ann", batch) for _ in images]
 
 
 def _segment_steps(server: Server) -> list[float]:
