@@ -90,6 +90,14 @@ class FindTask(Task):
     audited: Audited | None = None
 
     @property
+    def categories(self) -> dict[int, str]:
+        """Those that its answer gave to items, by relabelling, adding or mending them."""
+        if not self.answer:
+            return {}
+        added = zip(self.added, self.answer.add, strict=False)  # none, if it was never applied
+        return self.answer.relabel | {index: each.category for index, each in added}
+
+    @property
     def is_applied(self) -> bool:
         return self.counts and self.purpose != "gold"
 

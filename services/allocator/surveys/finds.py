@@ -59,7 +59,6 @@ class Finds:
 
     def take_back(self, task: FindTask) -> None:
         """Its masks stay among their items' versions, where the operator can put them back."""
-        assert task.answer
         for item in self._image.items.values():
             if item.current and item.current.find == task.number and not item.accepted:
                 before = [each for each in item.versions if self._stands_without(each, task)]
@@ -68,11 +67,11 @@ class Finds:
                 if before and item.index in task.added and (mask := before[-1].mask):
                     item.hint = Hint(box=extent(self._versions.masks.get(mask)))
                 item.revision += 1
-        mended = zip(task.added, task.answer.add, strict=False)  # none, if it was never applied
-        given = task.answer.relabel | {index: each.category for index, each in mended}
+        given, later = task.categories, self._image.survey.tasks[task.number + 1 :]
+        backed = {index for each in later if each.is_applied for index in each.categories}
         for index, category, _ in task.shown:
             item = self._image.items[index]
-            if item.category == given.get(index) and not item.accepted:
+            if item.category == given.get(index) and not (item.accepted or index in backed):
                 item.category = category
                 item.revision += 1
 
@@ -80,8 +79,8 @@ class Finds:
         """After any change to which answers count."""
         seen: set[int] = set()
         for task in self._image.survey.tasks:
-            if task.is_applied and task.answer:
-                seen.update(task.added, task.answer.relabel)
+            if task.is_applied:
+                seen.update(task.categories)
             if task.is_finished:
                 shown = (self._image.items[each.item] for each in task.shown)
                 seen.update(item.index for item in shown if holds(task.view, centre(box_of(item))))

@@ -127,6 +127,14 @@ def test_so_are_the_place_and_the_category_of_an_object_that_they_mended():
     assert story.standing == [(12, "b"), (70, "b")]
 
 
+def test_a_category_stays_if_a_later_worker_gave_it_too():
+    story = Story(10, 40)
+    story.find("bad", add=[story.added(12, category="b")])
+    story.find("ann", add=[story.added(11, category="b")])
+    story.direct("reconsider", workers=("bad",))
+    assert story.standing == [(11, "b"), (40, "a")]
+
+
 def test_removed_objects_are_examples_unless_their_worker_is_distrusted():
     story = Story(10, 40)
     story.find("ann", remove=[0], add=[story.added(70)])
