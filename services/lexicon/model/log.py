@@ -9,9 +9,7 @@ from ...common.choices import DEFAULT_CATEGORY
 from ...common.masks.patch import MaskPatch
 from ...common.values import Value
 from .options import Category
-from .questions import (
-    Question,
-)
+from .questions import Question
 
 MAX_TURNS = 500  # in one session; after that it can only be accepted or given up
 

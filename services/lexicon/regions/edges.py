@@ -66,10 +66,9 @@ class Edge:
         centres = _centres(self._window, depths.shape)
         for area in self._ruled_out:
             depths[area.holds(*centres)] = -self._cell
-        if depths.max() <= 0:
-            return self._unbent
         coverage = np.clip(128 + depths * (96 / self._cell), 0, 255).astype(np.uint8)
-        return MaskPatch.of(coverage, self._unbent.image_shape, self._window)
+        bent = MaskPatch.of(coverage, self._unbent.image_shape, self._window)
+        return bent if bent.render_part()[0].any() else self._unbent
 
     def spots(self) -> tuple[Floats, float]:
         """Points in and round the object, and the part of its area that each stands for."""

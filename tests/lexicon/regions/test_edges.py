@@ -44,6 +44,15 @@ def test_a_classifiers_faint_no_cuts_nothing_away():
     assert jaccard(bent([(HalfPlane(normal=(1, 0), offset=133), 0.45)]), disc(40)) > 0.98
 
 
+def test_a_speck_is_never_bent_away_to_nothing():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        speck = np.zeros(SHAPE, bool)
+        speck[70 : 70 + rng.integers(1, 5), 100 : 100 + rng.integers(1, 5)] = True
+        dots = [Disc(x=x, y=y, radius=1.5) for x, y in rng.uniform((99, 69), (105, 75), (4, 2))]
+        assert Edge(MaskPatch.of(speck), [(dot, 0) for dot in dots], CAREFUL).mask().render().any()
+
+
 def test_noes_that_cover_everything_leave_a_mask():
     everywhere = HalfPlane(normal=(1, 0), offset=0)
     assert bent([(everywhere, False)] * 20).any()
