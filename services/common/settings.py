@@ -81,7 +81,10 @@ class Settings(BaseSettings):
     def local_url(self) -> str:
         """Where this machine reaches a gateway that has these settings."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
-        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+        return f"http://{self.address(host)}"
+
+    def address(self, host: str) -> str:
+        return f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
 
     @property
     def cache_folder(self) -> Path:

@@ -52,9 +52,8 @@ class Server(BaseApplication):  # type: ignore[misc]
 
     def load_config(self) -> None:
         settings = self._settings
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
         options: dict[str, Any] = {
-            "bind": f"{host}:{settings.port}",
+            "bind": settings.address(settings.host),
             "workers": settings.gateway_processes,
             "worker_class": Worker,
             "threads": settings.max_sockets + _PLAIN_THREADS,

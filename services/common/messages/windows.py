@@ -16,10 +16,7 @@ from .segmentation import Ranking
 
 Window = tuple[int, int, int, int]  # a box of whole pixels
 
-
 ZOOM_STEP = 3  # how many times narrower a window is than the one before
-
-
 SIZE_BANDS = 8
 """Band b of a density holds objects of 2**-(b+1) to 2**-b of the image's longer side."""
 
