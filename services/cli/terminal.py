@@ -58,6 +58,8 @@ def say_skipped(workload: "Workload", *, err: bool = False) -> None:
     files, images = [path.name for path in workload.skipped], workload.unlisted
     masks = [path.name for path in workload.unpaired]
     say_list(f"Skipped {counted(len(files), 'file')} (not images):", files, err=err)
+    unwanted = [f"{count:,} {name}" for name, count in workload.unwanted.most_common()]
+    say_list("Left out of the examples, as --classes does not name them:", unwanted, err=err)
     say_list(f"Skipped {counted(len(images), 'image')} (not in the annotations):", images, err=err)
     say_list(f"No image fits {counted(len(masks), 'mask')}:", masks, err=err)
 

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..common.errors import InvalidInput
-from ..common.formats.datasets.model import Image
+from ..common.formats.datasets.model import Image, Item
 from ..common.imaging.loading import load_picture
 from ..common.imaging.picture import Picture
 from ..common.limits import MAX_CATEGORIES
 from ..common.masks import rle
 from ..common.messages.objects import Example, MarkedObject, Wanted
 from ..common.settings import Settings
+from ..common.spelling import place_of
 from .inputs import Workload
 
 if TYPE_CHECKING:
@@ -35,8 +36,9 @@ def wanted_of(workload: Workload, classes: Sequence[str] | None, detector: str |
             causes = "".join(f" {cause}" for cause in workload.failures()[:1])
             raise InvalidInput(f"The examples mark no object to learn from.{causes}")
         return Wanted(categories=names)
-    spelt = {_plain(name): name for name in names}
-    wanted = by_name([spelt.get(_plain(name), name) for name in class_names(classes)], detector)
+    asked = class_names(classes)
+    spelt = {place_of(name, asked): name for name in names}
+    wanted = by_name([spelt.get(place, name) for place, name in enumerate(asked)], detector)
     if names and shown.keys().isdisjoint(wanted.categories):
         raise InvalidInput(
             f"The examples mark {', '.join(names[:5])}, and none of the classes that are named. "
@@ -47,8 +49,14 @@ def wanted_of(workload: Workload, classes: Sequence[str] | None, detector: str |
 
 def keep_only(workload: Workload, categories: Sequence[str]) -> None:
     """A class that only the examples had would be background in every other image."""
+
+    def stays(item: Item) -> bool:
+        """A broken annotation may be of any class, and shows that its image is incomplete."""
+        return item.status == "failed" or item.category in categories
+
     for image in workload.images:
-        image.items = [item for item in image.items if item.category in (None, *categories)]
+        workload.unwanted.update(str(item.category) for item in image.items if not stays(item))
+        image.items = list(filter(stays, image.items))
     workload.categories = list(categories)
 
 
@@ -95,7 +103,3 @@ def learn_from(images: Sequence[Image], wanted: Wanted) -> "Finder":
 
 def picture_of(image: Image) -> Picture:
     return load_picture(image.path or b"", image.plane)
-
-
-def _plain(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold()))

@@ -1,6 +1,7 @@
 """What a command is to work on: the user's images, and the items in each."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -54,7 +55,7 @@ class Wish:
             return "one" if read_bytes(self.finder).startswith(ONE_OBJECT_MAGIC) else "all"
         if self.annotations or self.classes is not None:
             return "all"
-        return self.chosen_objects or ("all" if self.given else "one")
+        return self.chosen_objects or ("all" if self.examples else "one")
 
     @property
     def is_search(self) -> bool:
@@ -69,6 +70,7 @@ class Workload(Imported):
     skipped: tuple[Path, ...] = ()  # files that are not images
     primary: bool = False  # whether an image's only item is its most prominent object
     next_examples: list[str] = field(default_factory=list)  # the images that would teach the most
+    unwanted: Counter[str] = field(default_factory=Counter)  # examples' objects of other classes
 
 
 def to_segment(

@@ -65,7 +65,8 @@ class SearchCommand:
         if wanted.detector:
             describe_detector(wanted.detector).columns(wanted.categories)
             keep_only(workload, wanted.categories)
-        workload.categories = list(dict.fromkeys([*workload.categories, *wanted.categories]))
+        else:
+            workload.categories = list(dict.fromkeys([*workload.categories, *wanted.categories]))
 
     def runs(self, folder: OutputFolder) -> Iterator[tuple[str, FolderRun]]:
         """The examples' run and then the others', with their names. Finish each in its turn."""

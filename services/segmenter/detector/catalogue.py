@@ -1,7 +1,6 @@
 """What a detector is and which names it knows, read from its settings without loading it."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -11,7 +10,8 @@ from pathlib import Path
 
 from ...common.errors import InvalidInput, ModelUnavailable
 from ...common.settings import Settings
-from ..networks.checkpoint import RELEASES, fetch
+from ...common.spelling import place_of
+from ..networks.checkpoint import RELEASES, fetch, local_folder
 
 OPEN_DETECTOR = "google/owlv2-base-patch16-ensemble"
 FILES = ["*.json", "*.safetensors", "*.txt"]  # never code, and never a pickle
@@ -63,16 +63,13 @@ class Detector:
         return _USUAL_SCORES.get(self.family, _USUAL_SCORE)
 
     def columns(self, names: Sequence[str]) -> list[int]:
-        """Where its scores for each name are. Case, spaces and a plural's s do not matter."""
+        """Where its scores for each name are."""
         if self.reads_names:
             return list(range(len(names)))
-        known = {_plain(label): number for number, label in enumerate(self.labels) if label}
-        found = [
-            next((known[form] for form in _singulars(_plain(name)) if form in known), -1)
-            for name in names
-        ]
-        if unknown := [name for name, number in zip(names, found, strict=True) if number < 0]:
+        places = [place_of(name, self.labels) for name in names]
+        if unknown := [name for name, place in zip(names, places, strict=True) if place is None]:
             raise InvalidInput(self._ways_out(unknown), code="unknown_class")
+        found = [place for place in places if place is not None]
         for place, number in enumerate(found):
             if (first := found.index(number)) < place:
                 raise InvalidInput(
@@ -82,7 +79,7 @@ class Detector:
 
     def folder(self) -> Path:
         """Its files, which are downloaded the first time."""
-        if folder := _local(self.source):
+        if folder := local_folder(self.source):
             return folder
         if release := RELEASES.get(self.source):
             paths = [fetch(self.source, name) for name in release.sha256]
@@ -123,13 +120,12 @@ def describe_detector(source: str | None) -> Detector:
             code="missing_extra",
         )
     try:
-        folder = _local(source)
-        path = folder / "config.json" if folder else fetch(source, "config.json")
+        path = fetch(source, "config.json")
         config = json.loads(path.read_bytes())
         family, designs = str(config["model_type"]), config.get("architectures") or [""]
         numbered = {int(number): str(name) for number, name in config.get("id2label", {}).items()}
         changes = [f" {file.stat().st_mtime_ns}" for file in path.parent.glob("*.safetensors")]
-        version = source + max(changes, default="") * bool(folder)
+        version = source + max(changes, default="") * bool(local_folder(source))
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise unavailable(source, error) from error
     has_classes = designs[0].endswith("ForObjectDetection") and "text_config" not in config
@@ -150,10 +146,9 @@ def unavailable(source: str, error: Exception) -> InvalidInput | ModelUnavailabl
     """A server waits for a model that is unavailable, so only what may pass is called that."""
     from huggingface_hub.errors import RepositoryNotFoundError
 
-    is_wrong = _local(source) or isinstance(error.__cause__, RepositoryNotFoundError | ValueError)
-    is_wrong = is_wrong and not isinstance(
-        error.__cause__, FileNotFoundError
-    )  # the hub's "offline"
+    is_unknown = isinstance(error.__cause__, RepositoryNotFoundError | ValueError)
+    is_offline = isinstance(error.__cause__, FileNotFoundError)  # as the hub's library says it
+    is_wrong = (local_folder(source) or is_unknown) and not is_offline
     cause = str(error).strip().partition("\n")[0] or type(error).__name__
     return (InvalidInput if is_wrong else ModelUnavailable)(
         f"The detector {source} could not be loaded ({cause}). Check its name and let this "
@@ -161,16 +156,3 @@ def unavailable(source: str, error: Exception) -> InvalidInput | ModelUnavailabl
         "preprocessor_config.json and model.safetensors, or label a few images (--examples).",
         code="invalid_model" if is_wrong else None,
     )
-
-
-def _local(source: str) -> Path | None:
-    folder = Path(source).expanduser()
-    return folder if folder.is_dir() or folder.is_absolute() else None
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
-
-
-def _singulars(name: str) -> tuple[str, ...]:
-    return name, name.removesuffix("s"), name.removesuffix("es")

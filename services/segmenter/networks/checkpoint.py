@@ -93,10 +93,15 @@ def _unavailable(source: str, setting: str, error: Exception) -> ModelUnavailabl
     )
 
 
+def local_folder(source: str) -> Path | None:
+    """None if the source is a name on the hub."""
+    folder = Path(source).expanduser()
+    return folder if folder.is_dir() or folder.is_absolute() else None
+
+
 def fetch(source: str, name: str) -> Path:
     """One of a model's files. Those of RELEASES must be the very ones."""
-    folder = Path(source).expanduser()
-    if folder.is_dir() or folder.is_absolute():
+    if folder := local_folder(source):
         return folder / name
     if (release := RELEASES.get(source)) is None:
         return _from_hub(source, name, "main")

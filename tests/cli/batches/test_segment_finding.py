@@ -176,8 +176,9 @@ def test_by_name_and_then_with_examples_detects_each_image_once(segment, truth, 
     code, said = segment(*by_name, *EXAMPLES)
     assert (code, "The examples mark red, blue, and none of the classes" in said) == (2, True)
     Path("examples.json").write_text(Path("examples.json").read_text().replace('"red"', '"cat"'))
-    assert segment(*by_name, *EXAMPLES)[0] == 0
-    assert {row["category"] for row in table("results.csv")} == {"cat"}  # and not the blue ones
+    code, said = segment(*by_name, *EXAMPLES)
+    assert (code, "does not name them:\n  2 blue" in said) == (0, True), said
+    assert {row["category"] for row in table("results.csv")} == {"cat"}
     assert (detector.pictures, detector.masks) == (4, 4)
 
     Path("detector/model.safetensors").write_bytes(b"trained again")
@@ -185,6 +186,22 @@ def test_by_name_and_then_with_examples_detects_each_image_once(segment, truth, 
     describe_detector.cache_clear()
     assert segment(*by_name, *EXAMPLES)[0] == 0
     assert detector.pictures == 8
+
+
+@pytest.mark.parametrize(("marked", "named"), [("cat", "Cats"), ("cats", "cat")])
+def test_examples_keep_a_class_in_the_plural_and_their_broken_annotations(
+    segment, truth, monkeypatch, marked, named
+):
+    ScriptedDetector(Path("detector"), monkeypatch, lambda _: [("cat", 0.99, (8, 8, 40, 40))])
+    text = Path("examples.json").read_text().replace('"red"', f'"{marked}"')
+    examples = json.loads(text.replace('"blue"', '"dog"'))
+    examples["annotations"].append({"id": 99, "image_id": examples["images"][0]["id"]})
+    Path("examples.json").write_text(json.dumps(examples))
+    code, said = segment("--classes", f"{named},dog", "--detector", "detector", *EXAMPLES)
+    assert (code, "Left out of the examples" in said) == (1, False), said
+    rows = [row for row in table("results.csv") if row["name"] == "a.png"]
+    kept = sorted(row["category"] for row in rows if row["status"] == "ok")
+    assert (kept, len(rows)) == ([marked, marked, "dog", "dog"], 5)
 
 
 @pytest.mark.parametrize(
